@@ -1,0 +1,149 @@
+"""A table seen through an encoding. Each expression is evaluated once, however many variants use it."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from creditglm.encoding.columns import Coding, Column, Fault, apply_coding, learn_coding, refuse_id
+from creditglm.errors import DataError, FormulaError, counted
+from creditglm.formula.functions import Function, function_of, keyword_name
+from creditglm.formula.tree import Call, Constant, Name, Node
+from creditglm.formula.values import Basis, Learned, Value
+from creditglm.frozen import Frozen
+from creditglm.labels import Factor
+from creditglm.names import Headers
+from creditglm.study.options import EncodingOptions
+
+
+class Encoding(Frozen):
+    columns: dict[str, Coding]
+    learned: dict[str, Learned]  # by the source of the call that learned it
+
+    def only_for(self, variables: Iterable[Node]) -> "Encoding":
+        nodes = [node for variable in variables for node in variable.walk()]
+        return Encoding(
+            columns={node.column: self.columns[node.column] for node in nodes if isinstance(node, Name)},
+            learned={node.source: self.learned[node.source] for node in nodes if node.source in self.learned},
+        )
+
+
+class EncodedRows:
+    def __init__(self, frame: pd.DataFrame, encoding: Encoding) -> None:
+        self.frame = frame
+        self.encoding = encoding
+        self._headers = Headers(map(str, frame.columns))
+        self._columns: dict[str, Column] = {}
+        self._values: dict[str, Value] = {}
+        self._faults: dict[str, Fault] = {}
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def series(self, name: str) -> pd.Series:
+        header = self._headers.require(name)
+        if self._headers.all.count(header) > 1:
+            raise DataError(f'The table has several columns named "{header}". Rename or drop the others.')
+        return self.frame[self.frame.columns[self._headers.all.index(header)]]
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = self._read_column(name)
+        return self._columns[name]
+
+    def value(self, node: Node) -> Value:
+        if isinstance(node, Constant):
+            return node.value
+        if node.source not in self._values:
+            if isinstance(node, Name):
+                self._values[node.source] = self.column(node.column).values
+            elif isinstance(node, Call):
+                self._values[node.source] = self._evaluate(node)
+        return self._values[node.source]
+
+    def faults(self, variables: Iterable[Node]) -> list[Fault]:
+        """Why rows cannot be scored on these evaluated variables, root causes first."""
+        nodes = {node.source: node for variable in variables for node in variable.walk()}.values()
+        faults = [
+            fault for node in nodes if isinstance(node, Name) for fault in self.column(node.column).faults
+        ]
+        faults += [self._faults[node.source] for node in nodes if node.source in self._faults]
+        return [fault for fault in faults if fault.rows.any()]
+
+    def supposing(self, values: dict[str, Value]) -> "EncodedRows":
+        """The same rows, had the expressions with these sources taken these values."""
+        supposed = EncodedRows(self.frame, self.encoding)
+        supposed._columns, supposed._values = self._columns, dict(values)
+        return supposed
+
+    def _read_column(self, name: str) -> Column:
+        return apply_coding(self.encoding.columns[name], name, self.series(name))
+
+    def _learned(self, call: Call, function: Function, arguments: list[Value], keywords: Learned) -> Learned:
+        return self.encoding.learned[call.source]
+
+    def _evaluate(self, call: Call) -> Value:
+        function = function_of(call)
+        arguments = [self.value(argument) for argument in call.arguments]
+        keywords = {keyword_name(key): self.value(value) for key, value in call.keywords}
+        if function.sees_blanks and isinstance(first := call.arguments[0], Name):
+            blank = self.column(first.column).blank
+            arguments[0] = arguments[0] if blank is None else np.where(blank, np.nan, arguments[0])
+        try:
+            with np.errstate(all="ignore"):
+                if function.learn:
+                    value = function.apply(arguments[0], **self._learned(call, function, arguments, keywords))
+                else:
+                    value = function.apply(*arguments, **keywords)
+        except FormulaError as error:
+            raise call.place.error(str(error)) from None
+        return self._without_faults(call, value)
+
+    def _without_faults(self, call: Call, value: Value) -> Value:
+        """Note the rows that have no usable value, and give them a harmless one."""
+        columns = call.columns()
+        shows = columns[0] if len(columns) == 1 else None
+        if isinstance(value, Factor):
+            if (missed := value.codes < 0).any():
+                self._faults[call.source] = Fault(missed, f"{call.label} has no level for the value", shows)
+                return Factor(np.maximum(value.codes, 0), value.levels)
+            return value
+        array = value.columns if isinstance(value, Basis) else value
+        if not isinstance(array, np.ndarray | np.generic):
+            return value
+        if array.ndim == 0:
+            return array.item()
+        if (finite := np.isfinite(array)).all():
+            return value
+        broken = ~np.atleast_2d(finite).all(axis=0)
+        self._faults[call.source] = Fault(broken, f"{call.label} is not a finite number", shows)
+        array = np.where(finite, array, 1.0)
+        return Basis(array) if isinstance(value, Basis) else array
+
+
+class TrainingRows(EncodedRows):
+    """Rows that teach their encoding whatever an expression first needs."""
+
+    def __init__(self, frame: pd.DataFrame, options: EncodingOptions) -> None:
+        super().__init__(frame, Encoding(columns={}, learned={}))
+        self.options = options
+
+    def _read_column(self, name: str) -> Column:
+        self.encoding.columns[name], column = learn_coding(name, self.series(name), self.options)
+        return column
+
+    def _learned(self, call: Call, function: Function, arguments: list[Value], keywords: Learned) -> Learned:
+        assert function.learn
+        refuse_faults(self.faults(call.children))
+        learned = function.learn(*arguments, **keywords)
+        refuse_id(call.label, len(learned.get("levels", ())), len(self))
+        self.encoding.learned[call.source] = learned
+        return learned
+
+
+def refuse_faults(faults: list[Fault]) -> None:
+    if faults:
+        raise DataError(
+            f"{faults[0].cause} in {counted(np.count_nonzero(faults[0].rows), 'training row')}. "
+            "Correct those rows, or change the term so that it covers them."
+        )

@@ -1,0 +1,68 @@
+"""The rows that all variants of a run are fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats, Mask
+from creditglm.encoding.layout import Layout
+from creditglm.encoding.rows import TrainingRows
+from creditglm.encoding.target import Outcome
+from creditglm.errors import DataError, counted
+from creditglm.labels import BLANK, holds_numbers, to_factor
+from creditglm.solver.problem import Problem
+from creditglm.study.options import EncodingOptions, Missing
+
+
+@dataclass(frozen=True)
+class Loans:
+    """Rows with their outcomes."""
+
+    frame: pd.DataFrame
+    outcome: Outcome
+    event: Mask
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: np.ndarray) -> "Loans":
+        weights = None if self.weights is None else self.weights[rows]
+        return Loans(self.frame.iloc[rows], self.outcome, self.event[rows], weights)
+
+
+class Sample:
+    """Training loans, and the encoding that they teach."""
+
+    def __init__(self, loans: Loans, options: EncodingOptions) -> None:
+        if loans.event.all() or not loans.event.any():
+            only = loans.outcome.event if loans.event.any() else loans.outcome.non_event
+            raise DataError(
+                f'No row that is left for training has any outcome but "{only}". Both are needed.'
+            )
+        self.loans = loans
+        self.rows = TrainingRows(loans.frame, options)
+
+    def problem(self, layout: Layout) -> Problem:
+        design, _ = layout.design(self.rows)
+        return Problem(design, self.loans.event, self.loans.weights, layout.offset(self.rows))
+
+
+def usable_loans(loans: Loans, columns: Sequence[str], missing: Missing) -> Loans:
+    """Leave out rows of no weight and, if that is the rule, rows with a blank in any of these columns."""
+    usable = np.ones(len(loans), dtype=bool) if loans.weights is None else loans.weights > 0
+    for column in columns if missing != "impute" else ():
+        blank = blank_rows(loans.frame[column])
+        if missing == "error" and blank.any():
+            raise DataError(
+                f'Column "{column}" is blank in {counted(np.count_nonzero(blank), "row")}. '
+                "Fill them in, or set missing to impute or drop."
+            )
+        usable &= ~blank
+    return loans if usable.all() else loans.take(usable)
+
+
+def blank_rows(column: pd.Series) -> Mask:
+    return column.isna().to_numpy() if holds_numbers(column) else to_factor(column).is_level(BLANK)

@@ -1,0 +1,56 @@
+"""What the product refuses or warns of. Each message names the place, the cause and the cure."""
+
+import difflib
+from collections.abc import Iterable
+from itertools import islice
+
+
+class CreditGLMError(ValueError):
+    """A refusal that a user can act on; the command line shows it without a traceback."""
+
+
+class StudyError(CreditGLMError):
+    """The study file, or an argument that stands for one of its keys, is wrong."""
+
+
+class FormulaError(CreditGLMError):
+    """A formula cannot be read, or does not suit the table."""
+
+
+class DataError(CreditGLMError):
+    """A table cannot be read, or breaks a rule."""
+
+
+class FitError(CreditGLMError):
+    """No fit could be verified."""
+
+
+class StoreError(CreditGLMError):
+    """A workspace, a server or a stored model cannot be used."""
+
+
+class SeparationWarning(UserWarning):
+    """Maximum likelihood has no finite answer, so the fit is bias-reduced."""
+
+
+class UnscoredRowsWarning(UserWarning):
+    """Some rows got no probability."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists them."""
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    if nearest:
+        return f'Did you mean "{by_lower_case[nearest[0]]}"?'
+    return f"Choose from {listing(by_lower_case.values(), most=25)}."
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, with an ellipsis if there are more."""
+    shown = [str(item) for item in islice(items, most + 1)]
+    return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

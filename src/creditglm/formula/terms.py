@@ -1,0 +1,193 @@
+"""Expand a formula into terms for one table, in R's order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from creditglm.errors import DataError, suggestion
+from creditglm.formula.functions import check_calls
+from creditglm.formula.parser import parse
+from creditglm.formula.tree import Call, Constant, Name, Node, Place, backticked
+from creditglm.names import Headers, r_name
+
+MOST_COLUMNS = 5_000
+_ALGEBRA = frozenset({"+", "-", "*", "/", ":", "^", "(", "%in%"})
+
+Term = tuple[Node, ...]
+_Terms = list[frozenset[str]]  # each term as the sources of its variables
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    response: str
+    intercept: bool
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...]
+
+    def variables(self) -> list[Node]:
+        nodes = [*(variable for term in self.terms for variable in term), *self.offsets]
+        return list({node.source: node for node in nodes}.values())
+
+    def columns(self) -> list[str]:
+        """The table's columns that it reads, other than the response."""
+        return list(dict.fromkeys(column for node in self.variables() for column in node.columns()))
+
+    def without(self, terms: Sequence[Term]) -> "Formula":
+        return replace(self, terms=tuple(term for term in self.terms if term not in terms))
+
+
+def term_label(term: Term) -> str:
+    return ":".join(variable.label for variable in term)
+
+
+def sides(text: str) -> tuple[Name, Node]:
+    """The response and the right-hand side, checked as far as they can be without a table."""
+    tree = parse(text)
+    if not (isinstance(tree, Call) and tree.function == "~"):
+        raise tree.place.error('A formula needs the target and a "~", as in "default ~ age + grade".')
+    response, right = tree.arguments
+    if not isinstance(response, Name):
+        raise response.place.error(
+            "The left side must be the target column alone; the event says what counts."
+        )
+    for _, part in _summands(right):
+        check_calls(part)
+    return response, right
+
+
+def expand(text: str, headers: Sequence[str], not_in_dot: Iterable[str] = ()) -> Formula:
+    """`.` stands for every column but the response and those in `not_in_dot`."""
+    response, right = sides(text)
+    expansion = _Expansion(Headers(headers), response, set(not_in_dot))
+    found = expansion.terms(right, adding=True)
+    order = {source: place for place, source in enumerate(expansion.variables)}
+    terms = [
+        tuple(expansion.variables[source] for source in sorted(term, key=order.__getitem__))
+        for term in sorted(found, key=len)
+    ]
+    for term in terms:
+        for variable in term:
+            if expansion.response in variable.columns():
+                raise variable.place.error("The target cannot also be a predictor. Remove it here.")
+            if _is_offset(variable) and len(term) > 1:
+                raise variable.place.error("An offset cannot be part of an interaction. Add it with +.")
+    offsets = tuple(term[0] for term in terms if _is_offset(term[0]))
+    terms = [term for term in terms if not _is_offset(term[0])]
+    if not terms and not expansion.intercept:
+        raise right.place.error("This leaves nothing to fit. Keep the intercept, or add a predictor.")
+    return Formula(text, expansion.response, expansion.intercept, tuple(terms), offsets)
+
+
+def _is_offset(variable: Node) -> bool:
+    return isinstance(variable, Call) and variable.function == "offset"
+
+
+def _summands(node: Node) -> Iterator[tuple[bool, Node]]:
+    """The parts of a + b - c from the left, each with whether it is added; a loop, as sums run long."""
+    parts = []
+    while isinstance(node, Call) and node.function in ("+", "-") and len(node.arguments) == 2:
+        parts.append((node.function == "+", node.arguments[1]))
+        node = node.arguments[0]
+    if isinstance(node, Call) and node.function in ("+", "-"):
+        parts.append((node.function == "+", node.arguments[0]))
+    else:
+        parts.append((True, node))
+    return reversed(parts)
+
+
+class _Expansion:
+    def __init__(self, headers: Headers, response: Name, not_in_dot: set[str]) -> None:
+        self._headers = headers
+        self.response = self._resolved_name(response).column
+        self._dot = [header for header in headers.all if header not in not_in_dot | {self.response}]
+        self.variables: dict[str, Node] = {}
+        self.intercept = True
+
+    def terms(self, node: Node, adding: bool) -> _Terms:
+        if isinstance(node, Constant):
+            if isinstance(node.value, str) or node.value not in (0, 1):
+                raise node.place.error(
+                    "Only 0 and 1 stand alone in a formula. Put a column's name in backticks."
+                )
+            self.intercept = bool(node.value) == adding
+            return []
+        if isinstance(node, Name) and node.spelling == ".":
+            return [self._term(Name(node.place, header, r_name(header))) for header in self._dot]
+        if not isinstance(node, Call) or node.function not in _ALGEBRA:
+            return [self._term(self._resolved(node))]
+        if node.function == "(":
+            return self.terms(node.arguments[0], adding)
+        if node.function in ("+", "-"):
+            return self._sum(node, adding)
+        if node.function == "^":
+            return self._power(node, adding)
+
+        left, right = (self.terms(side, adding) for side in node.arguments)
+        if node.function == "/":
+            return _unique(left + _crossed([frozenset().union(*left)], right, node.place), node.place)
+        if node.function == "%in%":
+            return _crossed(left, [frozenset().union(*right)], node.place)
+        crossed = _crossed(left, right, node.place)
+        return crossed if node.function == ":" else _unique(left + right + crossed, node.place)
+
+    def _sum(self, node: Call, adding: bool) -> _Terms:
+        total: dict[frozenset[str], None] = {}
+        for added, part in _summands(node):
+            for term in self.terms(part, adding == added):
+                if added:
+                    total[term] = None
+                else:
+                    total.pop(term, None)
+        return _unique(total, node.place)
+
+    def _power(self, node: Call, adding: bool) -> _Terms:
+        base, power = node.arguments
+        if not (
+            isinstance(power, Constant) and isinstance(power.value, float) and power.value in range(1, 99)
+        ):
+            raise power.place.error(
+                'Here "^" crosses terms and needs a whole number. For a power, use I(x^2).'
+            )
+        terms = crossed = self.terms(base, adding)
+        for _ in range(int(power.value) - 1):
+            crossed = _crossed(terms, crossed, node.place)
+        return crossed
+
+    def _term(self, variable: Node) -> frozenset[str]:
+        if isinstance(variable, Call) and variable.function == "|":
+            raise variable.place.error('Grouping with "|" is not offered. For "or", use I(a | b).')
+        self.variables.setdefault(variable.source, variable)
+        return frozenset([variable.source])
+
+    def _resolved(self, node: Node) -> Node:
+        if isinstance(node, Name):
+            is_truth = node.spelling in ("T", "F") and node.spelling not in self._headers.all
+            return Constant(node.place, node.spelling == "T") if is_truth else self._resolved_name(node)
+        if not isinstance(node, Call):
+            return node
+        keywords = tuple((key, self._resolved(value)) for key, value in node.keywords)
+        return replace(node, arguments=tuple(map(self._resolved, node.arguments)), keywords=keywords)
+
+    def _resolved_name(self, name: Name) -> Name:
+        try:
+            header = self._headers.find(name.column)
+        except DataError as ambiguous:
+            raise name.place.error(f"{ambiguous} Backticks keep spaces and punctuation.") from None
+        if header is None:
+            hint = suggestion(name.column, self._headers.all)
+            raise name.place.error(f'There is no column "{name.column}". {hint}')
+        keeps_backticks = name.spelling.startswith("`") and r_name(header) != header
+        return Name(name.place, header, backticked(header) if keeps_backticks else r_name(header))
+
+
+def _crossed(left: _Terms, right: _Terms, place: Place) -> _Terms:
+    return _unique((one | other for one in left for other in right), place)
+
+
+def _unique(terms: Iterable[frozenset[str]], place: Place) -> _Terms:
+    unique = {}
+    for term in terms:
+        unique[term] = None
+        if len(unique) > MOST_COLUMNS:
+            raise place.error(f"This makes more than {MOST_COLUMNS:,} terms, the limit. Use fewer.")
+    return [term for term in unique if term]

@@ -1,0 +1,107 @@
+"""Read a column as labels or as numbers, with the same result whatever its dtype."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats, Integers, Mask
+
+BLANK = "(blank)"
+OTHER = "(other)"
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMERIC_KINDS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "empty"})
+
+
+@dataclass(frozen=True)
+class Factor:
+    codes: Integers
+    levels: tuple[str, ...]
+
+    def counts(self) -> Integers:
+        return np.bincount(self.codes, minlength=len(self.levels))
+
+    def is_level(self, level: str) -> Mask:
+        return self.codes == (self.levels.index(level) if level in self.levels else -1)
+
+    def recoded(self, new_codes: Sequence[int], levels: Iterable[str]) -> "Factor":
+        """Give each old level the new code at its place in `new_codes`."""
+        levels = tuple(levels)
+        if list(new_codes) == list(range(len(new_codes))):
+            return Factor(self.codes, levels)
+        table = np.array(new_codes, dtype=np.min_scalar_type(-len(levels) - 1))
+        return Factor(table.take(self.codes), levels)
+
+
+def label_of(value: object) -> str:
+    """One spelling for 1, 1.0 and "1.0", and for True and "true"; "01" keeps its text."""
+    if isinstance(value, float | np.floating | Decimal):
+        text = str(int(value)) if float(value).is_integer() else str(value)
+    else:
+        text = str(value).strip()
+    if text.upper() in ("TRUE", "FALSE"):
+        return text.upper()
+    return (text.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", text) else text) or BLANK
+
+
+def in_level_order(labels: Iterable[str]) -> list[str]:
+    """Numeric order if all are numbers and code-point order if not, with our own levels last."""
+    labels = set(labels)
+    ordered = sorted(labels - {OTHER, BLANK})
+    if all(_NUMBER.fullmatch(label) for label in ordered):
+        ordered.sort(key=float)
+    return ordered + [label for label in (OTHER, BLANK) if label in labels]
+
+
+def to_factor(column: pd.Series | np.ndarray) -> Factor:
+    """The labels that occur, in level order; a blank is the level BLANK."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categorical = pd.Categorical(column)
+        codes, values = categorical.codes, categorical.categories
+    else:
+        codes, values = pd.factorize(column)
+    labels = [*map(label_of, values.tolist()), BLANK]
+    occurs = np.zeros(len(labels), dtype=bool)
+    occurs[codes] = True  # pandas codes a blank as -1, which is BLANK's place
+    levels = in_level_order(label for label, found in zip(labels, occurs, strict=True) if found)
+    places = {level: place for place, level in enumerate(levels)}
+    new_codes = [places.get(label, 0) for label in labels]
+    return Factor(codes, tuple(labels)).recoded(new_codes if occurs[-1] else new_codes[:-1], levels)
+
+
+def match_levels(labels: Iterable[str], known: Iterable[str]) -> list[str | None]:
+    """Each label's known level: the same text, or else the only one that differs in case alone."""
+    exact = set(known)
+    folded: dict[str, str | None] = {}
+    for level in exact:
+        folded[level.casefold()] = None if level.casefold() in folded else level
+    return [label if label in exact else folded.get(label.casefold()) for label in labels]
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    if column.dtype == object:
+        return pd.api.types.infer_dtype(column.dropna()) in _NUMERIC_KINDS
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def holds_dates(column: pd.Series) -> bool:
+    if column.dtype == object:
+        return pd.api.types.infer_dtype(column) in ("date", "datetime")
+    return column.dtype.kind in "Mm"
+
+
+def to_numbers(column: pd.Series) -> Floats:
+    """NaN where blank, and infinite where the value is no number, so that it cannot pass for a blank."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
+        return column.to_numpy(dtype=np.float64)
+    if holds_numbers(column):
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    factor = to_factor(column)
+    numbers = [
+        np.nan if level == BLANK else float(level) if _NUMBER.fullmatch(level) else np.inf
+        for level in factor.levels
+    ]
+    return np.array(numbers).take(factor.codes)

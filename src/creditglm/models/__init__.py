@@ -1,0 +1,1 @@
+"""Fitted models: how they are made, stored, scored and read."""

@@ -1,0 +1,133 @@
+"""Fit from Python, with no pipeline."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from creditglm.encoding.identifiers import not_predictors
+from creditglm.encoding.sample import Loans, Sample, usable_loans
+from creditglm.encoding.target import read_outcome, read_weights
+from creditglm.errors import DataError, FormulaError, SeparationWarning, counted
+from creditglm.formula.terms import Formula, expand
+from creditglm.models.fitted import FittedModel
+from creditglm.models.fitting import Fitter, Plan
+from creditglm.models.summary import separation_note
+from creditglm.names import Headers
+from creditglm.solver.links import link_named
+from creditglm.study.options import DEFAULT_LINKS, EncodingOptions, EventIs, Missing, Penalty, PenaltyName
+from creditglm.study.validation import validated
+
+
+class Grid(dict[str, FittedModel]):
+    """Models by names like "full-logit", all fitted on the same rows."""
+
+    def table(self) -> pd.DataFrame:
+        shown = ["residual_deviance", "df_residual", "aic", "bic", "mcfadden_r2"]
+        return pd.DataFrame({name: model.metrics for name, model in self.items()}).T[shown]
+
+    def _repr_html_(self) -> str:
+        return self.table().to_html()
+
+
+def glm(
+    formula: str,
+    data: pd.DataFrame,
+    event: object = None,
+    link: str = "logit",
+    *,
+    categorical: Iterable[str] = (),
+    missing: Missing = "impute",
+    weights: str | ArrayLike | None = None,
+    pool_below: int = 0,
+    event_is: EventIs = "bad",
+    penalty: PenaltyName | None = None,
+    C: float = 1.0,
+    l1_ratio: float = 0.5,
+    standardize: bool | None = None,
+) -> FittedModel:
+    """Fit a binomial model to an R formula.
+
+    `event` is the target's value whose probability is modelled; only a 0/1 or boolean target may omit it.
+    `categorical` names numeric columns that are really labels. `weights` is a column's name, or one
+    number for each row. Levels with fewer than `pool_below` rows are pooled. `penalty`, `C` and
+    `l1_ratio` mean what they do in scikit-learn.
+    """
+    options = {"categorical": categorical, "missing": missing, "pool_below": pool_below}
+    [expanded], sample = _prepare([formula], data, event, event_is, weights, options)
+    settings = {"penalty": penalty, "C": C, "l1_ratio": l1_ratio, "standardize": standardize}
+    plan = Plan(expanded, sample, validated(Penalty, settings) if penalty else None)
+    return _fit(Fitter(plan), link)
+
+
+def glm_grid(
+    formulas: Mapping[str, str],
+    data: pd.DataFrame,
+    event: object = None,
+    links: Sequence[str] = DEFAULT_LINKS,
+    *,
+    categorical: Iterable[str] = (),
+    missing: Missing = "impute",
+    weights: str | ArrayLike | None = None,
+    pool_below: int = 0,
+    event_is: EventIs = "bad",
+) -> Grid:
+    """Fit every formula under every link, on the same rows and one encoding. See `glm`."""
+    options = {"categorical": categorical, "missing": missing, "pool_below": pool_below}
+    expanded, sample = _prepare(list(formulas.values()), data, event, event_is, weights, options)
+    grid = Grid()
+    for name, formula in zip(formulas, expanded, strict=True):
+        fitter = Fitter(Plan(formula, sample))
+        for link in [links] if isinstance(links, str) else links:
+            grid[f"{name}-{link}"] = _fit(fitter, link)
+    return grid
+
+
+def _fit(fitter: Fitter, link: str) -> FittedModel:
+    model = FittedModel.fit(fitter, link_named(link))
+    if model.record.separated:
+        warnings.warn(separation_note(model.record.separated), SeparationWarning, stacklevel=3)
+    return model
+
+
+def _prepare(
+    texts: list[str], data: pd.DataFrame, event: object, event_is: EventIs, weights: object, settings: dict
+) -> tuple[list[Formula], Sample]:
+    if not isinstance(data, pd.DataFrame):
+        raise DataError(f"The data must be a pandas DataFrame, not a {type(data).__name__}.")
+    frame = data.rename(columns=str)  # also a lazy copy, which later edits of `data` do not reach
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise DataError(f'The table has several columns named "{repeated}". Rename or drop the others.')
+    headers = Headers(frame.columns)
+    declared = (
+        [settings["categorical"]] if isinstance(settings["categorical"], str) else settings["categorical"]
+    )
+    options = validated(EncodingOptions, settings | {"categorical": list(map(headers.require, declared))})
+
+    not_in_dot = not_predictors(frame) if any("." in text for text in texts) else []
+    if isinstance(weights, str):
+        not_in_dot.append(headers.require(weights))
+        weights = frame[not_in_dot[-1]]
+    formulas = [expand(text, headers.all, not_in_dot) for text in texts]
+    if len({formula.response for formula in formulas}) != 1:
+        raise FormulaError("Give one or more formulas, all with the same target on the left.")
+
+    outcome, happened = read_outcome(frame[formulas[0].response], event, event_is)
+    loans = Loans(frame, outcome, happened, None if weights is None else _row_weights(weights, frame))
+    columns = dict.fromkeys(column for formula in formulas for column in formula.columns())
+    return formulas, Sample(usable_loans(loans, list(columns), options.missing), options)
+
+
+def _row_weights(weights: object, frame: pd.DataFrame) -> np.ndarray:
+    if np.shape(weights) != (len(frame),):  # type: ignore[call-overload]
+        raise DataError(
+            f"The weights must be a column's name, or one number for each of {counted(len(frame), 'row')}."
+        )
+    if isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
+        raise DataError(
+            "The weights have another index than the data. Align them, or pass weights.to_numpy()."
+        )
+    return read_weights(pd.Series(weights))

@@ -1,0 +1,110 @@
+"""The model as a scikit-learn estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from creditglm.arrays import Floats
+from creditglm.errors import DataError, listing
+from creditglm.formula.terms import sides
+from creditglm.formula.tree import backticked
+from creditglm.models.api import glm
+from creditglm.models.model import Model
+from creditglm.study.options import Missing
+
+
+class GLMClassifier(ClassifierMixin, BaseEstimator):
+    """A binomial GLM on a DataFrame, or on an array whose columns are then x0, x1 and so on.
+
+    The formula may leave out its left side, since `y` is the target; with none, all columns are used.
+    As throughout scikit-learn, the modelled event is `classes_[1]`. The fitted `Model` is `model_`.
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        link: str = "logit",
+        *,
+        categorical: Sequence[str] = (),
+        missing: Missing = "impute",
+        pool_below: int = 0,
+        cutoff: float = 0.5,
+    ) -> None:
+        self.formula = formula
+        self.link = link
+        self.categorical = categorical
+        self.missing = missing
+        self.pool_below = pool_below
+        self.cutoff = cutoff
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        frame = self._frame(X, reset=True)
+        y = column_or_1d(validate_data(self, y=y, reset=False), warn=True)
+        check_consistent_length(frame, y)
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        if len(self.classes_) != 2:
+            found = "1 class" if len(self.classes_) == 1 else listing(self.classes_)
+            raise DataError(f"Only binary classification is supported. The target has {found}.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        if weights is not None and not weights.any():
+            raise DataError("Every sample weight is zero. Give some rows of each class a positive weight.")
+
+        formula = self._whole_formula(frame)
+        fitted = glm(
+            formula,
+            frame.assign(**{sides(formula)[0].column: y == self.classes_[1]}),
+            link=self.link,
+            categorical=self.categorical,
+            missing=self.missing,
+            pool_below=self.pool_below,
+            weights=weights,
+        )
+        self.model_ = Model(fitted.record)  # without the training rows, which a pickle would carry
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """NaN, with a warning, for a row that cannot be scored."""
+        check_is_fitted(self)
+        return self.model_.predict_proba(self._frame(X, reset=False))
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        scores = self.model_.score(self._frame(X, reset=False))
+        unscored = scores["status"][scores["probability"].isna()]
+        if len(unscored):
+            raise DataError(
+                f"No class can be given where {unscored.iloc[0]}. model_.score(X) shows each row."
+            )
+        return self.classes_[(scores["probability"].to_numpy() > self.cutoff).astype(int)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = self.missing != "error"
+        return tags
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            table = X
+        else:
+            table = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"))
+        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(table.shape[1])])
+        return table.set_axis(names, axis="columns")
+
+    def _whole_formula(self, frame: pd.DataFrame) -> str:
+        right = self.formula or " + ".join(map(backticked, frame.columns))
+        target = "y"
+        while target in frame.columns:
+            target += "_"
+        left, tilde, rest = right.partition("~")
+        if not self.formula or not tilde:
+            return f"{target} ~ {right}"
+        return right if left.strip() else f"{target} ~ {rest}"

@@ -1,0 +1,116 @@
+"""What a column does to the probability: average marginal effects, and the plain cross-table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from creditglm.arrays import Floats
+from creditglm.encoding.layout import as_factor
+from creditglm.encoding.rows import EncodedRows
+from creditglm.encoding.sample import Loans, Sample
+from creditglm.errors import FormulaError
+from creditglm.formula.terms import expand
+from creditglm.formula.tree import Name, backticked
+from creditglm.formula.values import Value
+from creditglm.labels import Factor, to_factor
+from creditglm.models.model import Model
+from creditglm.names import Headers, r_name
+from creditglm.solver.problem import evenly_spaced
+
+MOST_ROWS_AVERAGED = 50_000
+_RELATIVE_STEP = 1e-5
+_MOST_LEVELS_TABULATED = 200
+
+
+def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
+    """Standard errors are by the delta method. Every term that uses a column moves with it."""
+    loans = loans.take(evenly_spaced(len(loans), MOST_ROWS_AVERAGED))
+    averages = _Averages(model, loans)
+    effects = dict([*averages.slopes(), *averages.level_changes()])
+    table = pd.DataFrame(
+        {"effect": [effect[0] for effect in effects.values()]}, pd.Index(effects, name="term")
+    )
+    if model.bse.notna().any():
+        table["std_error"] = [
+            np.linalg.norm(effect[1:] @ model.covariance_root) for effect in effects.values()
+        ]
+        table["z"] = table["effect"] / table["std_error"].where(table["std_error"] > 0)
+        table["p_value"] = 2 * special.ndtr(-table["z"].abs())
+    return table
+
+
+class _Averages:
+    """Each effect is a vector: the effect itself, then its gradient by the coefficients."""
+
+    def __init__(self, model: Model, loans: Loans) -> None:
+        self._model, self._layout = model, model.record.layout
+        self._rows = model.encode(loans.frame)
+        weights = np.ones(len(loans)) if loans.weights is None else loans.weights
+        self._shares = weights / weights.sum()
+        nodes = {node.source: node for variable in self._layout.variables for node in variable.walk()}
+        self._values = {source: self._rows.value(node) for source, node in nodes.items()}
+        self._names = [node for node in nodes.values() if isinstance(node, Name)]
+
+    def slopes(self) -> Iterator[tuple[str, Floats]]:
+        # Steps, as from cut() or a comparison, are held still: they have their own level changes.
+        steps = {source: value for source, value in self._values.items() if as_factor(value)}
+        smooth = {column for part in self._layout.parts if not part.levels for column in part.node.columns()}
+        for name in self._names:
+            if name.column in smooth and name.source not in steps:
+                x = self._values[name.source]
+                step = _RELATIVE_STEP * np.maximum(np.abs(x), 1e-3 * np.abs(x).mean() or 1.0)
+                up, down = (self._rows.supposing(steps | {name.source: x + move}) for move in (step, -step))
+                shares = self._shares / (2 * step)
+                yield r_name(name.column), self._total(up, shares) - self._total(down, shares)
+
+    def level_changes(self) -> Iterator[tuple[str, Floats]]:
+        for part in self._layout.parts:
+            if part.levels:
+                reference, *others = (
+                    self._total(
+                        self._rows.supposing({part.node.source: self._at_level(part.node.source, code)}),
+                        self._shares,
+                    )
+                    for code in range(len(part.levels))
+                )
+                for level, total in zip(part.levels[1:], others, strict=True):
+                    yield part.label + level, total - reference
+
+    def _at_level(self, source: str, code: int) -> Value:
+        value = self._values[source]
+        if isinstance(value, Factor):
+            return Factor(np.full(len(self._rows), code), value.levels)
+        return np.full(len(self._rows), bool(code))
+
+    def _total(self, rows: EncodedRows, shares: Floats) -> Floats:
+        """NaN if the supposed rows leave what the model knows, as an unseen combination does."""
+        predictor, link = self._model.predictor(rows), self._model.link
+        gradient = predictor.design.totals(shares * link.density(predictor.eta))
+        return np.append(shares @ link.probability(predictor.eta), gradient)
+
+
+def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
+    loans = sample.loans
+    headers = list(loans.frame.columns)
+    header = None if "(" in expression and expression not in headers else Headers(headers).require(expression)
+    text = f"{backticked(loans.outcome.column)} ~ {expression if header is None else backticked(header)}"
+    variable = expand(text, headers).variables()[0]
+    value = sample.rows.value(variable) if header is None else to_factor(loans.frame[header])
+    factor = as_factor(value)
+    if factor is None or len(factor.levels) > _MOST_LEVELS_TABULATED:
+        raise FormulaError(f"{expression} has too many values for a cross-table. Band it with cut().")
+
+    weights = np.ones(len(loans)) if loans.weights is None else loans.weights
+    events, others = (
+        np.bincount(factor.codes, weights * side, len(factor.levels)) for side in (loans.event, ~loans.event)
+    )
+    table = pd.DataFrame(
+        {"events": events, "non_events": others}, pd.Index(factor.levels, name=header or expression)
+    )
+    with np.errstate(all="ignore"):
+        table["event_rate"] = events / (events + others)
+        table["log_odds"] = np.log(events) - np.log(others)
+        table["odds_ratio"] = np.exp(table["log_odds"] - table["log_odds"].iloc[0])
+    return table.astype({"events": int, "non_events": int}) if loans.weights is None else table

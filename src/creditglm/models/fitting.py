@@ -1,0 +1,116 @@
+"""Fit one formula on one sample, under as many links as are asked for."""
+
+from functools import cached_property
+
+import numpy as np
+
+from creditglm.arrays import Floats
+from creditglm.encoding.contrasts import coefficient_names, lay_out, with_blank_indicators
+from creditglm.encoding.layout import Layout
+from creditglm.encoding.sample import Sample
+from creditglm.errors import StudyError
+from creditglm.formula.terms import Formula
+from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Coefficient, ModelRecord, Separated
+from creditglm.models.statistics import fit_statistics
+from creditglm.solver.conditioning import Conditioned, condition
+from creditglm.solver.estimate import Estimate, estimate
+from creditglm.solver.links import Link
+from creditglm.solver.penalised import estimate_penalised
+from creditglm.solver.problem import Problem
+from creditglm.solver.separation import Separation
+from creditglm.study.options import Penalty
+
+
+class Plan:
+    """A formula laid out on a sample. It is small; the design is built only when a `Fitter` needs it."""
+
+    def __init__(self, formula: Formula, sample: Sample, penalty: Penalty | None = None) -> None:
+        self.sample = sample
+        self.penalty = penalty
+        self.formula = with_blank_indicators(formula, sample.rows)
+        self.layout = lay_out(self.formula, sample.rows, one_hot=penalty is not None)
+        self.names = coefficient_names(self.layout)
+
+
+class Fitter:
+    """Holds a plan's design, so that several links can share it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.problem = plan.sample.problem(plan.layout)
+
+    @cached_property
+    def conditioned(self) -> Conditioned:
+        return condition(self.problem)
+
+    def estimate(self, link: Link, guess: dict[str, float] | None = None) -> Estimate:
+        """`guess` gives starting values by name. It changes the time taken, not the answer."""
+        plan = self.plan
+        if plan.penalty is None:
+            start = None if guess is None else np.array([guess.get(name, 0.0) for name in plan.names])
+            return estimate(self.conditioned, link, start)
+        if link.name != "logit":
+            raise StudyError(f"A penalty goes with the logit link only, not with {link.name}.")
+        return estimate_penalised(self.problem, plan.penalty, plan.layout.intercept)
+
+    def record(self, link: Link, found: Estimate) -> ModelRecord:
+        plan, root = self.plan, found.covariance_root
+        errors = np.full(len(plan.names), np.nan) if root is None else np.linalg.norm(root, axis=1)
+        errors[np.isnan(found.coefficients)] = np.nan
+        stored_root = None
+        if root is not None and len(root) <= MOST_COLUMNS_WITH_COVARIANCE:
+            stored_root = [line[place:].tolist() for place, line in enumerate(root)]
+        return ModelRecord(
+            formula=plan.formula.text,
+            link=link.name,  # type: ignore[arg-type]
+            estimator=found.estimator,
+            outcome=plan.sample.loans.outcome,
+            coefficients=tuple(
+                Coefficient(term=name, estimate=value, std_error=error)
+                for name, value, error in zip(
+                    plan.names, _listed(found.coefficients), _listed(errors), strict=True
+                )
+            ),
+            statistics=fit_statistics(self.problem, link, found, plan.layout.intercept),
+            separated=found.separation and _named(found.separation, self.problem, plan.layout, plan.names),
+            encoding=plan.sample.rows.encoding.only_for(plan.layout.variables),
+            layout=plan.layout,
+            covariance_root=stored_root,
+        )
+
+
+def _listed(values: Floats) -> list[float | None]:
+    return [None if value != value else value for value in values.tolist()]
+
+
+def _named(separation: Separation, problem: Problem, layout: Layout, names: list[str]) -> Separated:
+    """Name the terms that a separating direction is made of."""
+    design, direction = problem.design, separation.direction
+    sizes = np.abs(direction) * np.sqrt(design.gram(np.ones(len(problem))).diagonal())
+    involved = sizes > 1e-6 * sizes.max()
+    terms = [
+        (term.label, span)
+        for term, span in zip(layout.terms, layout.spans, strict=True)
+        if involved[span].any()
+    ]
+
+    complete = separation.rows == len(problem)
+    if complete:  # then every term can ride along, so keep the fewest strong ones that are enough
+
+        def contribution(span: slice) -> Floats:
+            alone = np.zeros(design.width)
+            alone[span] = direction[span]
+            return design.times(alone)
+
+        terms.sort(key=lambda term: -contribution(term[1]).std())
+        total = np.zeros(len(problem))
+        for count, (_, span) in enumerate(terms, start=1):
+            total += contribution(span)
+            if total[problem.event].min() > total[~problem.event].max():
+                terms = terms[:count]
+                break
+    coefficients = [
+        names[column] for _, span in terms for column in range(span.start, span.stop) if involved[column]
+    ]
+    labels = tuple(label for label, _ in terms)
+    return Separated(complete=complete, rows=separation.rows, terms=labels, coefficients=tuple(coefficients))

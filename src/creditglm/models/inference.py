@@ -1,0 +1,112 @@
+"""Likelihood-ratio tests and variance inflation."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from creditglm.encoding.contrasts import coefficient_names, lay_out
+from creditglm.errors import FitError
+from creditglm.formula.terms import Formula, Term, term_label
+from creditglm.models.fitting import Plan
+from creditglm.models.model import Model
+from creditglm.models.statistics import chi_square_p
+from creditglm.solver.conditioning import condition
+from creditglm.solver.estimate import least_deviance, null_deviance
+
+
+def term_tests(model: Model, plan: Plan, on_term: Callable[[str], None] = lambda label: None) -> pd.DataFrame:
+    """Type II tests: R's drop1 where no interaction contains the term, and car's Anova throughout."""
+    formula = plan.formula
+
+    @cache
+    def without(terms: tuple[Term, ...]) -> tuple[float, int]:
+        return _deviance_and_rank(model, plan, formula.without(terms))
+
+    tests = {}
+    for term in formula.terms:
+        on_term(term_label(term))
+        containing = tuple(other for other in formula.terms if set(term) < set(other))
+        tests[term_label(term)] = _test(without((term, *containing)), without(containing))
+    columns = ["df", "lr_statistic", "p_value"]
+    return pd.DataFrame.from_dict(tests, orient="index", columns=columns).rename_axis("term")
+
+
+def compare_nested(*pair: tuple[Model, Plan]) -> pd.DataFrame:
+    (small, small_plan), (large, large_plan) = sorted(pair, key=lambda one: one[0].params.count())
+    _refuse_unless_nested(small, small_plan, large, large_plan)
+    fits = [
+        _deviance_and_rank(model, plan, plan.formula)
+        for model, plan in ((small, small_plan), (large, large_plan))
+    ]
+    rows = len(large_plan.sample.loans)
+    tests = [(np.nan, np.nan, np.nan), _test(*fits)]
+    return pd.DataFrame(
+        [(rows - rank, deviance, *test) for (deviance, rank), test in zip(fits, tests, strict=True)],
+        index=pd.Index([small.record.formula, large.record.formula], name="formula"),
+        columns=["df_residual", "deviance", "df", "lr_statistic", "p_value"],
+    )
+
+
+def variance_inflation(model: Model) -> pd.DataFrame:
+    """Fox and Monette's GVIF, from the covariance of the estimates, as in R's car::vif."""
+    layout = model.record.layout
+    used = model.params.notna().to_numpy() & (np.arange(layout.width) >= layout.intercept)
+    root = model.covariance_root[np.ix_(used, used)]  # triangular, so the intercept's line can just go
+    inverse = np.linalg.inv(root)
+    places = np.cumsum(used) - 1
+
+    factors = {}
+    for term, span in zip(layout.terms, layout.spans, strict=True):
+        own = places[span][used[span]]
+        if len(own):  # the determinant of the term's block in the covariance, times that in its inverse
+            triangles = (np.linalg.qr(part, mode="r") for part in (root[own].T, inverse[:, own]))
+            log_gvif = 2 * sum(np.log(np.abs(triangle.diagonal())).sum() for triangle in triangles)
+            factors[term.label] = (np.exp(log_gvif), len(own), np.exp(log_gvif / (2 * len(own))))
+    columns = ["gvif", "df", "std_error_inflation"]
+    return pd.DataFrame.from_dict(factors, orient="index", columns=columns).rename_axis("term")
+
+
+def _deviance_and_rank(model: Model, plan: Plan, formula: Formula) -> tuple[float, int]:
+    """Tests use the plain likelihood even after a Firth fit: its limit is finite under separation."""
+    if plan.penalty:
+        raise FitError("A penalised fit has no likelihood-ratio tests. Fit the formula without the penalty.")
+    layout = lay_out(formula, plan.sample.rows)
+    problem = plan.sample.problem(layout)
+    if not layout.width:
+        return null_deviance(problem, model.link, intercept=False), 0
+    conditioned = condition(problem)
+    guess = model.params.reindex(coefficient_names(layout)).to_numpy()
+    return least_deviance(conditioned, model.link, guess), int(conditioned.kept.sum())
+
+
+def _test(small: tuple[float, int], large: tuple[float, int]) -> tuple[int, float, float]:
+    statistic, df = max(small[0] - large[0], 0.0), large[1] - small[1]
+    return df, statistic, chi_square_p(statistic, df)
+
+
+def _refuse_unless_nested(small: Model, small_plan: Plan, large: Model, large_plan: Plan) -> None:
+    one, other = small_plan.sample.loans, large_plan.sample.loans
+    same_weights = np.array_equal(one.weights, other.weights)  # type: ignore[arg-type]
+    if not (
+        one.frame.index.equals(other.frame.index) and np.array_equal(one.event, other.event) and same_weights
+    ):
+        raise FitError("The models were fitted on different rows. Fit both in one call of glm_grid.")
+    if small.link is not large.link:
+        raise FitError("Models under different links are not nested. Compare their AIC instead.")
+
+    # The small model is nested if the large one can reproduce an arbitrary predictor of it.
+    inner = condition(small_plan.sample.problem(small_plan.layout))
+    outer = condition(large_plan.sample.problem(large_plan.layout))
+    arbitrary = inner.problem.predictor(np.random.default_rng(0).normal(size=len(inner.kept)) * inner.kept)
+    left = arbitrary - outer.problem.predictor(np.zeros(len(outer.kept)))
+    design, kept = outer.problem.design, outer.kept
+    beta = np.zeros(design.width)
+    beta[kept] = np.linalg.solve(
+        design.gram(np.ones(len(left)))[np.ix_(kept, kept)], design.totals(left)[kept]
+    )
+    if np.abs(left - design.times(beta)).max() > 1e-5 * np.abs(arbitrary).max():
+        raise FitError(
+            f"{small.record.formula!r} is not nested in {large.record.formula!r}. Compare their AIC instead."
+        )

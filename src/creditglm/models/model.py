@@ -1,0 +1,234 @@
+"""A model as it is stored and scored. Every interface scores through `Model.predictor`."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from creditglm.arrays import Floats, Mask
+from creditglm.encoding.columns import Fault
+from creditglm.encoding.rows import EncodedRows
+from creditglm.errors import FitError, StoreError, StudyError, UnscoredRowsWarning, counted
+from creditglm.labels import label_of
+from creditglm.models.record import ModelRecord
+from creditglm.models.summary import Summary, summarise
+from creditglm.solver.design import Design
+from creditglm.solver.links import LINKS
+
+Applicants = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
+OK = "ok"
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The linear predictor of some rows; NaN for those that cannot be scored."""
+
+    eta: Floats
+    design: Design
+    faults: list[Fault]
+
+
+class Model:
+    def __init__(self, record: ModelRecord) -> None:
+        self.record = record
+        self.link = LINKS[record.link]
+
+    @staticmethod
+    def read(path: str | Path) -> "Model":
+        """Open a model's JSON file."""
+        try:
+            return Model(ModelRecord.from_json(Path(path).read_bytes(), str(path)))
+        except OSError as error:
+            raise StoreError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+
+    def to_json(self) -> str:
+        return self.record.model_dump_json(indent=1)
+
+    def changed(self, **fields: object) -> "Model":
+        return Model(self.record.model_copy(update=fields))
+
+    @property
+    def params(self) -> pd.Series:
+        """The estimates by R's names; NaN where aliased."""
+        return self._by_term([entry.estimate for entry in self.record.coefficients])
+
+    @property
+    def bse(self) -> pd.Series:
+        return self._by_term([entry.std_error for entry in self.record.coefficients])
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Deviances, information criteria, the test against the null model, and each pseudo R²."""
+        return self.record.statistics.metrics()
+
+    @property
+    def deviance(self) -> float:
+        return self.record.statistics.residual_deviance
+
+    @property
+    def null_deviance(self) -> float:
+        return self.record.statistics.null_deviance
+
+    @property
+    def aic(self) -> float:
+        return self.metrics["aic"]
+
+    @property
+    def bic(self) -> float:
+        return self.metrics["bic"]
+
+    @property
+    def columns(self) -> list[str]:
+        """What an applicant's row must have."""
+        return list(self.record.encoding.columns)
+
+    def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
+        """Estimates with Wald tests and intervals, and odds ratios under the logit link."""
+        table = pd.DataFrame({"estimate": self.params, "std_error": self.bse})
+        table["z"] = table["estimate"] / table["std_error"]
+        table["p_value"] = 2 * special.ndtr(-table["z"].abs())
+        margin = normal_quantile(level) * table["std_error"]
+        table["lower"], table["upper"] = table["estimate"] - margin, table["estimate"] + margin
+        if self.record.link == "logit":
+            with np.errstate(over="ignore"):
+                odds_ratios = np.exp(table[["estimate", "lower", "upper"]].to_numpy())
+            table[["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]] = odds_ratios
+        return table
+
+    def summary(self) -> Summary:
+        return summarise(self.record, self.coefficient_table())
+
+    def encode(self, applicants: Applicants) -> EncodedRows:
+        if not isinstance(applicants, pd.DataFrame):
+            applicants = pd.DataFrame([dict(applicants)])
+        return EncodedRows(applicants, self.record.encoding)
+
+    def predictor(self, rows: EncodedRows) -> Predictor:
+        design, faults = self.record.layout.design(rows)
+        with np.errstate(all="ignore"):
+            eta = design.times(self.beta)
+            if (offset := self.record.layout.offset(rows)) is not None:
+                eta += offset
+        if not (finite := np.isfinite(eta)).all():
+            faults.append(Fault(~finite, "the values are too large to score"))
+        for fault in faults:
+            eta[fault.rows] = np.nan
+        return Predictor(eta, design, faults)
+
+    def predict(self, applicants: Applicants) -> pd.Series:
+        """The probability of the event. A row that cannot be scored gets NaN, and `score` says why."""
+        rows = self.encode(applicants)
+        probability = self.link.probability(self._warning_of_faults(rows).eta)
+        return pd.Series(probability, index=rows.frame.index, name="probability", copy=False)
+
+    def predict_proba(self, applicants: Applicants) -> Floats:
+        """Two columns, as in scikit-learn: the other outcome, then the event."""
+        probability = self.predict(applicants).to_numpy()
+        return np.column_stack([1 - probability, probability])
+
+    def classify(self, applicants: Applicants, cutoff: float | None = None) -> pd.Series:
+        """1 where the probability of the event is strictly above the cutoff, and 0 where it is not."""
+        probability = self.predict(applicants)
+        return (probability > self._cutoff(cutoff)).astype("Int8").mask(probability.isna()).rename("label")
+
+    def predict_interval(self, applicants: Applicants, level: float = 0.95) -> pd.DataFrame:
+        """The probability with its Wald interval, which is made on the scale of the link."""
+        rows = self.encode(applicants)
+        predictor, root = self._warning_of_faults(rows), self.covariance_root
+        matrix = predictor.design.to_sparse()
+        margin = np.empty(len(rows))
+        for start in range(0, len(rows), step := 2_000_000 // len(root)):
+            margin[start : start + step] = np.linalg.norm(matrix[start : start + step] @ root, axis=1)
+        margin *= normal_quantile(level)
+        etas = {
+            "probability": predictor.eta,
+            "lower": predictor.eta - margin,
+            "upper": predictor.eta + margin,
+        }
+        return pd.DataFrame(
+            {name: self.link.probability(eta) for name, eta in etas.items()}, rows.frame.index
+        )
+
+    def score(self, applicants: Applicants, cutoff: float | None = None) -> pd.DataFrame:
+        """One row out for each row in: probability, decision (given a cutoff) and status."""
+        rows = self.encode(applicants)
+        predictor = self.predictor(rows)
+        probability = self.link.probability(predictor.eta)
+        scores = {"probability": probability}
+        if cutoff is not None or self.record.cutoff is not None:
+            codes = np.where(np.isnan(probability), -1, self.declines(probability, self._cutoff(cutoff)))
+            scores["decision"] = _texts(codes, ["approve", "decline"])
+        scores["status"] = _statuses(rows, predictor.faults)
+        return pd.DataFrame(scores, index=rows.frame.index)
+
+    def declines(self, probability: Floats, cutoff: float) -> Mask:
+        return probability > cutoff if self.record.outcome.event_is == "bad" else probability <= cutoff
+
+    @cached_property
+    def beta(self) -> Floats:
+        """The estimates, with zero where aliased."""
+        return np.array([entry.estimate or 0.0 for entry in self.record.coefficients])
+
+    @cached_property
+    def covariance_root(self) -> Floats:
+        """The upper triangular R for which R R' is the covariance of the estimates."""
+        if self.record.covariance_root is None:
+            raise FitError("This model has no covariance: it is penalised, or was too wide to store one.")
+        root = np.zeros((len(self.beta), len(self.beta)))
+        root[np.triu_indices(len(root))] = np.concatenate(self.record.covariance_root)
+        return root
+
+    def __repr__(self) -> str:
+        return f"<{self.record.link} model {self.record.formula!r}, deviance {self.deviance:,.2f}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _by_term(self, values: list[float | None]) -> pd.Series:
+        terms = pd.Index([entry.term for entry in self.record.coefficients], name="term")
+        return pd.Series(np.array(values, dtype=float), index=terms)
+
+    def _cutoff(self, given: float | None) -> float:
+        cutoff = self.record.cutoff if given is None else given
+        if cutoff is None or not 0 <= cutoff <= 1:
+            raise StudyError("Give a cutoff from 0 to 1; only a model from the pipeline has its own.")
+        return cutoff
+
+    def _warning_of_faults(self, rows: EncodedRows) -> Predictor:
+        predictor = self.predictor(rows)
+        if predictor.faults:
+            unscored = counted(np.count_nonzero(np.isnan(predictor.eta)), "row")
+            message = (
+                f"No probability for {unscored}: {predictor.faults[0].cause}. score() gives each reason."
+            )
+            warnings.warn(message, UnscoredRowsWarning, stacklevel=3)
+        return predictor
+
+
+def normal_quantile(level: float) -> float:
+    if not 0 < level < 1:
+        raise StudyError(f"The level of an interval lies between 0 and 1, as 0.95 does; {level} does not.")
+    return float(special.ndtri((1 + level) / 2))
+
+
+def _statuses(rows: EncodedRows, faults: list[Fault]) -> pd.api.extensions.ExtensionArray:
+    codes, texts = np.zeros(len(rows), dtype=np.intp), [OK]
+    for fault in faults:
+        places = np.flatnonzero(fault.rows & (codes == 0))
+        codes[places] = len(texts)
+        if fault.shows:
+            value_codes, values = pd.factorize(rows.series(fault.shows).iloc[places], use_na_sentinel=False)
+            codes[places] += value_codes
+            texts += [f"{fault.cause}: {label_of('' if pd.isna(value) else value)}" for value in values]
+        else:
+            texts.append(fault.cause)
+    return _texts(codes, texts)
+
+
+def _texts(codes: np.ndarray, texts: list[str]) -> pd.api.extensions.ExtensionArray:
+    return pd.array(texts, dtype="str").take(codes, allow_fill=True)

@@ -1,0 +1,73 @@
+"""The stored form of a model: versioned JSON with coefficients and encoding, and no borrower's row."""
+
+import json
+from typing import Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from creditglm.encoding.layout import Layout
+from creditglm.encoding.rows import Encoding
+from creditglm.encoding.target import Outcome
+from creditglm.errors import StoreError
+from creditglm.frozen import Frozen
+from creditglm.models.statistics import FitStatistics
+from creditglm.solver.estimate import Estimator
+from creditglm.study.options import LinkName
+
+FORMAT_VERSION = 1
+MOST_COLUMNS_WITH_COVARIANCE = 500  # beyond this it would be most of the file
+
+
+class Coefficient(Frozen):
+    term: str
+    estimate: float | None = Field(allow_inf_nan=False)  # none if aliased
+    std_error: float | None
+
+
+class Separated(Frozen):
+    """Why a fit is bias-reduced."""
+
+    complete: bool
+    rows: int
+    terms: tuple[str, ...]
+    coefficients: tuple[str, ...]
+
+
+class ModelRecord(Frozen):
+    format: Literal["creditglm-model"] = "creditglm-model"
+    format_version: int = FORMAT_VERSION
+    formula: str
+    link: LinkName
+    estimator: Estimator
+    outcome: Outcome
+    cutoff: float | None = Field(None, ge=0, le=1)
+    coefficients: tuple[Coefficient, ...]
+    statistics: FitStatistics
+    separated: Separated | None = None
+    encoding: Encoding
+    layout: Layout
+    covariance_root: list[list[float]] | None = None  # each row from its diagonal on
+
+    @model_validator(mode="after")
+    def _one_coefficient_a_column(self) -> Self:
+        if len(self.coefficients) != self.layout.width:
+            raise ValueError("the coefficients do not match the terms")
+        return self
+
+    @classmethod
+    def from_json(cls, text: str | bytes, place: str) -> Self:
+        try:
+            content = json.loads(text)
+            version = content.get("format_version") if isinstance(content, dict) else None
+            if isinstance(version, int) and version > FORMAT_VERSION:
+                raise StoreError(
+                    f"{place} has model format {version}, and this creditglm reads up to {FORMAT_VERSION}. "
+                    "Upgrade creditglm."
+                )
+            return cls.model_validate(content)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            cause = f"{'.'.join(map(str, error['loc']))}: {error['msg']}"
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+            cause = "it is not JSON"
+        raise StoreError(f"{place} is not a creditglm model ({cause}). Restore it, or train again.")

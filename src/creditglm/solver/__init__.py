@@ -1,0 +1,1 @@
+"""Binomial regression on a compact design: arrays in, a verified estimate out."""

@@ -1,0 +1,124 @@
+"""A design matrix X in which numbers stay dense and categories stay integer codes."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from creditglm.arrays import Floats, Integers
+from creditglm.solver import kernels
+from creditglm.solver.blocks import for_each_block, in_threads
+
+CELL_TYPE = np.uint16
+
+
+@dataclass(frozen=True)
+class Design:
+    """Every array has one entry a row along its last axis.
+
+    A slot is a set of columns of which a row fills at most one, such as the dummies of a factor.
+    """
+
+    width: int
+    dense: Floats
+    dense_columns: Integers  # which column of X each line of `dense` is, in rising order
+    cells: Integers  # for each slot, the column that the row fills; `width` stands for none
+    values: Floats  # what the row puts there, for the first slots; the others put 1
+
+    def __len__(self) -> int:
+        return self.dense.shape[1]
+
+    def take(self, rows: Integers) -> Self:
+        dense, cells, values = (part.take(rows, axis=1) for part in (self.dense, self.cells, self.values))
+        return replace(self, dense=dense, cells=cells, values=values)
+
+    def block_times(self, block: slice, beta: Floats) -> Floats:
+        eta = beta[self.dense_columns] @ self.dense[:, block]
+        kernels.add_effects(self.cells, self.values, block.start, np.append(beta, 0.0), eta)
+        return eta
+
+    def block_totals(self, block: slice, amounts: Floats) -> Floats:
+        totals = np.zeros(self.width + 1)
+        totals[self.dense_columns] = self.dense[:, block] @ amounts
+        kernels.add_totals(self.cells, self.values, block.start, amounts, totals)
+        return totals[:-1]
+
+    def times(self, beta: Floats) -> Floats:
+        """X beta."""
+        eta = np.empty(len(self))
+        for_each_block(lambda block: np.copyto(eta[block], self.block_times(block, beta)), len(self))
+        return eta
+
+    def totals(self, amounts: Floats) -> Floats:
+        """X' amounts."""
+
+        def share(blocks: list[slice]) -> Floats:
+            return np.sum([self.block_totals(block, amounts[block]) for block in blocks], axis=0)
+
+        return np.sum(in_threads(share, len(self)), axis=0)
+
+    def gram(self, weights: Floats) -> Floats:
+        """X' diag(weights) X."""
+
+        def share(blocks: list[slice]) -> GramSum:
+            gram = GramSum(self)
+            for block in blocks:
+                gram.add(block, weights[block])
+            return gram
+
+        return GramSum.total(in_threads(share, len(self)))
+
+    def quadratic_forms(self, matrix: Floats) -> Floats:
+        """x' matrix x for each row x, where the matrix is symmetric."""
+        coded = np.ascontiguousarray(np.pad(matrix, (0, 1)))
+        mixed = coded.take(self.dense_columns, axis=1)
+        forms = np.empty(len(self))
+
+        def fill(block: slice) -> None:
+            dense = np.ascontiguousarray(self.dense[:, block].T)
+            forms[block] = np.einsum("ij,ij->i", dense @ mixed[self.dense_columns], dense)
+            kernels.add_quadratics(self.cells, self.values, block.start, dense, coded, mixed, forms[block])
+
+        for_each_block(fill, len(self))
+        return forms
+
+    def to_sparse(self) -> sparse.csr_array:
+        indicators = np.ones((len(self.cells) - len(self.values), len(self)))
+        entries = np.vstack([self.dense, self.values, indicators])
+        columns = np.vstack([np.broadcast_to(self.dense_columns[:, None], self.dense.shape), self.cells])
+        rows = np.broadcast_to(np.arange(len(self), dtype=np.int32), columns.shape)
+        filled = columns < self.width
+        places = (rows[filled], columns[filled].astype(np.int32))
+        return sparse.csr_array((entries[filled], places), shape=(len(self), self.width))
+
+
+class GramSum:
+    """X' W X, built up block by block."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        self._coded = np.zeros((design.width + 1, design.width + 1))
+        self._mixed = np.zeros((design.width + 1, len(design.dense)))
+
+    def add(self, block: slice, weights: Floats) -> None:
+        design = self._design
+        dense = design.dense[:, block]
+        weighted = dense * weights
+        self._mixed[design.dense_columns] += weighted @ dense.T
+        kernels.add_products(
+            design.cells, design.values, block.start, weights, weighted.T.copy(), self._coded, self._mixed
+        )
+
+    @staticmethod
+    def total(shares: "list[GramSum]") -> Floats:
+        first, *others = shares
+        for other in others:
+            first._coded += other._coded
+            first._mixed += other._mixed
+        coded, mixed, columns = first._coded[:-1, :-1], first._mixed[:-1], first._design.dense_columns
+        gram = coded + coded.T
+        np.fill_diagonal(gram, coded.diagonal())
+        gram[:, columns] = mixed
+        gram[columns] = mixed.T
+        return gram

@@ -1,0 +1,125 @@
+"""From a conditioned problem to an estimate that is verified, or to an error."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from creditglm.arrays import Floats, Mask
+from creditglm.errors import FitError
+from creditglm.solver.blocks import single_threaded_blas
+from creditglm.solver.conditioning import Conditioned, condition
+from creditglm.solver.design import CELL_TYPE, Design
+from creditglm.solver.likelihood import Firth, Likelihood, Ridge
+from creditglm.solver.links import Link
+from creditglm.solver.problem import Problem
+from creditglm.solver.scoring import Checkpoint, descend, optimum
+from creditglm.solver.separation import Separation, find_separation
+
+Estimator = Literal["ml", "firth", "l2", "l1", "elasticnet"]
+_LEAST_PIVOT_SHARE = 1e-11  # below this, rounding would show in the standard errors
+_PILOT_TOLERANCE = 1.0
+_DEVIANCE_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    estimator: Estimator
+    coefficients: Floats  # NaN where aliased
+    covariance_root: Floats | None  # upper triangular R, with R R' the covariance; zero where aliased
+    separation: Separation | None = None
+
+
+def estimate(conditioned: Conditioned, link: Link, guess: Floats | None = None) -> Estimate:
+    """Maximum likelihood, or Firth's penalised likelihood where that has no finite answer."""
+    problem, kept = conditioned.problem, conditioned.kept
+    if not kept.any():
+        raise FitError("Every column of the design is zero. Add an intercept, or a predictor that varies.")
+    with single_threaded_blas():
+        likelihood = Likelihood(problem, link, kept)
+        start = _start(conditioned, likelihood, guess)
+        for reached in descend(likelihood, start):
+            separation = find_separation(conditioned, likelihood, start, reached)
+            if separation or reached.converged:
+                break
+        if separation:
+            firth = Firth(problem, link, kept)
+            reached = optimum(firth, _best_on_the_way(firth, start, separation.restart[kept]))
+    _refuse_undetermined(reached)
+
+    root = np.zeros((len(kept), len(kept)))
+    root[np.ix_(kept, kept)] = reached.factor.inverse_root()
+    coefficients = np.where(kept, conditioned.to_original(likelihood.spread(reached.point.beta)), np.nan)
+    return Estimate("firth" if separation else "ml", coefficients, conditioned.to_original(root), separation)
+
+
+def least_deviance(conditioned: Conditioned, link: Link, guess: Floats | None = None) -> float:
+    """The deviance that maximum likelihood reaches or, under separation, approaches."""
+    with single_threaded_blas():
+        likelihood = Likelihood(conditioned.problem, link, conditioned.kept)
+        start = _start(conditioned, likelihood, guess)
+        return optimum(likelihood, start, _DEVIANCE_TOLERANCE).point.objective
+
+
+def null_deviance(problem: Problem, link: Link, intercept: bool) -> float:
+    """As in R: the null model keeps the offset, and has an intercept only if the model has one."""
+    event, weights = problem.event, problem.weights
+    if problem.offset is None:  # then two rows can stand for all
+        event = np.array([True, False])
+        weights = problem.total_weight * np.array([problem.event_rate, 1 - problem.event_rate])
+    rows = len(event)
+    ones = Design(1, np.ones((1, rows)), np.arange(1), np.empty((0, rows), CELL_TYPE), np.empty((0, rows)))
+    null = Problem(ones, event, weights, problem.offset)
+    if intercept and problem.offset is not None:
+        return least_deviance(condition(null), link)
+    level = link.predictor(np.array([problem.event_rate])) if intercept else np.zeros(1)
+    return Likelihood(null, link, np.ones(1, dtype=bool)).at(level, with_information=False).objective
+
+
+def _best_on_the_way(firth: Firth, start: Floats, reached: Floats) -> Floats:
+    """The plain fit may have left rows too deep in a tail for the penalty to be computed."""
+    best, least = start, np.inf
+    for halvings in range(12):
+        beta = start + (reached - start) / 2**halvings
+        objective = firth.objective(beta)
+        if objective > least:
+            break
+        best, least = beta, objective
+    return best if np.isfinite(least) else start
+
+
+def _refuse_undetermined(checkpoint: Checkpoint) -> None:
+    assert checkpoint.point.information is not None
+    diagonal = checkpoint.point.information.diagonal()
+    if not ((diagonal > 0) & (checkpoint.factor.pivots > _LEAST_PIVOT_SHARE * diagonal)).all():
+        raise FitError(
+            "The data do not determine the coefficients: some columns nearly repeat each other, or one "
+            "extreme row outweighs the rest. Drop a column, write powers with poly(), or cap with pmin()."
+        )
+
+
+def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | None) -> Floats:
+    """The caller's guess if it beats a flat start; otherwise that, improved on the pilot sample."""
+    problem, link, kept = likelihood.problem, likelihood.link, likelihood.kept
+    flat = _flat_start(conditioned, link, kept)
+    pilot = conditioned.pilot
+    if guess is not None:
+        judge = Likelihood(pilot or problem, link, kept)
+        offered = conditioned.from_original(np.nan_to_num(guess))[kept]
+        if judge.at(offered, False).objective < judge.at(flat, False).objective:
+            return offered
+    if pilot is None:
+        return flat
+    ridge = Ridge(pilot, link, kept, centre=flat, strength=pilot.total_weight / len(pilot))
+    return optimum(ridge, flat, _PILOT_TOLERANCE).point.beta
+
+
+def _flat_start(conditioned: Conditioned, link: Link, kept: Mask) -> Floats:
+    """The overall event rate for every row, if the first column is an intercept; otherwise zero."""
+    problem, design = conditioned.problem, conditioned.problem.design
+    start = np.zeros(design.width)
+    if len(design.dense) and np.ptp(design.dense[0]) == 0 and design.dense[0, 0] != 0:
+        level = link.predictor(np.array(problem.event_rate))
+        offset = 0 if problem.offset is None else np.median(problem.offset)
+        start[design.dense_columns[0]] = (level - offset) / design.dense[0, 0]
+    return start[kept]

@@ -1,0 +1,75 @@
+"""Compiled loops over the coded part of a design; BLAS does the dense part.
+
+Each loop covers the rows from `start` on, as many as its per-row argument has. `cells` and `values`
+are those of `Design`. None holds the GIL, so blocks of rows run in threads.
+"""
+
+import numba
+import numpy as np
+
+from creditglm.arrays import Floats, Integers
+
+_compiled = numba.njit(nogil=True, cache=True, fastmath={"contract", "reassoc"})
+
+
+@_compiled
+def add_effects(cells: Integers, values: Floats, start: int, beta: Floats, eta: Floats) -> None:
+    for slot in range(len(cells)):
+        columns = cells[slot, start:]
+        if slot < len(values):
+            scales = values[slot, start:]
+            for row in range(len(eta)):
+                eta[row] += beta[columns[row]] * scales[row]
+        else:
+            for row in range(len(eta)):
+                eta[row] += beta[columns[row]]
+
+
+@_compiled
+def add_totals(cells: Integers, values: Floats, start: int, amounts: Floats, totals: Floats) -> None:
+    for row in range(len(amounts)):
+        at, amount = np.uint64(start + row), amounts[row]
+        for slot in range(len(values)):
+            totals[cells[slot, at]] += amount * values[slot, at]
+        for slot in range(len(values), len(cells)):
+            totals[cells[np.uint64(slot), at]] += amount
+
+
+@_compiled
+def add_products(
+    cells: Integers, values: Floats, start: int, weights: Floats, dense: Floats, coded: Floats, mixed: Floats
+) -> None:
+    """Add each pair of slots once to `coded`, and each slot with the weighted `dense` row to `mixed`."""
+    stop = start + len(weights)
+    for slot in range(len(cells)):
+        columns = cells[slot, start:stop]
+        scales = values[slot, start:stop] if slot < len(values) else np.ones(len(weights))
+        for row in range(len(columns)):
+            column, scale = columns[row], scales[row]
+            for line in range(dense.shape[1]):
+                mixed[column, line] += scale * dense[row, line]
+        amounts = weights * scales
+        for other in range(slot + 1):
+            partners = cells[other, start:stop]
+            products = amounts * values[other, start:stop] if other < len(values) else amounts
+            for row in range(len(columns)):
+                coded[columns[row], partners[row]] += products[row]
+
+
+@_compiled
+def add_quadratics(
+    cells: Integers, values: Floats, start: int, dense: Floats, coded: Floats, mixed: Floats, forms: Floats
+) -> None:
+    """The counterpart of `add_products`: it reads the entries that the other adds to."""
+    for row in range(len(forms)):
+        at = np.uint64(start + row)
+        for slot in range(len(cells)):
+            column = cells[slot, at]
+            value = values[slot, at] if slot < len(values) else 1.0
+            crossed = 0.0
+            for other in range(dense.shape[1]):
+                crossed += mixed[column, other] * dense[row, other]
+            for other in range(slot):
+                partner = values[other, at] if other < len(values) else 1.0
+                crossed += coded[column, cells[other, at]] * partner
+            forms[row] += value * (2 * crossed + value * coded[column, column])

@@ -1,0 +1,145 @@
+"""What the scoring loop minimises. A block of rows gives deviance, score and information; blocks add up."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from creditglm.arrays import Floats, Mask
+from creditglm.solver.blocks import for_each_block, in_threads
+from creditglm.solver.design import GramSum
+from creditglm.solver.linear import Cholesky
+from creditglm.solver.links import Link
+from creditglm.solver.problem import Problem
+
+
+@dataclass(frozen=True)
+class Point:
+    """The objective at some coefficients. Aliased columns have no entry here."""
+
+    beta: Floats
+    objective: float  # the deviance plus any penalty
+    score: Floats  # the gradient of -objective / 2
+    information: Floats | None  # expected, not observed, as in R
+    rounding: float  # how far the objective may be off
+
+
+class RowTerms(NamedTuple):
+    log_likelihood: Floats
+    score: Floats
+    information: Floats
+
+
+def row_terms(link: Link, eta: Floats, event: Mask) -> RowTerms:
+    """What each row of weight 1 contributes, with derivatives taken by its linear predictor."""
+    # A trial step may overflow; the loop then sees an objective that is not finite, and steps back.
+    with np.errstate(all="ignore"):
+        log_p, log_q, log_density = link.logs(eta)
+        happened = event.astype(np.float64)
+        log_likelihood = happened * log_p + (1 - happened) * log_q
+        score = np.exp(log_density - log_likelihood) * (2 * happened - 1)
+        return RowTerms(log_likelihood, score, np.exp(2 * log_density - log_p - log_q))
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    problem: Problem
+    link: Link
+    kept: Mask  # the columns that are not aliased
+
+    def spread(self, beta: Floats) -> Floats:
+        """Coefficients for every column of the design, with zero for the aliased ones."""
+        full = np.zeros(len(self.kept))
+        full[self.kept] = beta
+        return full
+
+    def at(self, beta: Floats, with_information: bool) -> Point:
+        problem, design, full = self.problem, self.problem.design, self.spread(beta)
+
+        def share(blocks: list[slice]) -> tuple[float, Floats, GramSum | None]:
+            deviance, score = 0.0, np.zeros(design.width)
+            gram = GramSum(design) if with_information else None
+            for block in blocks:
+                terms = self.block_terms(block, full)
+                with np.errstate(all="ignore"):
+                    if problem.weights is not None:
+                        terms = RowTerms(*(term * problem.weights[block] for term in terms))
+                    deviance -= 2 * terms.log_likelihood.sum()
+                    score += design.block_totals(block, terms.score)
+                    if gram:
+                        gram.add(block, terms.information)
+            return deviance, score, gram
+
+        deviances, scores, grams = zip(*in_threads(share, len(problem)), strict=True)
+        information = submatrix(GramSum.total(list(grams)), self.kept) if with_information else None
+        rounding = 1e-13 * (sum(deviances) + problem.total_weight)
+        return Point(beta, sum(deviances), np.sum(scores, axis=0)[self.kept], information, rounding)
+
+    def block_terms(self, block: slice, full_beta: Floats) -> RowTerms:
+        eta = self.problem.design.block_times(block, full_beta)
+        if self.problem.offset is not None:
+            eta += self.problem.offset[block]
+        return row_terms(self.link, eta, self.problem.event[block])
+
+
+@dataclass(frozen=True)
+class Ridge(Likelihood):
+    """Pulls toward `centre`, which keeps a pilot sample's empty and one-sided levels finite."""
+
+    centre: Floats
+    strength: float
+
+    def at(self, beta: Floats, with_information: bool) -> Point:
+        point = super().at(beta, with_information)
+        pull = self.strength * (beta - self.centre)
+        if point.information is not None:
+            point.information[np.diag_indices(len(beta))] += self.strength
+        return replace(
+            point, objective=point.objective + pull @ (beta - self.centre), score=point.score - pull
+        )
+
+
+class Firth(Likelihood):
+    """The likelihood times Jeffreys' prior, the square root of the information's determinant."""
+
+    def objective(self, beta: Floats) -> float:
+        return self._penalised(beta)[0].objective
+
+    def at(self, beta: Floats, with_information: bool) -> Point:
+        point, factor = self._penalised(beta)
+        if factor is None:
+            return point
+        problem = self.problem
+        covariance = np.zeros((len(self.kept), len(self.kept)))
+        covariance[np.ix_(self.kept, self.kept)] = factor.inverse()
+        eta = problem.predictor(self.spread(beta))
+        amounts = problem.design.quadratic_forms(covariance)
+
+        def scale(block: slice) -> None:
+            weights = 1 if problem.weights is None else problem.weights[block]
+            amounts[block] *= self._information_slope(eta[block]) * weights
+
+        for_each_block(scale, len(eta))
+        score = point.score + problem.design.totals(amounts)[self.kept] / 2
+        assert point.information is not None
+        condition = point.information.diagonal() @ covariance.diagonal()[self.kept]
+        return replace(point, score=score, rounding=point.rounding + min(1e-15 * condition, 1e-4))
+
+    def _penalised(self, beta: Floats) -> tuple[Point, Cholesky | None]:
+        point = super().at(beta, with_information=True)
+        assert point.information is not None
+        factor = Cholesky.of(point.information)
+        if factor is None or (factor.pivots < 1e-14 * point.information.diagonal() + 1e-100).any():
+            return replace(point, objective=np.inf), None
+        return replace(point, objective=point.objective - factor.log_determinant()), factor
+
+    def _information_slope(self, eta: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            log_p, log_q, log_density = self.link.logs(eta)
+            information = np.exp(2 * log_density - log_p - log_q)
+            hazards = np.exp(log_density - log_q) - np.exp(log_density - log_p)
+            return np.where(information > 0, information * (2 * self.link.density_slope(eta) + hazards), 0.0)
+
+
+def submatrix(matrix: Floats, kept: Mask) -> Floats:
+    return matrix if kept.all() else matrix[np.ix_(kept, kept)]

@@ -1,0 +1,1 @@
+"""The study file: what is fitted, on which data, under which rules."""
