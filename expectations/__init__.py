@@ -1,0 +1,1 @@
+"""Every data rule, run by Great Expectations."""

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from creditglm.models.api import glm, glm_grid
     from creditglm.models.classifier import GLMClassifier
     from creditglm.models.model import Model
+    from creditglm.pipelines.running import run
+    from creditglm.registry.api import load
 
 # Imported on first use, so that fitting a model does not wait for Dagster or MLflow.
 _HOMES = {
@@ -25,6 +27,8 @@ _HOMES = {
     "UnscoredRowsWarning": "errors",
     "glm": "models.api",
     "glm_grid": "models.api",
+    "load": "registry.api",
+    "run": "pipelines.running",
 }
 __all__ = [
     "CreditGLMError",
@@ -34,6 +38,8 @@ __all__ = [
     "UnscoredRowsWarning",
     "glm",
     "glm_grid",
+    "load",
+    "run",
 ]
 
 

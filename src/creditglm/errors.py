@@ -26,7 +26,15 @@ class FitError(CreditGLMError):
 
 
 class StoreError(CreditGLMError):
-    """A workspace, a server or a stored model cannot be used."""
+    """A workspace, MLflow or a stored model cannot be used."""
+
+
+class ApprovalError(CreditGLMError):
+    """A version may not be approved or promoted."""
+
+
+class ServerError(CreditGLMError):
+    """A server did not start, or stopped."""
 
 
 class SeparationWarning(UserWarning):

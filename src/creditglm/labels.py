@@ -1,7 +1,8 @@
 """Read a column as labels or as numbers, with the same result whatever its dtype."""
 
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -13,6 +14,9 @@ from creditglm.arrays import Floats, Integers, Mask
 BLANK = "(blank)"
 OTHER = "(other)"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_TRUTHS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(
+    ["no", "n", "false", "f", "0"], "no"
+)
 _NUMERIC_KINDS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "empty"})
 
 
@@ -72,13 +76,28 @@ def to_factor(column: pd.Series | np.ndarray) -> Factor:
     return Factor(codes, tuple(labels)).recoded(new_codes if occurs[-1] else new_codes[:-1], levels)
 
 
+def folded(label: str) -> str:
+    """A label without the differences that typing brings: case, spacing, Unicode form and a final point."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+
+
+def sameness(labels: Iterable[str]) -> Callable[[str], str]:
+    """What makes two labels of this column the same; in a column of yes and no, so does their meaning."""
+    if all(folded(label) in _TRUTHS or label == BLANK for label in labels):
+        return lambda label: _TRUTHS.get(folded(label), folded(label))
+    return folded
+
+
 def match_levels(labels: Iterable[str], known: Iterable[str]) -> list[str | None]:
-    """Each label's known level: the same text, or else the only one that differs in case alone."""
-    exact = set(known)
-    folded: dict[str, str | None] = {}
+    """Each label's known level: the same text, or else the only one that is just typed differently."""
+    labels, exact = list(labels), set(known)
+    if exact.issuperset(labels):
+        return [*labels]
+    key = sameness(exact)
+    by_key: dict[str, str | None] = {}
     for level in exact:
-        folded[level.casefold()] = None if level.casefold() in folded else level
-    return [label if label in exact else folded.get(label.casefold()) for label in labels]
+        by_key[key(level)] = None if key(level) in by_key else level
+    return [label if label in exact else by_key.get(key(label)) for label in labels]
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -100,8 +119,8 @@ def to_numbers(column: pd.Series) -> Floats:
     if holds_numbers(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     factor = to_factor(column)
-    numbers = [
-        np.nan if level == BLANK else float(level) if _NUMBER.fullmatch(level) else np.inf
-        for level in factor.levels
-    ]
-    return np.array(numbers).take(factor.codes)
+    return numbers_of(factor.levels).take(factor.codes)
+
+
+def numbers_of(labels: Iterable[str]) -> Floats:
+    return np.array([np.nan if x == BLANK else float(x) if _NUMBER.fullmatch(x) else np.inf for x in labels])

@@ -8,6 +8,8 @@ import pandas as pd
 from pydantic import Field
 
 from creditglm.arrays import Floats, Mask
+from creditglm.encoding.faults import Fault
+from creditglm.encoding.screens import screened, screened_labels
 from creditglm.errors import DataError
 from creditglm.frozen import Frozen
 from creditglm.labels import (
@@ -21,18 +23,9 @@ from creditglm.labels import (
     to_factor,
     to_numbers,
 )
-from creditglm.study.options import EncodingOptions
+from creditglm.study.options import EncodingOptions, Screen
 
 _LEAST_LEVELS_OF_AN_ID = 30
-
-
-@dataclass(frozen=True)
-class Fault:
-    """Rows that cannot be scored. `cause` holds no borrower's value, so it may be logged."""
-
-    rows: Mask
-    cause: str
-    shows: str | None = None  # the column whose value a row's own status adds
 
 
 @dataclass(frozen=True)
@@ -46,13 +39,15 @@ class NumericCoding(Frozen):
     kind: Literal["numeric"] = "numeric"
     fill: float | None  # the training median; without it a blank cannot be scored
     had_blanks: bool
+    screen: Screen | None = None
 
     def apply(self, name: str, numbers: Floats) -> Column:
+        numbers, faults = screened(name, numbers, self.screen)
         finite = np.isfinite(numbers)
         if finite.all():
-            return Column(numbers, None)
+            return Column(numbers, None, tuple(faults))
         blank = np.isnan(numbers)
-        faults = [Fault(~finite & ~blank, f'"{name}" is not a finite number', shows=name)]
+        faults.append(Fault(~finite & ~blank, f'"{name}" is not a finite number', shows=name))
         if self.fill is None:
             faults.append(Fault(blank, f'"{name}" is blank'))
         filled = np.where(finite, numbers, self.fill or 0.0)
@@ -63,13 +58,15 @@ class CategoricalCoding(Frozen):
     kind: Literal["categorical"] = "categorical"
     levels: tuple[str, ...] = Field(min_length=1)
     pooled: tuple[str, ...] = ()  # rare levels, which count as OTHER
+    screen: Screen | None = None
 
     def apply(self, name: str, found: Factor) -> Column:
         if found.levels == self.levels:
             return Column(found, None)
         places = {level: place for place, level in enumerate(self.levels)}
         places |= dict.fromkeys(self.pooled, places.get(OTHER, -1))
-        codes = [places.get(level or "", -1) for level in match_levels(found.levels, places)]
+        labels = screened_labels(found.levels, self.screen)
+        codes = [places.get(level or "", -1) for level in match_levels(labels, places)]
         faults = []
         if -1 in codes:
             unknown, blank = np.equal(codes, -1).take(found.codes), found.is_level(BLANK)
@@ -109,12 +106,14 @@ def refuse_id(name: str, levels: int, rows: int) -> None:
 
 
 def _learn_numeric(name: str, numbers: Floats, options: EncodingOptions) -> NumericCoding:
+    screen = options.screens.get(name)
+    numbers, _ = screened(name, numbers, screen)
     blank = np.isnan(numbers)
     if blank.all():
         raise DataError(f'Column "{name}" is blank in every training row. Leave it out of the formula.')
     had_blanks = bool(blank.any())
     fill = _median(numbers[~blank] if had_blanks else numbers) if options.missing == "impute" else None
-    return NumericCoding(fill=fill, had_blanks=had_blanks)
+    return NumericCoding(fill=fill, had_blanks=had_blanks, screen=screen)
 
 
 def _median(numbers: Floats) -> float:
@@ -126,11 +125,13 @@ def _median(numbers: Floats) -> float:
 
 def _learn_categorical(name: str, found: Factor, options: EncodingOptions) -> CategoricalCoding:
     refuse_id(name, len(found.levels), len(found.codes))
-    if not options.pool_below:
-        return CategoricalCoding(levels=found.levels)
-    counts = zip(found.levels, found.counts(), strict=True)
-    rare = tuple(
-        level for level, count in counts if count < options.pool_below and level not in (BLANK, OTHER)
-    )
-    levels = set(found.levels).difference(rare) | ({OTHER} if rare else set())
-    return CategoricalCoding(levels=tuple(in_level_order(levels)), pooled=rare)
+    screen = options.screens.get(name)
+    labels = screened_labels(found.levels, screen)
+    rare: tuple[str, ...] = ()
+    if options.pool_below:
+        counts = zip(labels, found.counts(), strict=True)
+        rare = tuple(
+            label for label, count in counts if count < options.pool_below and label not in (BLANK, OTHER)
+        )
+    levels = set(labels).difference(rare) | ({OTHER} if rare else set())
+    return CategoricalCoding(levels=tuple(in_level_order(levels)), pooled=rare, screen=screen)

@@ -9,8 +9,9 @@ from itertools import product
 import numpy as np
 
 from creditglm.encoding.columns import NumericCoding
+from creditglm.encoding.faults import refuse_faults
 from creditglm.encoding.layout import Layout, Part, TermLayout, as_factor
-from creditglm.encoding.rows import TrainingRows, refuse_faults
+from creditglm.encoding.rows import TrainingRows
 from creditglm.errors import FormulaError
 from creditglm.formula.functions import function_of
 from creditglm.formula.terms import MOST_COLUMNS, Formula, Term

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from creditglm.arrays import Floats, Integers
-from creditglm.encoding.columns import Fault
+from creditglm.encoding.faults import Fault
 from creditglm.encoding.rows import EncodedRows
 from creditglm.formula.functions import check_calls
 from creditglm.formula.parser import parse

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from creditglm.encoding.columns import Coding, Column, Fault, apply_coding, learn_coding, refuse_id
-from creditglm.errors import DataError, FormulaError, counted
+from creditglm.encoding.columns import Coding, Column, apply_coding, learn_coding, refuse_id
+from creditglm.encoding.faults import Fault, refuse_faults
+from creditglm.errors import DataError, FormulaError
 from creditglm.formula.functions import Function, function_of, keyword_name
 from creditglm.formula.tree import Call, Constant, Name, Node
 from creditglm.formula.values import Basis, Learned, Value
@@ -139,11 +140,3 @@ class TrainingRows(EncodedRows):
         refuse_id(call.label, len(learned.get("levels", ())), len(self))
         self.encoding.learned[call.source] = learned
         return learned
-
-
-def refuse_faults(faults: list[Fault]) -> None:
-    if faults:
-        raise DataError(
-            f"{faults[0].cause} in {counted(np.count_nonzero(faults[0].rows), 'training row')}. "
-            "Correct those rows, or change the term so that it covers them."
-        )

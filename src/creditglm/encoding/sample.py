@@ -32,16 +32,26 @@ class Loans:
         weights = None if self.weights is None else self.weights[rows]
         return Loans(self.frame.iloc[rows], self.outcome, self.event[rows], weights)
 
+    def joined(self, other: "Loans") -> "Loans":
+        weights = None if self.weights is None else np.append(self.weights, other.row_weights)
+        frame = pd.concat([self.frame, other.frame], ignore_index=True)
+        return Loans(frame, self.outcome, np.append(self.event, other.event), weights)
+
+    def with_columns(self, columns: list[str]) -> "Loans":
+        return Loans(self.frame[columns], self.outcome, self.event, self.weights)
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
 
 class Sample:
     """Training loans, and the encoding that they teach."""
 
     def __init__(self, loans: Loans, options: EncodingOptions) -> None:
         if loans.event.all() or not loans.event.any():
-            only = loans.outcome.event if loans.event.any() else loans.outcome.non_event
-            raise DataError(
-                f'No row that is left for training has any outcome but "{only}". Both are needed.'
-            )
+            only = loans.outcome.labels(of_event=bool(loans.event.any()))
+            raise DataError(f"No row that is left for training has any outcome but {only}. Both are needed.")
         self.loans = loans
         self.rows = TrainingRows(loans.frame, options)
 

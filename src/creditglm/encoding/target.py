@@ -12,9 +12,12 @@ from creditglm.study.options import EventIs
 
 class Outcome(Frozen):
     column: str
-    event: str
-    non_event: str
+    event: tuple[str, ...]
+    non_event: tuple[str, ...]
     event_is: EventIs = "bad"
+
+    def labels(self, of_event: bool) -> str:
+        return " or ".join(f'"{label}"' for label in (self.event if of_event else self.non_event))
 
 
 def read_outcome(column: pd.Series, event: object, event_is: EventIs = "bad") -> tuple[Outcome, Mask]:
@@ -35,21 +38,12 @@ def read_outcome(column: pd.Series, event: object, event_is: EventIs = "bad") ->
     if event is None and found.levels not in (("0", "1"), ("FALSE", "TRUE")):
         raise DataError(f"{place} has the values {values}. Say which one is the event.")
 
-    level = found.levels[1] if event is None else find_label(event, found.levels)
+    level = found.levels[1] if event is None else match_levels([label_of(event)], found.levels)[0]
     if level is None:
         raise DataError(f'{place} is never "{label_of(event)}". Set the event to one of {values}.')
     [other] = set(found.levels) - {level}
-    outcome = Outcome(column=str(column.name), event=level, non_event=other, event_is=event_is)
+    outcome = Outcome(column=str(column.name), event=(level,), non_event=(other,), event_is=event_is)
     return outcome, found.is_level(level)
-
-
-def find_label(wanted: object, levels: tuple[str, ...]) -> str | None:
-    """The level that a declared value means; 1, true and yes all mean one another."""
-    label = label_of(wanted)
-    same = next(
-        (group for group in (("1", "TRUE", "YES"), ("0", "FALSE", "NO")) if label.upper() in group), ()
-    )
-    return next(filter(None, match_levels([label, *same], levels)), None)
 
 
 def read_weights(column: pd.Series) -> Floats:

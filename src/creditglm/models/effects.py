@@ -47,7 +47,7 @@ class _Averages:
     def __init__(self, model: Model, loans: Loans) -> None:
         self._model, self._layout = model, model.record.layout
         self._rows = model.encode(loans.frame)
-        weights = np.ones(len(loans)) if loans.weights is None else loans.weights
+        weights = loans.row_weights
         self._shares = weights / weights.sum()
         nodes = {node.source: node for variable in self._layout.variables for node in variable.walk()}
         self._values = {source: self._rows.value(node) for source, node in nodes.items()}
@@ -102,7 +102,7 @@ def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
     if factor is None or len(factor.levels) > _MOST_LEVELS_TABULATED:
         raise FormulaError(f"{expression} has too many values for a cross-table. Band it with cut().")
 
-    weights = np.ones(len(loans)) if loans.weights is None else loans.weights
+    weights = loans.row_weights
     events, others = (
         np.bincount(factor.codes, weights * side, len(factor.levels)) for side in (loans.event, ~loans.event)
     )

@@ -1,8 +1,7 @@
-"""A model as it is stored and scored. Every interface scores through `Model.predictor`."""
+"""A model as it is stored and scored."""
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -11,26 +10,16 @@ import pandas as pd
 from scipy import special
 
 from creditglm.arrays import Floats, Mask
-from creditglm.encoding.columns import Fault
 from creditglm.encoding.rows import EncodedRows
 from creditglm.errors import FitError, StoreError, StudyError, UnscoredRowsWarning, counted
-from creditglm.labels import label_of
+from creditglm.evaluation.grades import grade_places
+from creditglm.evaluation.scored import times_odds
+from creditglm.models.predictor import Predictor, linear_predictor, statuses, texts
 from creditglm.models.record import ModelRecord
 from creditglm.models.summary import Summary, summarise
-from creditglm.solver.design import Design
 from creditglm.solver.links import LINKS
 
 Applicants = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
-OK = "ok"
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """The linear predictor of some rows; NaN for those that cannot be scored."""
-
-    eta: Floats
-    design: Design
-    faults: list[Fault]
 
 
 class Model:
@@ -109,21 +98,15 @@ class Model:
         return EncodedRows(applicants, self.record.encoding)
 
     def predictor(self, rows: EncodedRows) -> Predictor:
-        design, faults = self.record.layout.design(rows)
-        with np.errstate(all="ignore"):
-            eta = design.times(self.beta)
-            if (offset := self.record.layout.offset(rows)) is not None:
-                eta += offset
-        if not (finite := np.isfinite(eta)).all():
-            faults.append(Fault(~finite, "the values are too large to score"))
-        for fault in faults:
-            eta[fault.rows] = np.nan
-        return Predictor(eta, design, faults)
+        return linear_predictor(self.record.layout, self.beta, rows)
+
+    def probability(self, eta: Floats) -> Floats:
+        return times_odds(self.link.probability(eta), self.record.odds_factor)
 
     def predict(self, applicants: Applicants) -> pd.Series:
         """The probability of the event. A row that cannot be scored gets NaN, and `score` says why."""
         rows = self.encode(applicants)
-        probability = self.link.probability(self._warning_of_faults(rows).eta)
+        probability = self.probability(self._warning_of_faults(rows).eta)
         return pd.Series(probability, index=rows.frame.index, name="probability", copy=False)
 
     def predict_proba(self, applicants: Applicants) -> Floats:
@@ -150,20 +133,21 @@ class Model:
             "lower": predictor.eta - margin,
             "upper": predictor.eta + margin,
         }
-        return pd.DataFrame(
-            {name: self.link.probability(eta) for name, eta in etas.items()}, rows.frame.index
-        )
+        return pd.DataFrame({name: self.probability(eta) for name, eta in etas.items()}, rows.frame.index)
 
     def score(self, applicants: Applicants, cutoff: float | None = None) -> pd.DataFrame:
-        """One row out for each row in: probability, decision (given a cutoff) and status."""
+        """One row out for each row in: probability, decision and grade (where those are set), and status."""
         rows = self.encode(applicants)
         predictor = self.predictor(rows)
-        probability = self.link.probability(predictor.eta)
+        probability = self.probability(predictor.eta)
         scores = {"probability": probability}
         if cutoff is not None or self.record.cutoff is not None:
             codes = np.where(np.isnan(probability), -1, self.declines(probability, self._cutoff(cutoff)))
-            scores["decision"] = _texts(codes, ["approve", "decline"])
-        scores["status"] = _statuses(rows, predictor.faults)
+            scores["decision"] = texts(codes, ["approve", "decline"])
+        if scale := self.record.grades:
+            pds = probability if self.record.outcome.event_is == "bad" else 1 - probability
+            scores["grade"] = texts(np.where(np.isnan(pds), -1, grade_places(scale, pds)), list(scale))
+        scores["status"] = statuses(rows, predictor.faults)
         return pd.DataFrame(scores, index=rows.frame.index)
 
     def declines(self, probability: Floats, cutoff: float) -> Mask:
@@ -214,21 +198,3 @@ def normal_quantile(level: float) -> float:
     if not 0 < level < 1:
         raise StudyError(f"The level of an interval lies between 0 and 1, as 0.95 does; {level} does not.")
     return float(special.ndtri((1 + level) / 2))
-
-
-def _statuses(rows: EncodedRows, faults: list[Fault]) -> pd.api.extensions.ExtensionArray:
-    codes, texts = np.zeros(len(rows), dtype=np.intp), [OK]
-    for fault in faults:
-        places = np.flatnonzero(fault.rows & (codes == 0))
-        codes[places] = len(texts)
-        if fault.shows:
-            value_codes, values = pd.factorize(rows.series(fault.shows).iloc[places], use_na_sentinel=False)
-            codes[places] += value_codes
-            texts += [f"{fault.cause}: {label_of('' if pd.isna(value) else value)}" for value in values]
-        else:
-            texts.append(fault.cause)
-    return _texts(codes, texts)
-
-
-def _texts(codes: np.ndarray, texts: list[str]) -> pd.api.extensions.ExtensionArray:
-    return pd.array(texts, dtype="str").take(codes, allow_fill=True)

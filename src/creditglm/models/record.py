@@ -12,7 +12,7 @@ from creditglm.errors import StoreError
 from creditglm.frozen import Frozen
 from creditglm.models.statistics import FitStatistics
 from creditglm.solver.estimate import Estimator
-from creditglm.study.options import LinkName
+from creditglm.study.options import ColumnType, LinkName, Reading
 
 FORMAT_VERSION = 1
 MOST_COLUMNS_WITH_COVARIANCE = 500  # beyond this it would be most of the file
@@ -33,6 +33,14 @@ class Separated(Frozen):
     coefficients: tuple[str, ...]
 
 
+class FileFormat(Frozen):
+    """How the training file was read."""
+
+    reading: Reading = Reading()
+    types: dict[str, ColumnType] = Field(default_factory=dict)
+    id_column: str | None = None
+
+
 class ModelRecord(Frozen):
     format: Literal["creditglm-model"] = "creditglm-model"
     format_version: int = FORMAT_VERSION
@@ -40,7 +48,10 @@ class ModelRecord(Frozen):
     link: LinkName
     estimator: Estimator
     outcome: Outcome
+    odds_factor: float = Field(1.0, gt=0, allow_inf_nan=False)  # recalibrates to a long-run default rate
     cutoff: float | None = Field(None, ge=0, le=1)
+    grades: dict[str, float] | None = None  # each grade's highest PD
+    file_format: FileFormat = FileFormat()
     coefficients: tuple[Coefficient, ...]
     statistics: FitStatistics
     separated: Separated | None = None

@@ -42,8 +42,10 @@ def summarise(record: ModelRecord, table: pd.DataFrame) -> Summary:
     sections = [
         f"Formula: {record.formula}\n"
         f"Binomial with {record.link} link, by {_ESTIMATORS[record.estimator]}.\n"
-        f'The event is {outcome.column} = "{outcome.event}": {statistics.events:,} of {statistics.rows:,} rows.',
+        f"The event is {outcome.column} = {outcome.labels(of_event=True)}: "
+        f"{statistics.events:,} of {statistics.rows:,} rows.",
         textwrap.fill(separation_note(record.separated), 100) if record.separated else "",
+        _recalibration_note(record.odds_factor),
         "Deviance Residuals:\n" + aligned([["", *line] for line in quantiles]),
         _coefficients(table),
         _deviances(statistics.metrics()),
@@ -59,6 +61,11 @@ def separation_note(separated: Separated) -> str:
         f"without error{which}. Maximum likelihood has no finite answer, so the fit uses Firth's penalty. "
         "Check that no predictor is known only after the outcome, and consider pooling rare levels."
     )
+
+
+def _recalibration_note(odds_factor: float) -> str:
+    note = f"Predictions are recalibrated to a long-run default rate: their odds are multiplied by {odds_factor:.4g}."
+    return "" if odds_factor == 1 else note
 
 
 def aligned(lines: list[list[str]]) -> str:

@@ -1,0 +1,1 @@
+"""Model versions, and the record of who approved and promoted them."""

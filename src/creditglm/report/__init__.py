@@ -1,0 +1,1 @@
+"""Plots, text tables and the validation report."""

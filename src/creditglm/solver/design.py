@@ -26,6 +26,13 @@ class Design:
     cells: Integers  # for each slot, the column that the row fills; `width` stands for none
     values: Floats  # what the row puts there, for the first slots; the others put 1
 
+    @classmethod
+    def of_dense(cls, columns: list[Floats]) -> Self:
+        nothing = np.empty((0, len(columns[0])))
+        return cls(
+            len(columns), np.array(columns), np.arange(len(columns)), nothing.astype(CELL_TYPE), nothing
+        )
+
     def __len__(self) -> int:
         return self.dense.shape[1]
 

@@ -9,7 +9,7 @@ from creditglm.arrays import Floats, Mask
 from creditglm.errors import FitError
 from creditglm.solver.blocks import single_threaded_blas
 from creditglm.solver.conditioning import Conditioned, condition
-from creditglm.solver.design import CELL_TYPE, Design
+from creditglm.solver.design import Design
 from creditglm.solver.likelihood import Firth, Likelihood, Ridge
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
@@ -67,9 +67,7 @@ def null_deviance(problem: Problem, link: Link, intercept: bool) -> float:
     if problem.offset is None:  # then two rows can stand for all
         event = np.array([True, False])
         weights = problem.total_weight * np.array([problem.event_rate, 1 - problem.event_rate])
-    rows = len(event)
-    ones = Design(1, np.ones((1, rows)), np.arange(1), np.empty((0, rows), CELL_TYPE), np.empty((0, rows)))
-    null = Problem(ones, event, weights, problem.offset)
+    null = Problem(Design.of_dense([np.ones(len(event))]), event, weights, problem.offset)
     if intercept and problem.offset is not None:
         return least_deviance(condition(null), link)
     level = link.predictor(np.array([problem.event_rate])) if intercept else np.zeros(1)

@@ -1,22 +1,55 @@
 """The choices that the study file and the Python functions share."""
 
-from typing import Literal
+import datetime
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from creditglm.frozen import Frozen
 
 Missing = Literal["impute", "drop", "error"]
+OnFail = Literal["fail", "warn", "drop", "blank"]
 EventIs = Literal["bad", "good"]
 LinkName = Literal["logit", "probit", "cloglog", "cauchit"]
 PenaltyName = Literal["l2", "l1", "elasticnet"]
 DEFAULT_LINKS: tuple[LinkName, ...] = ("logit", "probit", "cloglog")
 
 
+def as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, int | float | datetime.date) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]  # YAML reads a name such as 2024 as a number
+Labels = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+
+
+class Screen(Frozen):
+    """The values that a column may take. It is stored with a model, and applies again at scoring."""
+
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+    allowed: Labels = ()
+    special: Annotated[tuple[FiniteFloat, ...], BeforeValidator(as_list)] = Field(
+        (), description="Codes such as -999 that are not quantities; they count as blank."
+    )
+    on_fail: OnFail = "fail"
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max. Swap them.")
+        return self
+
+
 class EncodingOptions(Frozen):
     categorical: tuple[str, ...] = ()
     missing: Missing = "impute"
     pool_below: int = Field(0, ge=0)
+    screens: dict[str, Screen] = Field(default_factory=dict)
 
 
 class Penalty(Frozen):
@@ -34,3 +67,35 @@ class Penalty(Frozen):
     @property
     def scales_columns(self) -> bool:
         return self.penalty != "l2" if self.standardize is None else self.standardize
+
+
+class Reading(Frozen):
+    """What settles a file's ambiguities. Most files need none of it."""
+
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = Field(None, description="Whether 03/04/2024 is the third of April.")
+    encoding: str | None = Field(None, description="Needed for code pages other than Western European.")
+    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    blank: Labels = Field((), description="More spellings of blank.")
+    not_blank: Labels = Field((), description="Spellings that are real values here, such as NA for Namibia.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(
+                f'"{encoding}" is not an encoding. Write one like cp1250 or shift_jis.'
+            ) from None
+        return encoding
+
+
+class ColumnType(Frozen):
+    """How training read a column, so that a file of one row is read the same way."""
+
+    kind: Literal["number", "text", "date"]
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    unit: str = ""  # what stood beside the numbers, such as % or $
+    below_one: bool | None = None  # whether a typical number was a fraction

@@ -1,0 +1,1 @@
+"""Loan tables as people save them. Training and scoring share this one reader."""

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-processes lint bench
+
+run: .venv/installed
+	$(BIN)/creditglm demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m "not processes"
+
+# Daemons, servers, kills and races: minutes rather than seconds.
+test-processes: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m processes
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("creditglm needs Python 3.11 or later. Name one: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv; this takes a few minutes the first time."
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv; this takes a few minutes the first time."
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	@touch $@ .venv/installed

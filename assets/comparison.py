@@ -1,0 +1,32 @@
+"""Stage 7: choose the winner, and log the run."""
+
+import dagster as dg
+
+from creditglm.assets.common import author_of, stage, table_metadata
+from creditglm.registry.versions import current_champion
+from creditglm.study.schema import Study
+from creditglm.tracking.runs import LoggedRun, log_training
+from creditglm.tracking.store import Store, store_errors
+from creditglm.training.assessment import assess
+from creditglm.training.judging import Evaluation
+
+
+def comparison_asset(study: Study) -> dg.AssetsDefinition:
+    @dg.asset(**stage(study, "comparison", "select", "evaluation"), kinds={"mlflow"})
+    def comparison(context: dg.AssetExecutionContext, evaluation: Evaluation) -> dg.Output[LoggedRun]:
+        """The winner out of fold, its gates, and the MLflow runs."""
+        store = Store(study)
+        with store_errors():
+            assessment = assess(evaluation, study, current_champion(store))
+            logged = log_training(store, assessment, author_of(context))
+        winner = assessment.comparison.winner
+        metadata = {
+            "winner": winner.variant.name,
+            "cutoff": winner.metrics["cutoff"],
+            "test_auc": winner.metrics["test_auc"],
+            "leaderboard": table_metadata(assessment.comparison.leaderboard),
+            "mlflow_run_id": logged.run_id,
+        }
+        return dg.Output(logged, metadata=metadata)
+
+    return comparison

@@ -1,0 +1,28 @@
+"""Stage 4: learn the encoding."""
+
+import logging
+
+import dagster as dg
+
+from creditglm.assets.common import stage, table_metadata
+from creditglm.study.schema import Study
+from creditglm.training.preparation import Prepared, prepare
+from creditglm.training.splitting import Split
+
+log = logging.getLogger(__name__)
+
+
+def encoding_asset(study: Study) -> dg.AssetsDefinition:
+    @dg.asset(**stage(study, "encoding", "prepare", "split"))
+    def encoding(split: Split) -> dg.Output[Prepared]:
+        """Levels, references and fills, from training rows only."""
+        prepared = prepare(split, study)
+        columns = prepared.column_table()
+        if blanks := [f"{name} {count:,}" for name, count in columns["blanks"].items() if count]:
+            log.info("Blanks in the training rows, given a level or the median: %s", ", ".join(blanks))
+        return dg.Output(
+            prepared,
+            metadata={"blank_cells": int(columns["blanks"].sum()), "columns": table_metadata(columns)},
+        )
+
+    return encoding

@@ -1,0 +1,51 @@
+"""Stage 6: evaluate across cutoffs."""
+
+import logging
+
+import dagster as dg
+import pandas as pd
+
+from creditglm.assets.common import identifier, key, stage, table_metadata
+from creditglm.errors import counted
+from creditglm.study.schema import Study
+from creditglm.training.fitting import FailedFit, Fit
+from creditglm.training.judging import Evaluation, evaluate
+from creditglm.training.preparation import Prepared
+from creditglm.training.variants import variants_of
+
+log = logging.getLogger(__name__)
+_SHOWN = [
+    "cutoff",
+    "test_auc",
+    "test_accuracy",
+    "test_baseline_accuracy",
+    "test_sensitivity",
+    "test_specificity",
+]
+
+
+def evaluation_asset(study: Study) -> dg.AssetsDefinition:
+    fits = {
+        f"fit_{identifier(one.name)}": dg.AssetIn(key(study, "fit", one.formula_name, one.link))
+        for one in variants_of(study)
+    }
+    place = stage(study, "evaluation", "select", "encoding")
+    place["ins"] |= fits
+
+    @dg.asset(**place)
+    def evaluation(encoding: Prepared, **results: Fit | FailedFit) -> dg.Output[Evaluation]:
+        """Every variant across cutoffs, on the same rows."""
+        log.info("Evaluating")
+        result = evaluate([results[name] for name in fits], encoding, study)
+        for cause, count in result.unscored_test_rows().items():
+            log.warning(
+                "Not scored, and left out for all variants: %s in which %s.",
+                counted(count, "test row"),
+                cause,
+            )
+        table = pd.DataFrame({judged.variant.name: judged.metrics for judged in result.judged}).T.reindex(
+            columns=_SHOWN
+        )
+        return dg.Output(result, metadata={**result.counts, "metrics": table_metadata(table)})
+
+    return evaluation

@@ -1,0 +1,44 @@
+"""Stage 5: one asset for each variant."""
+
+import logging
+
+import dagster as dg
+
+from creditglm.assets.common import stage, table_metadata
+from creditglm.study.schema import Study
+from creditglm.training.fitting import FailedFit, Fit, fit_variant
+from creditglm.training.preparation import Prepared
+from creditglm.training.variants import Variant
+
+log = logging.getLogger(__name__)
+
+
+def fit_asset(study: Study, variant: Variant) -> dg.AssetsDefinition:
+    place = stage(
+        study, f"fit/{variant.formula_name}/{variant.link}", f"fit_{variant.formula_name}", "encoding"
+    )
+    description = f"{variant.name}: `{variant.formula.replace('`', '')}`"
+
+    @dg.asset(**place, description=description)
+    def fit(context: dg.AssetExecutionContext, encoding: Prepared) -> dg.Output[object]:
+        log.info("Fitting %s", variant.name)
+        result = fit_variant(variant, encoding)
+        if isinstance(result, FailedFit):  # the other variants go on
+            context.log.warning("%s failed: %s", variant.name, result.reason)
+            log.warning("%s failed: %s", variant.name, result.reason)
+            return dg.Output(result, metadata={"status": "failed", "reason": result.reason})
+        return dg.Output(result, metadata=_metadata(result))
+
+    return fit
+
+
+def _metadata(fit: Fit) -> dict:
+    model = fit.model
+    return {
+        "status": "fitted",
+        "estimator": model.record.estimator,
+        "residual_deviance": model.deviance,
+        "mcfadden_r2": model.metrics["mcfadden_r2"],
+        "seconds": round(fit.seconds, 3),
+        "coefficients": table_metadata(model.coefficient_table()[["estimate", "std_error", "z", "p_value"]]),
+    }

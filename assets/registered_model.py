@@ -1,0 +1,26 @@
+"""Stage 8: register the winner."""
+
+import dagster as dg
+
+from creditglm.assets.common import stage
+from creditglm.registry.completion import RunResult, register_winner
+from creditglm.study.schema import Study
+from creditglm.tracking.runs import LoggedRun
+from creditglm.tracking.store import Store
+
+
+def registered_model_asset(study: Study) -> dg.AssetsDefinition:
+    @dg.asset(**stage(study, "registered_model", "select", "comparison"), kinds={"mlflow"})
+    def registered_model(comparison: LoggedRun) -> dg.Output[RunResult]:
+        """The winner, as the challenger in MLflow's registry."""
+        result = register_winner(Store(study), comparison)
+        metadata = {
+            "model": study.name,
+            "version": result.registered_version,
+            "is_new": result.is_new_version,
+            "status": result.standing,
+            **{f"gate {gate.name}": str(gate) for gate in result.gates},
+        }
+        return dg.Output(result, metadata=metadata)
+
+    return registered_model

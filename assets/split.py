@@ -1,0 +1,34 @@
+"""Stage 3: split it."""
+
+import logging
+
+import dagster as dg
+
+from creditglm.assets.common import stage
+from creditglm.study.schema import Study
+from creditglm.training.splitting import Split, split_rows
+from creditglm.training.validated import ValidatedData
+
+log = logging.getLogger(__name__)
+
+
+def split_asset(study: Study) -> dg.AssetsDefinition:
+    @dg.asset(**stage(study, "split", "prepare", "validated_data"), kinds={"scikitlearn"})
+    def split(validated_data: ValidatedData) -> dg.Output[Split]:
+        """Training and test rows, and the folds."""
+        result = split_rows(validated_data, study.split)
+        log.info(
+            f"Split into {len(result.train):,} training and {len(result.test):,} test rows (%s)",
+            result.description,
+        )
+        metadata = {
+            "rule": result.description,
+            "train_rows": len(result.train),
+            "test_rows": len(result.test),
+            "train_event_rate": float(result.train.event.mean()),
+            "test_event_rate": float(result.test.event.mean()),
+            "folds": len(result.folds),
+        }
+        return dg.Output(result, metadata=metadata)
+
+    return split

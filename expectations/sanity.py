@@ -1,0 +1,85 @@
+"""Rules on the table as a whole, once it is cleaned: is there enough to fit, and is anything suspect?"""
+
+from collections.abc import Iterator
+
+import great_expectations.expectations as gxe
+import numpy as np
+import pandas as pd
+
+from creditglm.encoding.sample import Loans
+from creditglm.expectations.rules import Rule, mask_rule
+from creditglm.labels import holds_numbers
+from creditglm.tables.table import row_hashes
+from creditglm.training.roles import Roles
+from creditglm.training.suspicions import LEAKING_AUC, outlier_bounds, strength_alone
+
+LEAST_ROWS, LEAST_OF_EACH_CLASS = 20, 8
+_LEAST_TEST_ROWS, _LEAST_TEST_CLASS = 4, 2
+
+
+def size_rules(loans: Loans, is_test_file: bool) -> Iterator[Rule]:
+    rows, each = (_LEAST_TEST_ROWS, _LEAST_TEST_CLASS) if is_test_file else (LEAST_ROWS, LEAST_OF_EACH_CLASS)
+    cure = "Add rows, or loosen the rules that leave some out."
+    cause = f"{len(loans):,} rows can be used, and at least {rows} are needed"
+    yield Rule("size", gxe.ExpectTableRowCountToBeBetween(min_value=rows), cause, cure, names_rows=False)
+    for of_event in (True, False) if len(loans) >= rows else ():
+        name, members = f"(event is {of_event})", loans.event == of_event
+        enough = gxe.ExpectColumnSumToBeBetween(column=name, min_value=each)
+        cause = f"{members.sum():,} usable rows are {loans.outcome.labels(of_event)}, and at least {each} are needed"
+        yield Rule(
+            "size", enough, cause, cure, loans.outcome.column, names_rows=False, columns={name: members}
+        )
+
+
+def filled_rules(loans: Loans, roles: Roles) -> Iterator[Rule]:
+    for column in roles.predictors:
+        some = gxe.ExpectColumnValuesToNotBeNull(column=column, mostly=0.5 / len(loans))
+        cure = f'Check the extract, or take it out of the formulas, as in ". - {column}".'
+        yield Rule("values", some, "it is blank in every row", cure, column, names_rows=False)
+
+
+def repeat_rule(loans: Loans, roles: Roles) -> Rule:
+    repeats = pd.Series(row_hashes(loans.frame[[*roles.content, roles.target]])).duplicated().to_numpy()
+    cure = "If they are the same loans, remove them: a loan on both sides of the split flatters the model."
+    return mask_rule("warnings", repeats, "repeat an earlier row", cure, on_fail="warn")
+
+
+def column_warnings(loans: Loans, roles: Roles) -> Iterator[Rule]:
+    for column in roles.predictors:
+        if holds_numbers(loans.frame[column]) and (bounds := outlier_bounds(loans.frame[column].to_numpy())):
+            within = gxe.ExpectColumnValuesToBeBetween(
+                column=column, min_value=bounds[0], max_value=bounds[1]
+            )
+            cure = f"If they are errors, set expect.{column}.min and max; if not, consider log() or pmin()."
+            yield Rule("warnings", within, "are extreme outliers", cure, column, "warn")
+
+
+def profile_rules(loans: Loans, roles: Roles) -> tuple[list[Rule], pd.DataFrame]:
+    """Rules on a table that has a row for each predictor."""
+    columns = [loans.frame[column] for column in roles.predictors]
+    profile = pd.DataFrame(
+        {
+            "varies": [float(column.isna().any() or (column != column.iloc[0]).any()) for column in columns],
+            "auc": [strength_alone(column, loans.event) for column in columns],
+        },
+        dtype=np.float64,
+    )
+    constant = "has the same value in every row", "It can tell nothing; take it out of the formulas."
+    leak = (
+        f"almost reproduces the target by itself, with an AUC above {LEAKING_AUC}",
+        "If it is known only after the outcome, take it out of the formulas.",
+    )
+    return [
+        Rule(
+            "warnings",
+            gxe.ExpectColumnValuesToBeBetween(column="varies", min_value=1),
+            *constant,
+            on_fail="warn",
+        ),
+        Rule(
+            "warnings",
+            gxe.ExpectColumnValuesToBeBetween(column="auc", max_value=LEAKING_AUC),
+            *leak,
+            on_fail="warn",
+        ),
+    ], profile

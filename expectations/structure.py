@@ -1,0 +1,180 @@
+"""The rules that every table must meet, row by row."""
+
+import sys
+from collections.abc import Iterator
+
+import great_expectations.expectations as gxe
+import numpy as np
+import pandas as pd
+
+from creditglm.encoding.target import Outcome
+from creditglm.errors import listing, suggestion
+from creditglm.expectations.rules import Rule, mask_rule
+from creditglm.labels import BLANK, label_of, match_levels, to_factor
+from creditglm.study.data import Target
+from creditglm.study.schema import Study
+from creditglm.tables.table import Table
+from creditglm.training.roles import Roles
+
+_MOST_LABELS_NAMED = 12  # a column with more is no target, and its values may be borrowers' own
+
+
+def presence_rules(table: Table, needed: dict[str, str]) -> Iterator[Rule]:
+    for column, key in needed.items():
+        cause = f'there is no column "{column}", which the study names under {key}'
+        cure = suggestion(column, table.frame.columns)
+        yield Rule("columns", gxe.ExpectColumnToExist(column=column), cause, cure, names_rows=False)
+
+
+def outcome_of(target: Target, header: str, column: pd.Series) -> Outcome:
+    """Unless the study says, the other outcome is the commonest label that is left."""
+    found = to_factor(column)
+    event, others, excluded = (
+        as_in_table(labels, found.levels) for labels in (target.event, target.non_event, target.exclude)
+    )
+    left = [found.levels[code] for code in np.argsort(-found.counts(), kind="stable")]
+    left = [label for label in left if label not in (*event, *excluded, BLANK)]
+    return Outcome(column=header, event=event, non_event=others or tuple(left[:1]), event_is=target.event_is)
+
+
+def as_in_table(labels: tuple[str, ...], levels: tuple[str, ...]) -> tuple[str, ...]:
+    typed = [label_of(label) for label in labels]
+    return tuple(level or label for label, level in zip(typed, match_levels(typed, levels), strict=True))
+
+
+def rows_labelled(column: pd.Series, labels: tuple[str, ...]) -> np.ndarray:
+    found = to_factor(column)
+    return np.isin(found.levels, as_in_table(labels, found.levels)).take(found.codes)
+
+
+def exclusion_rules(
+    table: Table, study: Study, roles: Roles, latest_date: pd.Timestamp | None
+) -> Iterator[Rule]:
+    """Rows that are no part of the sample. They go first, so that no other rule minds them."""
+    if study.target.exclude:
+        excluded = rows_labelled(table.frame[roles.target], study.target.exclude)
+        yield mask_rule(
+            "target", excluded, "have an outcome that the study excludes", "", roles.target, "drop"
+        )
+    if (window := study.target.window) and roles.date and latest_date:
+        as_of = pd.Timestamp(window.as_of or latest_date)
+        young = (table.frame[roles.date] > as_of - pd.DateOffset(months=window.months)).to_numpy()
+        cause = f"were under {window.months} months old on {as_of:%Y-%m-%d}"
+        yield mask_rule("target", young, cause, "", roles.date, "drop")
+
+
+def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
+    name, found = outcome.column, to_factor(table.frame[outcome.column])
+    cure = f'Fill them in, or add "{BLANK}" to target.exclude.'
+    yield Rule("target", gxe.ExpectColumnValuesToNotBeNull(column=name), "are blank", cure, name)
+
+    labels = [level for level in found.levels if level != BLANK]
+    shown = listing((f'"{label}"' for label in labels), _MOST_LABELS_NAMED)
+    values = (
+        f"the values are {shown}" if len(labels) <= _MOST_LABELS_NAMED else f"it has {len(labels):,} values"
+    )
+    if not rows_labelled(table.frame[name], outcome.event).any() or not outcome.non_event:
+        lacking = (
+            f"no row is {outcome.labels(True)}"
+            if outcome.non_event
+            else f"every row is {outcome.labels(True)}"
+        )
+        cure = "A model needs both outcomes. Check target.event, and the extract."
+        both = gxe.ExpectColumnDistinctValuesToContainSet(column="(is event)", value_set=[True, False])
+        is_event = rows_labelled(table.frame[name], outcome.event) | (not outcome.non_event)
+        yield Rule(
+            "target",
+            both,
+            f"{lacking}; {values}",
+            cure,
+            name,
+            names_rows=False,
+            columns={"(is event)": is_event},
+        )
+        return
+    known = rows_labelled(table.frame[name], (*outcome.event, *outcome.non_event, BLANK))
+    cause = f"are neither {outcome.labels(True)} nor {outcome.labels(False)}"
+    cure = (
+        f"Here {values}. Correct them, or list each under target.event, target.non_event or target.exclude."
+    )
+    yield mask_rule("target", ~known, cause, cure, name)
+
+
+def value_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
+    frame, largest = table.frame, sys.float_info.max
+    for column in dict.fromkeys([*roles.predictors, *roles.essential, *roles.rules]):
+        kind = table.types[column].kind
+        action = roles.rules[column].on_fail if column in roles.rules else "fail"
+        action = "fail" if action == "warn" else action  # such a value cannot be fitted
+        setting = f"set expect.{column}.on_fail to drop or blank"
+        if doubt := table.doubts.get(column):
+            yield mask_rule("values", frame.index.isin(doubt.rows), doubt.cause, doubt.cure, column)
+        if kind == "number":
+            finite = gxe.ExpectColumnValuesToBeBetween(column=column, min_value=-largest, max_value=largest)
+            cure = (
+                f"Correct them, add the word to read.blank, {setting}, or list the column under categorical."
+            )
+            yield Rule("values", finite, "are not a finite number", cure, column, action)
+        elif column in table.strays:
+            unread = frame.index.isin(table.strays[column].index)
+            yield mask_rule(
+                "values", unread, "are not a date", f"Correct them, or {setting}.", column, action
+            )
+
+
+def blank_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
+    """These run once other rules have blanked what they blank."""
+    for column in roles.essential:
+        drops = column in roles.rules and roles.rules[column].on_fail == "drop"
+        cure = f"Every loan needs one. Fill them in, or set expect.{column}.on_fail to drop."
+        present = gxe.ExpectColumnValuesToNotBeNull(column=column)
+        yield Rule("values", present, "are blank", cure, column, "drop" if drops else "fail")
+    for column in roles.predictors if study.missing != "impute" else ():
+        present, cure = (
+            gxe.ExpectColumnValuesToNotBeNull(column=column),
+            "Fill them in, or set missing to impute or drop.",
+        )
+        yield Rule(
+            "values", present, "are blank", cure, column, "drop" if study.missing == "drop" else "fail"
+        )
+
+
+def role_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
+    if roles.id:
+        cure = "Remove the repeats. If a borrower may have several rows, name the column under split.group, not id."
+        yield Rule(
+            "unique_ids",
+            gxe.ExpectColumnValuesToBeUnique(column=roles.id),
+            "share their id with another row",
+            cure,
+            roles.id,
+        )
+    if weights := roles.weights:
+        positive = gxe.ExpectColumnValuesToBeBetween(column=weights, min_value=0)
+        yield Rule("values", positive, "are negative", "Give each row a weight of zero or more.", weights)
+        yield Rule(
+            "values",
+            gxe.ExpectColumnValuesToNotBeInSet(column=weights, value_set=[0]),
+            "have no weight",
+            "",
+            weights,
+            "drop",
+        )
+    for share in (study.economics.lgd, study.economics.margin) if study.economics else ():
+        if isinstance(share, str) and share in roles.money:
+            is_share = gxe.ExpectColumnValuesToBeBetween(
+                column=roles.money[share], min_value=-1, max_value=1.5
+            )
+            yield Rule(
+                "values",
+                is_share,
+                "are not a share of the exposure",
+                "Write 45% as 0.45.",
+                roles.money[share],
+            )
+
+
+def overlap_rule(test: Table, main: Table, key: str) -> Rule:
+    seen = test.frame[key].isin(main.frame[key].dropna()).to_numpy()
+    cure = "Test rows must be new to the model. Remove them from one of the two files."
+    return mask_rule("unique_ids", seen, f"are also in {main.origin.name}", cure, key)

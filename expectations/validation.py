@@ -1,0 +1,154 @@
+"""Validate a study's data: find every problem at once, and clean what the study says to clean."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from creditglm.encoding.sample import Loans
+from creditglm.encoding.target import Outcome
+from creditglm.expectations import declared, sanity, structure
+from creditglm.expectations.rules import Rule
+from creditglm.expectations.runner import broken_rules
+from creditglm.labels import to_numbers
+from creditglm.models.record import FileFormat
+from creditglm.study.schema import Study
+from creditglm.tables.table import Table
+from creditglm.training.loading import RawData, load_data
+from creditglm.training.roles import Roles, assign_roles
+from creditglm.training.validated import Check, Finding, ValidatedData, Validation
+
+
+def validate(raw: RawData, study: Study) -> Validation:
+    roles = assign_roles(study, raw.main.frame)
+    findings = [Finding("columns", "fail", error, "") for error in roles.formula_errors]
+    inspections = [_Inspection(table, study, roles, raw) for table in raw.tables]
+    main, *test = (inspection.usable_loans() for inspection in inspections)
+    findings += [finding for inspection in inspections for finding in inspection.findings]
+
+    data = None
+    if main is not None and all(finding.action != "fail" for finding in findings):
+        file_format = FileFormat(reading=study.read, types=raw.main.types, id_column=roles.id)
+        rows_read = sum(map(len, raw.tables))
+        data = ValidatedData(
+            roles, main, next(iter(test), None), tuple(findings), rows_read, raw.fingerprint, file_format
+        )
+    rules_run = sum((inspection.rules_run for inspection in inspections), Counter[Check]())
+    quarantine = pd.concat([inspection.quarantine() for inspection in inspections], ignore_index=True)
+    return Validation(tuple(findings), dict(rules_run), quarantine, data)
+
+
+def current_loans(study: Study) -> Loans:
+    """All of the study's loans as they are now, training and test alike."""
+    data = validate(load_data(study), study).passed_data()
+    return data.loans if data.test_loans is None else data.loans.joined(data.test_loans)
+
+
+class _Inspection:
+    """One table on its way through the rules. Each stage sees what the earlier ones left."""
+
+    def __init__(self, table: Table, study: Study, roles: Roles, raw: RawData) -> None:
+        self._table, self._study, self._roles, self._raw = table, study, roles, raw
+        self._is_test_file = table is not raw.main
+        self._frame = table.frame.copy(deep=False)
+        self._reasons = pd.Series(dtype="str")
+        self.findings: list[Finding] = []
+        self.rules_run = Counter[Check]()
+
+    def usable_loans(self) -> Loans | None:
+        needed = self._roles.named | dict.fromkeys(self._roles.predictors, "formulas")
+        self._run(structure.presence_rules(self._table, needed))
+        roles = self._roles.within(set(self._frame.columns) & set(self._raw.main.frame.columns))
+        outcome = None
+        if all(roles.target in table.frame for table in (self._table, self._raw.main)):
+            outcome = structure.outcome_of(
+                self._study.target, roles.target, self._raw.main.frame[roles.target]
+            )
+
+        # Special codes are blank to every rule, but the encoding gets them as they are.
+        specials = self._blank_special_codes(roles)
+        if outcome and len(self._frame):
+            self._run(structure.exclusion_rules(self._view(), self._study, roles, self._latest_date(roles)))
+        self._run(self._row_rules(roles, outcome))
+        self._run(structure.blank_rules(self._view(), self._study, roles))
+        if outcome is None:
+            return None
+
+        event = structure.rows_labelled(self._frame[roles.target], outcome.event)
+        weights = self._frame[roles.weights].to_numpy() if roles.weights else None
+        loans = Loans(self._frame, outcome, event, weights)
+        if not any(finding.check == "target" and finding.action == "fail" for finding in self.findings):
+            self._judge_as_a_whole(loans, roles)
+        restored = {column: self._frame[column].fillna(codes) for column, codes in specials.items()}
+        return replace(loans, frame=self._frame.assign(**restored))
+
+    def quarantine(self) -> pd.DataFrame:
+        reasons, origin = self._reasons.sort_index(), self._table.origin
+        rows = reasons.index.to_numpy(dtype=np.intp)
+        places = {
+            "(file)": np.array(origin.files)[origin.file_of_row[rows]],
+            "(line)": origin.lines[rows],
+            "(reason)": reasons,
+        }
+        values = self._table.take(rows).with_strays().astype("str")
+        return pd.concat([pd.DataFrame(places, index=rows), values], axis="columns")
+
+    def _view(self) -> Table:
+        return replace(self._table, frame=self._frame)
+
+    def _latest_date(self, roles: Roles) -> pd.Timestamp | None:
+        dates = [table.frame[roles.date].max() for table in self._raw.tables if roles.date in table.frame]
+        return max(filter(pd.notna, dates), default=None)
+
+    def _blank_special_codes(self, roles: Roles) -> dict[str, pd.Series]:
+        specials = {}
+        for column, rule in roles.rules.items():
+            if rule.special:
+                is_special = np.isin(to_numbers(self._frame[column]), rule.special)
+                specials[column] = self._frame[column][is_special]
+                self._frame[column] = self._frame[column].mask(is_special)
+        return specials
+
+    def _row_rules(self, roles: Roles, outcome: Outcome | None) -> Iterable[Rule]:
+        table, study = self._view(), self._study
+        if not len(table):
+            return
+        if outcome:
+            yield from structure.target_rules(table, outcome)
+        yield from structure.value_rules(table, study, roles)
+        yield from structure.role_rules(table, study, roles)
+        if self._is_test_file and (key := roles.group or roles.id):
+            yield structure.overlap_rule(table, self._raw.main, key)
+        for column, rule in roles.rules.items():
+            yield from declared.column_rules(table, column, rule)
+        yield from declared.named_rules(table, study)
+
+    def _judge_as_a_whole(self, loans: Loans, roles: Roles) -> None:
+        rules = list(sanity.size_rules(loans, self._is_test_file))
+        if self._is_test_file or len(loans) < sanity.LEAST_ROWS:
+            self._run(rules)
+            return
+        rules += [*sanity.filled_rules(loans, roles), sanity.repeat_rule(loans, roles)]
+        self._run([*rules, *sanity.column_warnings(loans, roles)])
+        profile_rules, profile = sanity.profile_rules(loans, roles)
+        self.rules_run.update(rule.check for rule in profile_rules)
+        for rule, places in broken_rules(profile_rules, profile):
+            for place in places:
+                about_one = replace(rule, column=roles.predictors[place], cause=f"it {rule.cause}")
+                self.findings.append(about_one.finding(self._table, np.arange(0)))
+
+    def _run(self, rules: Iterable[Rule]) -> None:
+        rules = list(rules)
+        self.rules_run.update(rule.check for rule in rules)
+        for rule, rows in list(broken_rules(rules, self._frame)):
+            self.findings.append(rule.finding(self._table, rows))
+            if rule.on_fail == "blank" and rule.column:
+                self._frame[rule.column] = self._frame[rule.column].mask(self._frame.index.isin(rows))
+            elif rule.on_fail == "drop":
+                dropped = self._frame.index.isin(rows)
+                self._reasons = pd.concat(
+                    [self._reasons, pd.Series(rule.reason, self._frame.index[dropped], "str")]
+                )
+                self._frame = self._frame[~dropped]

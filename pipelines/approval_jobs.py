@@ -1,0 +1,48 @@
+"""Approval and promotion from Dagster's launchpad."""
+
+import dagster as dg
+from pydantic import Field
+
+from creditglm.assets.common import identifier
+from creditglm.registry import approval
+from creditglm.study.schema import Study
+from creditglm.tracking.store import Store, store_errors
+
+
+class Promotion(dg.Config):
+    version: int
+    by: str = Field(description="Your name, for the record.")
+
+
+class Approval(Promotion):
+    reason: str
+    waive: list[str] = Field([], description="The failed gates to waive, by name.")
+
+
+def approval_jobs(study: Study) -> list[dg.JobDefinition]:
+    name = identifier(study.name)
+
+    @dg.op(name=f"record_approval_{name}")
+    def approve(config: Approval) -> None:
+        with store_errors():
+            approval.approve(Store(study), config.version, config.by, config.reason, config.waive)
+
+    @dg.op(name=f"move_champion_{name}")
+    def promote(config: Promotion) -> None:
+        from creditglm.expectations.validation import current_loans
+
+        with store_errors():
+            approval.promote(Store(study), config.version, config.by, lambda: current_loans(study))
+
+    return [
+        _job(f"approve_{name}", approve, Approval, f"Approve a version of {study.name}."),
+        _job(
+            f"promote_{name}", promote, Promotion, f"Make an approved version the champion of {study.name}."
+        ),
+    ]
+
+
+def _job(name: str, op: dg.OpDefinition, fields: type[dg.Config], description: str) -> dg.JobDefinition:
+    """A job of one op, whose settings stand at the top of the launchpad."""
+    flat = dg.ConfigMapping(lambda values: {"ops": {op.name: {"config": values}}}, fields.to_fields_dict())
+    return dg.GraphDefinition(name, node_defs=[op], description=description).to_job(config=flat)

@@ -1,0 +1,78 @@
+"""Turn study files into Dagster definitions."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import dagster as dg
+
+from creditglm.assets.common import identifier
+from creditglm.assets.comparison import comparison_asset
+from creditglm.assets.encoding import encoding_asset
+from creditglm.assets.evaluation import evaluation_asset
+from creditglm.assets.fits import fit_asset
+from creditglm.assets.raw_data import raw_data_asset
+from creditglm.assets.registered_model import registered_model_asset
+from creditglm.assets.split import split_asset
+from creditglm.assets.validated_data import validated_data_asset
+from creditglm.errors import CreditGLMError, StudyError
+from creditglm.pipelines.approval_jobs import approval_jobs
+from creditglm.pipelines.resources import liveness, run_memory
+from creditglm.pipelines.triggers import data_sensors, failure_notice, schedules
+from creditglm.study.loading import load_study
+from creditglm.study.schema import Study
+from creditglm.training.roles import check_formulas
+from creditglm.training.variants import variants_of
+
+log = logging.getLogger(__name__)
+
+
+def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
+    """A study that cannot be loaded is reported and left out, unless that leaves none."""
+    built: dict[str, dg.Definitions] = {}
+    errors = []
+    for given in studies:
+        try:
+            study = given if isinstance(given, Study) else load_study(given)
+            if identifier(study.name) in built:
+                raise StudyError(f'{study.file}: another study is also named "{study.name}". Rename one.')
+            built[identifier(study.name)] = _study_definitions(study)
+        except CreditGLMError as error:
+            errors.append(error)
+    if errors and not built:
+        raise errors[0]
+    for left_out in errors:
+        log.warning("A study is left out. %s", left_out)
+    # A step in another process would spend longer on imports than on its work.
+    shared = dg.Definitions(
+        resources={"io_manager": run_memory, "liveness": liveness}, executor=dg.in_process_executor
+    )
+    return dg.Definitions.merge(shared, *built.values())
+
+
+def training_job_name(study: Study) -> str:
+    return f"train_{identifier(study.name)}"
+
+
+def _study_definitions(study: Study) -> dg.Definitions:
+    check_formulas(study)
+    assets = [
+        raw_data_asset(study),
+        validated_data_asset(study),
+        split_asset(study),
+        encoding_asset(study),
+        *(fit_asset(study, variant) for variant in variants_of(study)),
+        evaluation_asset(study),
+        comparison_asset(study),
+        registered_model_asset(study),
+    ]
+    description = f"Train {study.name}, and register the winner as its challenger."
+    job = dg.define_asset_job(
+        training_job_name(study), assets, description=description, hooks={failure_notice(study)}
+    )
+    return dg.Definitions(
+        assets,
+        schedules=schedules(study, job.name),
+        sensors=data_sensors(study, job.name),
+        jobs=[job, *approval_jobs(study)],
+    )

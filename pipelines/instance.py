@@ -1,0 +1,35 @@
+"""Dagster's own state, kept in the workspace unless DAGSTER_HOME says otherwise."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+
+from creditglm.workspace import Workspace, written_whole
+
+SETTINGS = """\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+# Capturing each step's output starts two more processes for it, and repeats the progress lines.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+"""
+
+
+def dagster_home(workspace: Workspace) -> Path:
+    if given := os.environ.get("DAGSTER_HOME"):
+        home = Path(given).expanduser().resolve()
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return home
+    home = workspace.created() / "dagster"
+    with workspace.lock("dagster"):
+        if not home.exists():  # its databases are made whole or not at all, like MLflow's
+            with written_whole(home) as draft:
+                draft.mkdir()
+                (draft / "dagster.yaml").write_text(SETTINGS)
+                with dg.DagsterInstance.from_config(str(draft)) as instance:
+                    instance.get_runs_count(), instance.all_instigator_state(), instance.get_asset_keys()
+    return home

@@ -1,0 +1,60 @@
+"""Where values live between steps, and how a run that was killed is found out."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from creditglm.errors import StoreError
+
+
+class RunMemory(dg.IOManager):
+    """Values stay in their own run's memory: no run reads another's, and no borrower's row is left on disk."""
+
+    def __init__(self) -> None:
+        self._values: dict[object, object] = {}
+
+    def handle_output(self, context: dg.OutputContext, obj: object) -> None:
+        if context.has_asset_key:
+            self._values[context.asset_key] = obj
+
+    def load_input(self, context: dg.InputContext) -> object:
+        if context.asset_key not in self._values:
+            raise StoreError(
+                f"{context.asset_key.to_user_string()} was not made in this run, and values are never taken "
+                "from another. Materialize this asset together with everything upstream of it."
+            )
+        return self._values[context.asset_key]
+
+
+@dg.io_manager(description=RunMemory.__doc__)
+def run_memory() -> RunMemory:
+    return RunMemory()
+
+
+@dg.resource(
+    description="Holds a lock while its run lives, and marks the runs whose lock was let go as failed."
+)
+def liveness(context: dg.InitResourceContext) -> Iterator[None]:
+    assert context.instance is not None
+    folder = Path(context.instance.storage_directory()) / "alive"
+    folder.mkdir(parents=True, exist_ok=True)
+    own = folder / f"{context.run.run_id if context.run else 'none'}.run"
+    with FileLock(own):
+        with FileLock(folder / "sweep.lock"):
+            for other in set(folder.glob("*.run")) - {own}:
+                _fail_if_dead(context.instance, other)
+        yield  # the file stays until a later run finds this one finished
+
+
+def _fail_if_dead(instance: dg.DagsterInstance, lock_file: Path) -> None:
+    """Or it would count against Dagster's limit on concurrent runs for ever."""
+    try:
+        with FileLock(lock_file, timeout=0):
+            run = instance.get_run_by_id(lock_file.stem)
+            if run and not run.is_finished:
+                instance.report_run_failed(run, "The process of this run was killed.")
+            lock_file.unlink(missing_ok=True)
+    except Timeout:
+        pass

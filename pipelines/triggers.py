@@ -1,0 +1,73 @@
+"""What starts a retraining run, and what reports one that failed."""
+
+import dagster as dg
+
+from creditglm.assets.common import BY_TAG, identifier, key
+from creditglm.errors import CreditGLMError, StudyError
+from creditglm.registry.webhook import notify
+from creditglm.study.schema import Study
+from creditglm.training.loading import file_signature
+
+_SECONDS_BETWEEN_LOOKS = 15
+
+
+def schedules(study: Study, job_name: str) -> list[dg.ScheduleDefinition]:
+    if study.schedule is None:
+        return []
+    try:
+        schedule = dg.ScheduleDefinition(
+            f"retrain_{identifier(study.name)}",
+            job_name=job_name,
+            cron_schedule=study.schedule,
+            execution_timezone=study.timezone,
+            tags={BY_TAG: "the schedule"},
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise StudyError(
+            f'{study.file.name}: schedule "{study.schedule}" is not a cron expression. '
+            'Write five fields, as in "0 3 * * 1" for Mondays at 03:00.'
+        ) from None
+    return [schedule]
+
+
+def data_sensors(study: Study, job_name: str) -> list[dg.SensorDefinition]:
+    if not study.watch_data or study.data.path is None:
+        return []
+
+    @dg.sensor(
+        name=f"new_data_{identifier(study.name)}",
+        job_name=job_name,
+        minimum_interval_seconds=_SECONDS_BETWEEN_LOOKS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def new_data(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Retrain once the data files have changed and then stayed the same between two looks."""
+        try:
+            now = file_signature(study)
+        except (CreditGLMError, OSError):
+            return dg.SkipReason("The data is not there.")
+        first, before = (context.cursor or f"{now} none").split()
+        context.update_cursor(f"{first} {now}")
+        if now == (_last_read(context.instance, study) or first):
+            return dg.SkipReason("The data has not changed.")
+        if now != before:
+            return dg.SkipReason("The data has changed, and may still be being written.")
+        return dg.RunRequest(run_key=now, tags={BY_TAG: "the sensor"})
+
+    return [new_data]
+
+
+def failure_notice(study: Study) -> dg.HookDefinition:
+    @dg.failure_hook(name=f"notify_{identifier(study.name)}")
+    def on_failure(context: dg.HookContext) -> None:
+        # The error itself stays in Dagster, where only those who may see it can.
+        notify(study, "run_failed", f"Dagster run {context.run_id} failed at {context.step_key}.")
+
+    return on_failure
+
+
+def _last_read(instance: dg.DagsterInstance, study: Study) -> object:
+    event = instance.get_latest_materialization_event(key(study, "raw_data"))
+    made = event.asset_materialization if event else None
+    return made.metadata["file_signature"].value if made else None

@@ -1,0 +1,95 @@
+"""Dagster's web server and daemon, and MLflow's UI, for some studies."""
+
+import json
+import logging
+from pathlib import Path
+
+from creditglm.errors import CreditGLMError
+from creditglm.pipelines.instance import dagster_home
+from creditglm.servers import LOOPBACK, Server, run_servers
+from creditglm.study.loading import load_study
+from creditglm.tracking.store import Store, store_errors
+
+log = logging.getLogger(__name__)
+_LOCATION = "from creditglm.pipelines import build_definitions\n\ndefs = build_definitions([{path!a}])\n"
+
+
+def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> None:
+    """Dagster's state is in the first study's workspace. Each MLflow store gets a server, on rising ports."""
+    stores = _stores(study_files)
+    workspace = stores[0].workspace
+    folder = workspace.folder("ui")
+    options = [
+        "--workspace",
+        str(_workspace_file(study_files, folder)),
+        "--host",
+        LOOPBACK,
+        "--port",
+        str(dagster_port),
+    ]
+    environment = {"DAGSTER_HOME": str(dagster_home(workspace))}
+    servers = [
+        Server(
+            "Dagster",
+            ["dagster", "dev", *options],
+            LOOPBACK,
+            dagster_port,
+            "/server_info",
+            folder / "dagster.log",
+            "",
+            environment,
+        )
+    ]
+
+    with store_errors():
+        local = {store.uri: store for store in stores if not store.is_server}
+    for port, store in enumerate(local.values(), start=mlflow_port):
+        name = "MLflow" if len(local) == 1 else f"MLflow for {store.study.name}"
+        command = [
+            "mlflow",
+            "server",
+            "--host",
+            LOOPBACK,
+            "--port",
+            str(port),
+            "--workers",
+            "1",
+            "--no-serve-artifacts",
+        ]
+        command += ["--default-artifact-root", store.artifact_root]
+        # The URI may hold a password, which a command line would show to everyone.
+        environment = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+        servers.append(
+            Server(name, command, LOOPBACK, port, "/health", folder / f"mlflow-{port}.log", "", environment)
+        )
+    if not local:
+        log.info("MLflow is the server in MLFLOW_TRACKING_URI.")
+    run_servers(servers)
+
+
+def _stores(study_files: list[Path]) -> list[Store]:
+    stores, errors = [], []
+    for path in study_files:
+        try:
+            stores.append(Store(load_study(path)))
+        except CreditGLMError as error:
+            errors.append(error)
+    if not stores:
+        raise errors[0]
+    for broken in errors:
+        log.warning("%s\nThe other studies go on. Once it is mended, reload it in Dagster.", broken)
+    return stores
+
+
+def _workspace_file(study_files: list[Path], folder: Path) -> Path:
+    """A code location for each study, so that a broken one shows its error and harms no other."""
+    locations: dict[str, dict[str, str]] = {}
+    for path in dict.fromkeys(path.absolute() for path in study_files):
+        name = f"{path.parent.name}-{path.stem}"
+        name += f"-{len(locations)}" if name in locations else ""
+        module = folder / f"location_{len(locations)}.py"
+        module.write_text(_LOCATION.format(path=str(path)))
+        locations[name] = {"relative_path": module.name, "location_name": name}
+    file = folder / "workspace.yaml"
+    file.write_text(json.dumps({"load_from": [{"python_file": location} for location in locations.values()]}))
+    return file

@@ -1,0 +1,3 @@
+from creditglm.cli.app import main
+
+main()

@@ -1,0 +1,41 @@
+"""The `creditglm` command."""
+
+import sys
+
+import typer
+
+from creditglm.cli import approval, inspection, scoring, training
+from creditglm.errors import CreditGLMError
+from creditglm.progress import showing_progress
+
+app = typer.Typer(
+    help="Probability-of-default models, from a loan file to an approved model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can show borrowers' rows
+)
+_COMMANDS = {
+    "Train": [training.demo, training.init, training.check, training.run, training.ui],
+    "Inspect": [inspection.compare, inspection.show, inspection.report],
+    "Approve": [
+        approval.register,
+        approval.approve,
+        approval.reject,
+        approval.promote,
+        approval.rollback,
+        approval.history,
+    ],
+    "Use": [scoring.score, scoring.serve, scoring.export],
+}
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)  # type: ignore[type-var]
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        with showing_progress():
+            app(prog_name="creditglm")
+    except CreditGLMError as refusal:
+        sys.exit(str(refusal))

@@ -1,0 +1,91 @@
+"""Commands that decide which version is the champion."""
+
+import logging
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from creditglm.cli.common import AsJson, By, StudyFile, command, opened_store, print_json
+from creditglm.workspace import system_user
+
+if TYPE_CHECKING:
+    from creditglm.encoding.sample import Loans
+
+log = logging.getLogger(__name__)
+Version = Annotated[int, typer.Argument(min=1, show_default=False)]
+Name = Annotated[str, typer.Option(help="Your name, for the record.")]
+Reason = Annotated[str, typer.Option(help="Why, for the record.")]
+
+
+def register(study_file: StudyFile, variant: str, by: By = None) -> None:
+    """Register another variant of the latest run as the challenger, in place of the winner."""
+    with opened_store(study_file) as store:
+        from creditglm.registry import versions
+        from creditglm.tracking.results import variant_run
+
+        run = store.latest_training_run()
+        version, is_new = versions.register(store, run, variant_run(store, run, variant), by or system_user())
+    print(f"{variant} is {'now' if is_new else 'already'} version {version.number} of {store.study.name}.")
+    for gate in version.gates.values():
+        print(f"  {gate.name} {gate.verdict}: {gate.figure}")
+
+
+def approve(
+    study_file: StudyFile,
+    version: Version,
+    by: Name,
+    reason: Reason,
+    waive: Annotated[list[str] | None, typer.Option(metavar="GATE", help="A failed gate to waive.")] = None,
+) -> None:
+    """Approve a version, so that it can be promoted."""
+    with opened_store(study_file) as store:
+        from creditglm.registry import approval
+
+        approval.approve(store, version, by, reason, waive or ())
+    print(f"Version {version} is approved. Next: {command('promote', study_file, version)}")
+
+
+def reject(study_file: StudyFile, version: Version, by: Name, reason: Reason) -> None:
+    """Reject a version."""
+    with opened_store(study_file) as store:
+        from creditglm.registry import approval
+
+        approval.reject(store, version, by, reason)
+    print(f"Version {version} is rejected.")
+
+
+def promote(study_file: StudyFile, version: Version, by: By = None) -> None:
+    """Make an approved version the champion."""
+
+    def current_loans() -> "Loans":
+        log.info("The champion has changed since version %d was trained; comparing the two again", version)
+        from creditglm.expectations import validation
+
+        return validation.current_loans(store.study)
+
+    with opened_store(study_file) as store:
+        from creditglm.registry import approval
+
+        approval.promote(store, version, by or system_user(), current_loans)
+    print(f"Version {version} is the champion of {store.study.name}.")
+
+
+def rollback(study_file: StudyFile, by: By = None, reason: Reason = "") -> None:
+    """Restore the previous champion."""
+    with opened_store(study_file) as store:
+        from creditglm.registry import approval
+
+        champion = approval.rollback(store, by or system_user(), reason).champion
+    print(f"Version {champion} is the champion of {store.study.name} again.")
+
+
+def history(study_file: StudyFile, as_json: AsJson = False) -> None:
+    """Print every registration, approval, promotion and rollback."""
+    with opened_store(study_file) as store:
+        from creditglm.registry.ledger import Ledger
+
+        found = Ledger(store).history()
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        print(found)

@@ -1,0 +1,78 @@
+"""Performance and decisions within groups of rows."""
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Mask
+from creditglm.evaluation.bins import quantile_edges
+from creditglm.evaluation.discrimination import auc
+from creditglm.evaluation.scored import Scored
+from creditglm.labels import BLANK, OTHER, Factor, holds_dates, holds_numbers, to_factor, to_numbers
+
+LEAST_ROWS = 10  # the figures of a smaller group would be about individual borrowers
+_MOST_GROUPS = 24
+
+
+def groups_of(column: pd.Series) -> Factor:
+    """Periods for dates, fifths for numbers with many values, and otherwise the commonest levels."""
+    if holds_dates(column):
+        for period in "MQY":
+            if (periods := column.dt.to_period(period)).nunique() <= _MOST_GROUPS:
+                break
+        found = to_factor(periods.astype("category"))
+    elif holds_numbers(column) and column.nunique() > _MOST_GROUPS // 2:
+        numbers = to_numbers(column)
+        edges = [float(f"{edge:.3g}") for edge in quantile_edges(numbers[np.isfinite(numbers)], 5)] or [0.0]
+        edges = sorted(set(edges))
+        names = [*(f"up to {edge:,g}" for edge in edges), f"above {edges[-1]:,g}", BLANK]
+        found = Factor(
+            np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(edges, numbers)), tuple(names)
+        )
+    else:
+        found = to_factor(column)
+
+    counts = found.counts()
+    shown = (counts >= LEAST_ROWS) & (np.argsort(np.argsort(-counts, kind="stable")) < _MOST_GROUPS)
+    levels = [level for level, show in zip(found.levels, shown, strict=True) if show]
+    return found.recoded(np.where(shown, np.cumsum(shown) - 1, len(levels)).tolist(), [*levels, OTHER])
+
+
+def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
+    lines = {}
+    for code, level in enumerate(groups.levels):
+        rows = np.flatnonzero(groups.codes == code)
+        if len(rows) >= LEAST_ROWS:
+            group, yes = scored.take(rows), approved[rows]
+            bad_rate = group.mean(group.bad)
+            both = group.bad.any() and not group.bad.all()
+            lines[level] = {
+                "rows": len(rows),
+                "default_rate": bad_rate,
+                "mean_pd": group.mean(group.pd),
+                "auc": auc(group).value if both else np.nan,
+                "approval_rate": group.mean(yes),
+                "goods_declined": np.nan
+                if group.bad.all()
+                else group.mean(~yes & ~group.bad) / (1 - bad_rate),
+                "bads_approved": group.mean(yes & group.bad) / bad_rate if group.bad.any() else np.nan,
+            }
+    return pd.DataFrame.from_dict(lines, orient="index")
+
+
+def swap_set(scored: Scored, approved: Mask, champion_approved: Mask) -> pd.DataFrame:
+    """Who would be decided differently, and how they paid."""
+    sets = {
+        "approved by both": approved & champion_approved,
+        "newly approved": approved & ~champion_approved,
+        "newly declined": ~approved & champion_approved,
+        "declined by both": ~approved & ~champion_approved,
+    }
+    lines = {
+        name: (
+            np.count_nonzero(rows),
+            scored.mean(rows),
+            scored.mean(rows & scored.bad) / (scored.mean(rows) or np.nan),
+        )
+        for name, rows in sets.items()
+    }
+    return pd.DataFrame.from_dict(lines, orient="index", columns=["rows", "share", "bad_rate"])

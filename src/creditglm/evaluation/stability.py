@@ -1,0 +1,54 @@
+"""The population stability index, on bins that are frozen at training."""
+
+import numpy as np
+
+from creditglm.arrays import Floats, Integers
+from creditglm.encoding.columns import Column
+from creditglm.evaluation.bins import quantile_edges
+from creditglm.frozen import Frozen
+from creditglm.labels import BLANK, Factor
+
+_BINS = 10
+
+
+class Histogram(Frozen):
+    """Counts by bin or level, then of blanks, then of values that could not be used."""
+
+    edges: tuple[float, ...] | None  # each bin's highest value; none for levels
+    counts: tuple[int, ...]
+
+    @classmethod
+    def of(cls, column: Column) -> "Histogram":
+        edges = None
+        if not isinstance(column.values, Factor):
+            present = column.values if column.blank is None else column.values[~column.blank]
+            edges = tuple(quantile_edges(present, _BINS).tolist())
+        return cls(edges=edges, counts=tuple(_counts(column, edges).tolist()))
+
+    def psi(self, column: Column) -> float:
+        return psi(np.array(self.counts), _counts(column, self.edges))
+
+
+def psi(expected: Integers, actual: Integers) -> float:
+    """The sum of (a - e) ln(a / e) over the bins' shares. A bin that only one side fills gets half a row."""
+    used = (expected > 0) | (actual > 0)
+    before, after = (np.maximum(counts[used], 0.5) / counts.sum() for counts in (expected, actual))
+    return float(np.sum((after - before) * np.log(after / before)))
+
+
+def as_column(values: Floats) -> Column:
+    return Column(values, np.isnan(values))
+
+
+def _counts(column: Column, edges: tuple[float, ...] | None) -> Integers:
+    if isinstance(column.values, Factor):
+        size = len(column.values.levels)
+        bins = np.where(column.values.is_level(BLANK), size, column.values.codes.astype(np.intp))
+    else:
+        size = len(edges or ()) + 1
+        bins = np.searchsorted(edges or (), column.values)
+        if column.blank is not None:
+            bins[column.blank] = size
+    for fault in column.faults:
+        bins[fault.rows & (bins != size)] = size + 1
+    return np.bincount(bins, minlength=size + 2)

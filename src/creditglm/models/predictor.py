@@ -1,0 +1,55 @@
+"""The one way from rows to their linear predictor, which folds and every interface share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats
+from creditglm.encoding.faults import Fault
+from creditglm.encoding.layout import Layout
+from creditglm.encoding.rows import EncodedRows
+from creditglm.labels import label_of
+from creditglm.solver.design import Design
+
+OK = "ok"
+
+
+@dataclass(frozen=True)
+class Predictor:
+    eta: Floats  # NaN for the rows that cannot be scored
+    design: Design
+    faults: list[Fault]
+
+
+def linear_predictor(layout: Layout, beta: Floats, rows: EncodedRows) -> Predictor:
+    with np.errstate(all="ignore"):
+        design, faults = layout.design(rows)
+        eta = design.times(beta)
+        if (offset := layout.offset(rows)) is not None:
+            eta += offset
+    if not (finite := np.isfinite(eta)).all():
+        faults.append(Fault(~finite, "the values are too large to score"))
+    for fault in faults:
+        eta[fault.rows] = np.nan
+    return Predictor(eta, design, faults)
+
+
+def statuses(rows: EncodedRows, faults: list[Fault]) -> pd.api.extensions.ExtensionArray:
+    """For each row, OK or its first fault with the value at fault."""
+    codes, known = np.zeros(len(rows), dtype=np.intp), [OK]
+    for fault in faults:
+        places = np.flatnonzero(fault.rows & (codes == 0))
+        codes[places] = len(known)
+        if fault.shows:
+            value_codes, values = pd.factorize(rows.series(fault.shows).iloc[places], use_na_sentinel=False)
+            codes[places] += value_codes
+            known += [f"{fault.cause}: {label_of('' if pd.isna(value) else value)}" for value in values]
+        else:
+            known.append(fault.cause)
+    return texts(codes, known)
+
+
+def texts(codes: np.ndarray, known: list[str]) -> pd.api.extensions.ExtensionArray:
+    """Blank where the code is -1."""
+    return pd.array(known, dtype="str").take(codes, allow_fill=True)

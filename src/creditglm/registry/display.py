@@ -1,0 +1,39 @@
+"""Mirror the record in what MLflow's UI shows: the champion alias, and each version's tags."""
+
+from collections.abc import Iterable
+
+from creditglm.registry.history import History, Version
+from creditglm.registry.ledger import Ledger
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+
+
+def show_in_mlflow(ledger: Ledger, numbers: Iterable[int | None]) -> None:
+    client, history = ledger.store.client, ledger.history()
+    for number in filter(None, set(numbers)):
+        for key, value in _tags(history, history.versions[number]).items():
+            client.set_model_version_tag(ledger.name, str(number), key, value)
+
+
+def point_champion_alias(ledger: Ledger) -> None:
+    """Until it agrees with the record, which another machine may be adding to."""
+    while (champion := ledger.history().champion) and aliased(ledger, CHAMPION) != champion:
+        ledger.store.client.set_registered_model_alias(ledger.name, CHAMPION, str(champion))
+    if champion and aliased(ledger, CHALLENGER) == champion:
+        ledger.store.client.delete_registered_model_alias(ledger.name, CHALLENGER)
+
+
+def aliased(ledger: Ledger, alias: str) -> int | None:
+    model = ledger.registered_model()
+    return int(model.aliases[alias]) if model and alias in model.aliases else None
+
+
+def _tags(history: History, version: Version) -> dict[str, str]:
+    tags = {"status": history.standing(version.number), "model_sha256": version.model_sha256}
+    for name, gate in version.gates.items():
+        tags[f"gate.{name}"] = f"{'waived; ' if name in version.waived else ''}{gate}"
+    if verdict := version.verdict:
+        tags["approval"] = (
+            f"{verdict.action} by {verdict.by} on {verdict.time:%Y-%m-%d %H:%M} UTC: {verdict.reason}"
+        )
+    return tags

@@ -1,0 +1,132 @@
+"""The events in a registered model's life, and where they leave each version."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from creditglm.errors import StoreError, listing
+from creditglm.frozen import Frozen
+from creditglm.training.gates import Gate, GateName
+from creditglm.workspace import system_user
+
+FORMAT_VERSION = 1
+Action = Literal["registered", "gates redone", "approved", "rejected", "promoted", "rolled back"]
+
+
+class Origin(Frozen):
+    variant: str
+    run_id: str
+    training_run_id: str
+    trained_by: str
+    fingerprint: str  # of the data and the study
+
+
+class Event(Frozen):
+    format_version: int = FORMAT_VERSION
+    action: Action
+    version: int  # for a rollback, the one that is restored
+    model_sha256: str
+    by: str
+    system_user: str = Field(default_factory=system_user)
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    reason: str = ""
+    waived: tuple[GateName, ...] = ()
+    gates: tuple[Gate, ...] = ()
+    champion_version: int | None = None  # the one that the gates held it against
+    origin: Origin | None = None
+
+    def __str__(self) -> str:
+        action = "restored by a rollback" if self.action == "rolled back" else self.action
+        lines = [
+            f"{self.time:%Y-%m-%d %H:%M:%S} UTC  version {self.version} {action} by {self.by} (system user {self.system_user})"
+        ]
+        lines += [f"{gate.name} {gate}" for gate in self.gates if not gate.passed or not self.origin]
+        lines += [f"waived: {name}" for name in self.waived] + [f"reason: {self.reason}"] * bool(self.reason)
+        return "\n    ".join(" ".join(line.splitlines()) for line in lines)
+
+
+@dataclass
+class Version:
+    number: int
+    model_sha256: str
+    origin: Origin
+    registered_by: str
+    gates: dict[GateName, Gate]
+    gated_against: int | None
+    verdict: Event | None = None  # the latest approval or rejection
+    waived: set[GateName] = field(default_factory=set)
+
+    @property
+    def is_approved(self) -> bool:
+        return self.verdict is not None and self.verdict.action == "approved"
+
+    @property
+    def failed_gates(self) -> list[Gate]:
+        return [gate for gate in self.gates.values() if not gate.passed]
+
+
+class History:
+    def __init__(self, name: str, events: list[Event]) -> None:
+        self.name, self.events = name, events
+        self.versions: dict[int, Version] = {}
+        self.champions: list[int] = []  # the last is the champion, and a rollback takes it off
+        for event in events:
+            self._apply(event)
+
+    @property
+    def champion(self) -> int | None:
+        return self.champions[-1] if self.champions else None
+
+    def version(self, number: int) -> Version:
+        if number not in self.versions:
+            known = (
+                f"It has {listing(reversed(self.versions), 10)}."
+                if self.versions
+                else "Train one with creditglm run."
+            )
+            raise StoreError(f"{self.name} has no fully registered version {number}. {known}")
+        return self.versions[number]
+
+    def standing(self, number: int) -> str:
+        verdict = self.versions[number].verdict
+        return "champion" if number == self.champion else verdict.action if verdict else "awaiting approval"
+
+    def to_dict(self) -> dict[str, object]:
+        versions = [
+            {"version": number, "variant": one.origin.variant, "status": self.standing(number)}
+            for number, one in self.versions.items()
+        ]
+        return {
+            "champion": self.champion,
+            "versions": versions,
+            "events": [event.model_dump(mode="json") for event in self.events],
+        }
+
+    def __str__(self) -> str:
+        if not self.events:
+            return f"{self.name} has no versions yet."
+        standings = (
+            f"Version {number} ({one.origin.variant}): {self.standing(number)}"
+            for number, one in self.versions.items()
+        )
+        return "\n".join([*map(str, self.events), "", *standings])
+
+    def _apply(self, event: Event) -> None:
+        gates = {gate.name: gate for gate in event.gates}
+        if event.origin:
+            self.versions[event.version] = Version(
+                event.version, event.model_sha256, event.origin, event.by, gates, event.champion_version
+            )
+        version = self.versions[event.version]
+        if event.action == "gates redone":
+            version.gates |= gates
+            version.gated_against = event.champion_version
+            version.waived -= set(gates)  # a waiver is for the figure that its author saw
+        elif event.action in ("approved", "rejected"):
+            version.verdict, version.waived = event, set(event.waived)
+        elif event.action == "promoted":
+            self.champions.append(event.version)
+        elif event.action == "rolled back":
+            self.champions.pop()

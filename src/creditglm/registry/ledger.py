@@ -1,0 +1,98 @@
+"""The approval record: one MLflow run whose params are the events, in order.
+
+MLflow refuses to change a param. So an event, once written, stands; and of two writers who reach for the
+same place, on whatever machines, one is refused and has to read the record again.
+"""
+
+import json
+from collections.abc import Callable
+
+from mlflow.entities.model_registry import RegisteredModel
+from mlflow.exceptions import MlflowException
+from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
+from pydantic import ValidationError
+
+from creditglm.errors import StoreError
+from creditglm.registry.history import FORMAT_VERSION, Event, History
+from creditglm.tracking.store import KIND_TAG, Store
+
+_RECORD_TAG = "creditglm.record_run_id"
+_MOST_TRIES = 50
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self.store, self.name = store, store.study.name
+
+    def registered_model(self) -> RegisteredModel | None:
+        try:
+            return self.store.client.get_registered_model(self.name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+    def history(self) -> History:
+        run_id = self._run_id()
+        params = self.store.client.get_run(run_id).data.params if run_id else {}
+        return History(self.name, [self._event(params.get(_key(place), "")) for place in range(len(params))])
+
+    def append(self, decide: Callable[[History], Event | None]) -> History:
+        """Write the event that `decide` makes of the history; if that has grown meanwhile, ask again."""
+        for _ in range(_MOST_TRIES):
+            history = self.history()
+            if (event := decide(history)) is None:
+                return history
+            text = event.model_dump_json(exclude_none=True)
+            if len(text) > MAX_PARAM_VAL_LENGTH:  # MLflow would cut it short
+                raise StoreError("The name and the reason are too long for the record. Shorten them.")
+            try:
+                self.store.client.log_param(self.opened(), _key(len(history.events)), text)
+                return History(self.name, [*history.events, event])
+            except MlflowException:
+                if len(self.history().events) == len(history.events):
+                    raise
+        raise StoreError(f"The record of {self.name} keeps changing. Try again.")
+
+    def opened(self) -> str:
+        """The record's run. It is made with the registered model, whose name only one writer can take."""
+        if run_id := self._run_id():
+            return run_id
+        client = self.store.client
+        note = "Each param is one event. creditglm history prints them. Do not delete this run."
+        tags = {KIND_TAG: "record", "mlflow.note.content": note}
+        run_id = client.create_run(
+            self.store.experiment_id, run_name="approval record", tags=tags
+        ).info.run_id
+        client.set_terminated(run_id)
+        try:
+            client.create_registered_model(self.name, {_RECORD_TAG: run_id})
+        except MlflowException as error:
+            client.delete_run(run_id)
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+            return self.opened()
+        return run_id
+
+    def _run_id(self) -> str | None:
+        model = self.registered_model()
+        if model is not None and _RECORD_TAG not in model.tags:
+            raise StoreError(f'The registered model "{self.name}" has no approval record. Rename the study.')
+        return model.tags[_RECORD_TAG] if model else None
+
+    def _event(self, text: str) -> Event:
+        try:
+            content = json.loads(text)
+            if content["format_version"] <= FORMAT_VERSION:
+                return Event.model_validate(content)
+        except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
+            raise StoreError(
+                f"The approval record of {self.name} is damaged. Restore the MLflow database."
+            ) from None
+        raise StoreError(
+            f"The approval record of {self.name} was written by a newer creditglm. Upgrade creditglm."
+        )
+
+
+def _key(place: int) -> str:
+    return f"event {place + 1:05d}"

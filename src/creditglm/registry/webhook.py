@@ -1,0 +1,28 @@
+"""Tell a webhook that something needs a person. Its URL is a secret, so no message repeats it."""
+
+import logging
+import os
+from typing import Literal
+
+import requests
+
+from creditglm.study.schema import Study
+
+log = logging.getLogger(__name__)
+_TIMEOUT_SECONDS = 10
+
+
+def notify(study: Study, event: Literal["run_failed", "challenger_waiting"], text: str) -> None:
+    """A webhook that is down does not fail the run."""
+    if study.webhook_env is None:
+        return
+    if not (url := os.environ.get(study.webhook_env)):
+        log.warning("No notice was sent, because the environment variable %s is not set.", study.webhook_env)
+        return
+    try:
+        payload = {"event": event, "study": study.name, "text": f"{study.name}: {text}"}
+        requests.post(url, json=payload, timeout=_TIMEOUT_SECONDS, allow_redirects=False).raise_for_status()
+    except requests.RequestException as error:
+        log.warning(
+            "The webhook in %s did not take the notice (%s).", study.webhook_env, type(error).__name__
+        )

@@ -1,0 +1,72 @@
+"""How each column of a table is headed and printed, alike in the terminal and in the report."""
+
+import pandas as pd
+
+from creditglm.models.summary import aligned, p_text
+
+_SHARE, _MONEY = "{:.1%}", "{:,.2f}"
+_COLUMNS = {
+    "oof_log_loss": ("OOF log loss", "{:.4f}"),
+    "oof_brier": ("OOF Brier", "{:.4f}"),
+    "oof_auc": ("OOF AUC", "{:.4f}"),
+    "oof_ks": ("OOF KS", "{:.4f}"),
+    "test_auc": ("test AUC", "{:.4f}"),
+    "test_gini": ("test Gini", "{:.3f}"),
+    "test_ks": ("test KS", "{:.3f}"),
+    "test_log_loss": ("test log loss", "{:.4f}"),
+    "aic": ("AIC", "{:,.1f}"),
+    "mcfadden_r2": ("McFadden R2", "{:.3f}"),
+    "lr_statistic": ("likelihood ratio", "{:,.3f}"),
+    "gvif": ("GVIF", "{:,.3f}"),
+    "psi": ("PSI", "{:.3f}"),
+    "auc": ("AUC", "{:.3f}"),
+    "lift": ("lift", "{:.2f}"),
+    "z": ("z", "{:.2f}"),
+    "mean_pd": ("mean PD", "{:.2%}"),
+    "highest_pd": ("highest PD", "{:.2%}"),
+    "default_rate": ("default rate", "{:.2%}"),
+    "bad_rate": ("bad rate", "{:.2%}"),
+    "captured": ("share of defaults", _SHARE),
+    "riskiest": ("riskiest share", "{:.0%}"),
+    "cutoff": ("cutoff", "{:.4f}"),
+    "p_value": ("p-value", "p"),
+    "p_against_winner": ("p against winner", "p"),
+    "binomial_p": ("binomial p", "p"),
+    "jeffreys_p": ("Jeffreys p", "p"),
+    **{key: (key.replace("_", " "), "{:,.0f}") for key in ("rows", "defaults", "df", "blanks")},
+    **{key: (key.replace("_", " "), _MONEY) for key in ("expected_loss", "expected_profit", "profit")},
+    **{
+        key: (key.replace("_", " "), _SHARE)
+        for key in (
+            "approval_rate",
+            "bads_declined",
+            "goods_declined",
+            "bads_approved",
+            "share",
+            "event_rate",
+        )
+    },
+}
+
+
+def cell_lines(table: pd.DataFrame) -> list[list[str]]:
+    """The headings and then each row, with the index as the first column."""
+    keys = [str(table.index.name or ""), *table.columns]
+    headings = [_COLUMNS[key][0] if key in _COLUMNS else key.replace("_", " ") for key in keys]
+    return [
+        headings,
+        *([_cell(key, value) for key, value in zip(keys, row, strict=True)] for row in table.itertuples()),
+    ]
+
+
+def text_table(table: pd.DataFrame) -> str:
+    return aligned([[first, *(f" {cell}" for cell in others)] for first, *others in cell_lines(table)])
+
+
+def _cell(key: str, value: object) -> str:
+    if pd.isna(value):
+        return ""
+    if not isinstance(value, float | int):
+        return str(value)
+    style = _COLUMNS[key][1] if key in _COLUMNS else "{:,}" if isinstance(value, int) else "{:.4g}"
+    return p_text(value) if style == "p" else style.format(value)

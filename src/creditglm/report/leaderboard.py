@@ -1,0 +1,23 @@
+"""The leaderboard in a terminal."""
+
+import pandas as pd
+
+from creditglm.report.cells import text_table
+
+
+def leaderboard_text(leaderboard: pd.DataFrame) -> str:
+    shown = list(dict.fromkeys([leaderboard.columns[0], "oof_auc", "test_auc", "test_ks", "aic", "cutoff"]))
+    heading, *lines = text_table(leaderboard[shown]).split("\n")
+    lines = [
+        f"{line.ljust(len(heading))}  {note}"
+        for line, note in zip(lines, standings(leaderboard), strict=True)
+    ]
+    footnote = "OOF is out of fold on the training rows, and alone decides. Test rows only report."
+    return "\n".join([heading, *lines, footnote])
+
+
+def standings(leaderboard: pd.DataFrame) -> list[str]:
+    return [
+        note.partition("\n")[0] + (" (Firth)" if estimator == "firth" else "")
+        for note, estimator in zip(leaderboard["note"], leaderboard["estimator"], strict=True)
+    ]

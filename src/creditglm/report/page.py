@@ -1,0 +1,109 @@
+"""The validation report: one HTML file that needs nothing else."""
+
+import base64
+from datetime import UTC, datetime
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from creditglm.evaluation.grades import herfindahl
+from creditglm.labels import Factor
+from creditglm.models.summary import p_text, separation_note
+from creditglm.report import plots, wording
+from creditglm.report.cells import cell_lines
+from creditglm.report.leaderboard import standings
+from creditglm.training.analysis import Analysis
+from creditglm.training.assessment import Assessment
+from creditglm.training.champion import Duel
+
+_MOST_COEFFICIENTS = 300
+
+
+def report_html(
+    assessment: Assessment, analysis: Analysis, author: str, run_id: str, versions: dict[str, str]
+) -> str:
+    comparison, evaluation, study = assessment.comparison, assessment.evaluation, assessment.study
+    winner, record = comparison.winner, comparison.winner.model.record
+    gates, board = assessment.gates[winner.variant.name], comparison.leaderboard
+    stability = analysis.stability.assign(reading=wording.stability_words(analysis.stability["psi"]))
+    return _template().render(
+        study=study,
+        assessment=assessment,
+        analysis=analysis,
+        winner=winner,
+        record=record,
+        metrics=winner.metrics,
+        counts=evaluation.counts,
+        split=evaluation.split,
+        gates=gates,
+        failed_gates=[gate for gate in gates if not gate.passed],
+        duel=assessment.duel if isinstance(assessment.duel, Duel) else None,
+        ties=int(board["note"].str.startswith("within noise").sum()),
+        chosen=analysis.strategy.loc[record.cutoff].to_dict(),
+        everyone=analysis.strategy.iloc[-1].to_dict(),
+        cutoff_reason=wording.cutoff_reason(study.cutoff.model_dump(exclude_none=True)),
+        separation=record.separated and separation_note(record.separated),
+        leaderboard=_leaderboard(board),
+        columns=evaluation.prepared.column_table(),
+        coefficients=_coefficients(assessment),
+        stability=stability,
+        herfindahl=herfindahl(analysis.grades["rows"]),
+        pictures=_pictures(assessment, analysis),
+        made={"by": author, "on": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "run_id": run_id},
+        versions=versions,
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "cells": cell_lines,
+        "p": p_text,
+        "as": lambda value, style: "n/a" if pd.isna(value) else format(value, style),
+        "png": lambda picture: "data:image/png;base64," + base64.b64encode(picture).decode(),
+    }
+    return environment.get_template("report.html")
+
+
+def _leaderboard(board: pd.DataFrame) -> pd.DataFrame:
+    bounds = zip(board["test_auc_lower"], board["test_auc_upper"], strict=True)
+    shown = board[[board.columns[0], "test_auc"]].copy()
+    shown["95% interval"] = [
+        "" if pd.isna(lower) else f"{lower:.3f} to {upper:.3f}" for lower, upper in bounds
+    ]
+    return shown.join(board[["aic", "p_against_winner"]]).assign(standing=standings(board))
+
+
+def _coefficients(assessment: Assessment) -> pd.DataFrame:
+    model, rows = assessment.comparison.winner.model, assessment.evaluation.prepared.final.sample.rows
+    values = {name: rows.column(name).values for name in model.columns}
+    spreads = {
+        name: float(np.std(column)) for name, column in values.items() if not isinstance(column, Factor)
+    }
+    table = model.coefficient_table()[["estimate", "std_error", "p_value"]].dropna(axis="columns", how="all")
+    return table.assign(reading=wording.coefficient_readings(model, spreads)).head(_MOST_COEFFICIENTS)
+
+
+def _pictures(assessment: Assessment, analysis: Analysis) -> dict[str, bytes]:
+    winner, stakes = assessment.comparison.winner, assessment.evaluation.test_stakes
+    cutoff, population = winner.metrics["cutoff"], winner.test.in_population(winner.model.record.odds_factor)
+    if stakes:
+        second = plots.strategy_curve(population, stakes, cutoff, "profit")
+    else:
+        second = plots.metrics_by_cutoff(population, cutoff, "Metrics by cutoff")
+    return {
+        "bad_rate": plots.strategy_curve(population, stakes, cutoff, "bad_rate"),
+        "cutoffs": second,
+        "roc": plots.roc(population, "ROC"),
+        "gains": plots.gains_curve(population),
+        "precision": plots.precision_recall(population),
+        "probabilities": plots.probabilities(population, cutoff, "Predicted probabilities"),
+        "calibration": plots.calibration_plot(analysis.calibration_curve),
+    }

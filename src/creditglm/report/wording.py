@@ -1,0 +1,89 @@
+"""Coefficients and cutoffs in words that a credit committee can read."""
+
+import math
+
+import pandas as pd
+
+from creditglm.encoding.layout import Part
+from creditglm.formula.tree import Call, Name
+from creditglm.models.model import Model
+
+_CUTOFF_RULES = {
+    "youden": "the best balance of bad loans caught and good loans kept (Youden's index)",
+    "f1": "the best balance of precision and recall (F1)",
+    "profit": "the highest profit",
+}
+
+
+def coefficient_readings(model: Model, spreads: dict[str, float]) -> list[str]:
+    """A phrase for each coefficient. `spreads` has each numeric column's standard deviation."""
+    layout, estimates = model.record.layout, model.params.to_numpy()
+    readings = ["The starting point, before any other term."] * layout.intercept
+    for term, span in zip(layout.terms, layout.spans, strict=True):
+        [part, *others] = term.parts
+        shared = any(
+            other is not term
+            and set(other.source_columns()) & set(term.source_columns())
+            and not _is_indicator(other.parts[0])
+            for other in layout.terms
+        )
+        for place, estimate in enumerate(estimates[span]):
+            change = None if others or (shared and not _is_indicator(part)) else _change(part, place, spreads)
+            if math.isnan(estimate):
+                readings.append("Not estimated: it repeats earlier columns.")
+            elif change is None:
+                readings.append("Acts together with related terms; see the average effects.")
+            else:
+                readings.append(f"{change[0]} {_effect(model, estimate * change[1])}.")
+    return readings
+
+
+def cutoff_reason(rule: dict[str, object]) -> str:
+    [(key, value)] = rule.items()
+    if key == "best":
+        return f"chosen out of fold for {_CUTOFF_RULES[str(value)]}"
+    return {
+        "at": "set in the study",
+        "cost_ratio": f"chosen out of fold for the least cost, with a bad loan costing as much as {value:g} lost good ones",
+        "approval_rate": f"chosen out of fold to approve {value:.1%}",
+        "max_bad_rate": f"chosen out of fold to keep the bad rate within {value:.1%}",
+        "min_sensitivity": f"chosen out of fold for a sensitivity of at least {value:.1%}",
+    }[key]
+
+
+def stability_words(psi: pd.Series) -> list[str]:
+    return ["stable" if value < 0.1 else "some shift" if value < 0.25 else "large shift" for value in psi]
+
+
+def _is_indicator(part: Part) -> bool:
+    return isinstance(part.node, Call) and part.node.function == "is.na"
+
+
+def _change(part: Part, place: int, spreads: dict[str, float]) -> tuple[str, float] | None:
+    """A change in the variable, and how many times the coefficient it is worth."""
+    node = part.node
+    if _is_indicator(part):
+        return f"A blank {node.columns()[0]}, against the median,", 1
+    if part.levels:
+        if part.width == len(part.levels):
+            return f'"{part.levels[place]}"', 1
+        return f'Against "{part.levels[0]}", "{part.levels[place + 1]}"', 1
+    if isinstance(node, Name):
+        step = 10.0 ** round(math.log10(spreads.get(node.column) or 1))
+        return f"Each {step:,.10g} more", step
+    if isinstance(node, Call) and node.function in ("log", "log1p") and len(node.children) == 1:
+        return "Doubling it", math.log(2)
+    return ("Each unit more", 1) if part.width == 1 else None
+
+
+def _effect(model: Model, change: float) -> str:
+    event = "default" if model.record.outcome.event_is == "bad" else "repayment"
+    if model.record.link != "logit" or abs(change) > 20:
+        return (
+            "makes no difference"
+            if change == 0
+            else f"makes {event} {'more' if change > 0 else 'less'} likely"
+        )
+    if change > math.log(2):
+        return f"multiplies the odds of {event} by {math.exp(change):,.1f}"
+    return f"{'raises' if change > 0 else 'lowers'} the odds of {event} by {abs(math.expm1(change)):.1%}"

@@ -1,0 +1,98 @@
+"""Run servers until Ctrl-C, and leave none of their processes behind."""
+
+import http.client
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from creditglm.errors import ServerError
+
+log = logging.getLogger(__name__)
+LOOPBACK = "127.0.0.1"
+_PATIENCE_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    command: list[str]  # a module of this Python, and its arguments
+    host: str
+    port: int
+    health_path: str
+    log_file: Path
+    path: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+def run_servers(servers: list[Server]) -> None:
+    for server in servers:
+        _refuse_busy_port(server)
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, signal.default_int_handler)
+    log.info("Starting %s", " and ".join(server.name for server in servers))
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        processes = [stack.enter_context(_running(server)) for server in servers]
+        waiting = list(servers)
+        while True:
+            for server, process in zip(servers, processes, strict=True):
+                if process.poll() is not None:
+                    last_lines = server.log_file.read_text(errors="replace").strip().splitlines()[-5:]
+                    raise ServerError("\n".join([f"{server.name} stopped. Its log ends:", *last_lines]))
+            if waiting and _answers(waiting[0]):
+                server = waiting.pop(0)
+                print(f"{server.name}: http://{server.host}:{server.port}{server.path}", flush=True)
+                if not waiting:
+                    log.info("Press Ctrl-C to stop.")
+            time.sleep(0.3)
+
+
+@contextmanager
+def _running(server: Server) -> Iterator[subprocess.Popen[bytes]]:
+    # These servers start helpers by name, and the environment may not be activated.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    with server.log_file.open("wb") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-m", *server.command],
+            cwd=server.log_file.parent,
+            env={**os.environ, "PATH": path, **server.environment},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not cut this short
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(_PATIENCE_SECONDS)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _refuse_busy_port(server: Server) -> None:
+    try:
+        socket.create_server((server.host, server.port)).close()
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise ServerError(
+            f"{server.name} cannot listen on port {server.port}: {cause}. Choose another port."
+        ) from None
+
+
+def _answers(server: Server) -> bool:
+    with suppress(OSError, http.client.HTTPException):
+        with closing(http.client.HTTPConnection(server.host, server.port, timeout=2)) as connection:
+            connection.request("GET", server.health_path)
+            return connection.getresponse().status == 200
+    return False

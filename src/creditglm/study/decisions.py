@@ -1,0 +1,92 @@
+"""The study's keys about decisions: the cutoff, the money behind it, and what a model must pass."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from creditglm.errors import suggestion
+from creditglm.frozen import Frozen
+from creditglm.study.options import Text
+
+Share = Annotated[float, Field(ge=0, le=1)]
+_PLAIN_RULES = ("youden", "f1", "profit")
+
+
+class CutoffRule(Frozen):
+    """Exactly one of these."""
+
+    best: Literal["youden", "f1", "profit"] | None = None
+    at: Share | None = None
+    cost_ratio: float | None = Field(
+        None, gt=0, description="An approved bad loan against a declined good one."
+    )
+    approval_rate: Share | None = None
+    max_bad_rate: Share | None = None
+    min_sensitivity: Share | None = None
+
+    @model_validator(mode="after")
+    def _is_one_rule(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("give exactly one rule, as in {approval_rate: 0.8}.")
+        return self
+
+    def __str__(self) -> str:
+        [(key, value)] = self.model_dump(exclude_none=True).items()
+        return {"best": str(value), "at": "fixed"}.get(key, f"{key} {value}")
+
+
+def _from_shorthand(value: object) -> object:
+    if isinstance(value, str):
+        if value not in _PLAIN_RULES:
+            raise ValueError(f'"{value}" is neither a number nor a rule. {suggestion(value, _PLAIN_RULES)}')
+        return {"best": value}
+    return {"at": value} if isinstance(value, int | float) else value
+
+
+Cutoff = Annotated[
+    CutoffRule,
+    BeforeValidator(
+        _from_shorthand, json_schema_input_type=Share | Literal["youden", "f1", "profit"] | CutoffRule
+    ),
+]
+
+
+class Economics(Frozen):
+    """Each is a column, or one number for all loans. `lgd` and `margin` are shares of the exposure."""
+
+    exposure: float | str = 1.0
+    lgd: float | str
+    margin: float | str
+
+    @field_validator("lgd", "margin")
+    @classmethod
+    def _is_a_share(cls, value: float | str) -> float | str:
+        if isinstance(value, float) and not 0 <= value <= 1.5:
+            raise ValueError("this is a share of the exposure. Write 45% as 0.45.")
+        return value
+
+    def columns(self) -> list[str]:
+        return [value for value in (self.exposure, self.lgd, self.margin) if isinstance(value, str)]
+
+
+class Grades(Frozen):
+    count: int = Field(7, ge=2, le=30, description="How many grades to cut from the training PDs.")
+    scale: dict[Text, Share] | None = Field(None, description="A master scale: each grade's highest PD.")
+
+    @field_validator("scale")
+    @classmethod
+    def _rises_to_one(cls, scale: dict[str, float] | None) -> dict[str, float] | None:
+        bounds = [0.0, *(scale or {"all": 1.0}).values()]
+        if bounds[-1] != 1 or any(low >= high for low, high in pairwise(bounds)):
+            raise ValueError("list each grade's highest PD in rising order, ending with 1.")
+        return scale
+
+
+class GateRules(Frozen):
+    min_auc: float | None = Field(None, ge=0.5, le=1)
+    calibration_tolerance: float = Field(
+        1.25, gt=1, description="The factor by which the level or the slope of the PDs may be off."
+    )
+    champion_p: float = Field(0.05, gt=0, lt=1, description="Below this p-value, a lower AUC is significant.")
+    signs: dict[Text, Literal["+", "-"]] = Field(default_factory=dict)

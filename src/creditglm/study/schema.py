@@ -1,0 +1,145 @@
+"""The study as a whole."""
+
+import hashlib
+import re
+import zoneinfo
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+
+from creditglm.frozen import Frozen
+from creditglm.study.data import ColumnRule, Expectation, SourceOrPath, SplitRule, Target
+from creditglm.study.decisions import Cutoff, CutoffRule, Economics, GateRules, Grades
+from creditglm.study.options import (
+    DEFAULT_LINKS,
+    Labels,
+    LinkName,
+    Missing,
+    Penalty,
+    PenaltyName,
+    Reading,
+    Text,
+    as_list,
+)
+
+FORMAT_VERSION = 1
+MOST_FORMULAS = 100
+_OPERATING_KEYS = {"data", "schedule", "timezone", "watch_data", "webhook_env", "allow_self_approval"}
+
+
+def _is_a_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", name):
+        raise ValueError(f'"{name}" cannot be a name. Use up to 60 letters, digits, "-" and "_".')
+    return name
+
+
+Name = Annotated[Text, AfterValidator(_is_a_name)]
+
+
+class FormulaSpec(Penalty):
+    formula: str
+    penalty: PenaltyName | None = None  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _settings_have_a_penalty(self) -> Self:
+        if self.penalty is None and self.model_fields_set - {"formula", "penalty"}:
+            raise ValueError("these settings need a penalty: l2, l1 or elasticnet.")
+        return self
+
+
+def _from_text(value: object) -> object:
+    return {"formula": value} if isinstance(value, str) else value
+
+
+class Study(Frozen):
+    format_version: Literal[1] = 1
+    name: Name
+    data: SourceOrPath
+    read: Reading = Reading()
+    target: Target
+    formulas: dict[
+        Name, Annotated[FormulaSpec, BeforeValidator(_from_text, json_schema_input_type=str | FormulaSpec)]
+    ] = Field(min_length=1, max_length=MOST_FORMULAS)
+    links: Annotated[tuple[LinkName, ...], BeforeValidator(as_list)] = Field(DEFAULT_LINKS, min_length=1)
+
+    id: Text | None = None
+    date: Text | None = Field(None, description="When each loan was made.")
+    weights: Text | None = None
+    categorical: Labels = Field((), description="Numbers that are really labels.")
+    numeric: Labels = Field((), description="Numbers that look like labels, as zero-padded amounts do.")
+    prohibited: Labels = ()
+    segments: Labels = Field((), description="Columns by which the report breaks performance down.")
+    missing: Missing = "impute"
+    pool_below: int = Field(0, ge=0, description="Pool the levels that have fewer training rows.")
+
+    expect: dict[Text, ColumnRule] = Field(default_factory=dict)
+    expectations: tuple[Expectation, ...] = ()
+    suite: str | None = Field(None, description="A Great Expectations suite, as a JSON file.")
+
+    split: SplitRule = SplitRule()
+    choose_by: Literal["log_loss", "brier", "auc", "ks"] = "log_loss"
+    cutoff: Cutoff = CutoffRule(best="youden")
+    economics: Economics | None = None
+    long_run_default_rate: float | None = Field(None, gt=0, lt=1)
+    grades: Grades = Grades()
+    benchmark: bool = Field(False, description="Also fit gradient boosting, for comparison only.")
+
+    gates: GateRules = GateRules()
+    allow_self_approval: bool = False
+    schedule: str | None = Field(None, description="When to retrain, as a cron expression.")
+    timezone: str = "UTC"
+    watch_data: bool = Field(True, description="Retrain when the data files change.")
+    webhook_env: str | None = Field(None, description="The environment variable that holds a URL to notify.")
+
+    _file: Path = PrivateAttr()
+    _text: str = PrivateAttr()
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def date_column(self) -> str | None:
+        return self.date or self.split.date
+
+    def text_without_secrets(self) -> str:
+        """The file's text, less the password and the signed query that a URL in it may have."""
+        return re.sub(r"(://[^\s?]*)\?[^\s\"'}]*", r"\1?...", re.sub(r"://[^/\s]*@", "://...@", self._text))
+
+    def fingerprint(self) -> str:
+        """It changes with what is fitted and judged; not with comments, the schedule or where data lies."""
+        settings = self.model_dump_json(
+            exclude=dict.fromkeys(_OPERATING_KEYS, True) | {"split": {"test_data"}}, exclude_defaults=True
+        )  # type: ignore[arg-type]
+        return hashlib.sha256(settings.encode()).hexdigest()[:16]
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_time_zone(cls, name: str) -> str:
+        try:
+            zoneinfo.ZoneInfo(name)
+        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f'"{name}" is not a time zone. Write one like Europe/Berlin.') from None
+        return name
+
+    @field_validator("webhook_env")
+    @classmethod
+    def _is_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("this is the name of an environment variable, not the URL itself.")
+        return name
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if len({name.replace("-", "_").lower() for name in self.formulas}) < len(self.formulas):
+            raise ValueError('two formulas have names that differ only in case, "-" or "_". Rename one.')
+        if (self.target.window or self.split.test_from) and not self.date_column:
+            raise ValueError(
+                'target.window and split.test_from need the loans\' dates. Add "date: <column>".'
+            )
+        if self.cutoff.best == "profit" and not self.economics:
+            raise ValueError(
+                'cutoff "profit" needs economics, as in {exposure: amount, lgd: 0.45, margin: 0.1}.'
+            )
+        return self

@@ -1,0 +1,91 @@
+"""Numbers as spreadsheets and people write them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from creditglm.arrays import Floats, Mask
+
+Decimal = Literal[".", ","]
+_CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł"
+_WRITTEN = (
+    rf"^(?P<open>[(+-]?) ?(?P<before>{_CURRENCY})? ?(?P<sign>[+-]?)"
+    r"(?P<digits>[.,]?\d[\d.,' ]*?)(?P<exponent>[eE][+-]?\d+)?"
+    rf" ?(?:(?P<after>%|{_CURRENCY})| (?P<word>\pL+))?(?P<close>[)-]?)$"
+)
+_LEAST_VALUES_WITH_A_WORD = 20  # "36 months" and "60 months" are labels; a hundred such values are numbers
+
+
+def _fit(digits: pd.Series, exponents: pd.Series, decimal: str) -> pd.Series:
+    group = "," if decimal == "." else "."
+    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if decimal == "." else ""
+    thousands = "|".join(rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in (group, "' "))
+    grouped = digits.str.fullmatch(rf"({thousands}{lakhs})([{decimal}]\d*)?") & (exponents == "")
+    return digits.str.fullmatch(rf"\d*([{decimal}]\d*)?") | grouped
+
+
+@dataclass(frozen=True)
+class WrittenNumbers:
+    """A column's distinct texts, taken apart."""
+
+    digits: pd.Series
+    exponents: pd.Series
+    negative: Mask
+    units: pd.Series
+    fits: dict[Decimal, Mask]  # which are numbers under each decimal mark
+
+    @classmethod
+    def of(cls, texts: pa.Array, known_unit: str = "") -> "WrittenNumbers":
+        plain = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFKC"), "[\u2212\u2013]", "-")
+        found = pc.extract_regex(pc.replace_substring(plain, "\u2019", "'"), _WRITTEN)
+        parts = pa.table(found.flatten(), [field.name for field in found.type]).to_pandas().fillna("")
+        words = parts["word"].unique()
+        is_unit = len(words) == 1 and len(parts) > _LEAST_VALUES_WITH_A_WORD
+        whole = (parts["digits"] != "") & ((parts["open"] == "(") == (parts["close"] == ")"))
+        whole &= parts["word"].isin(["", known_unit]) | is_unit
+        return cls(
+            digits=parts["digits"],
+            exponents=parts["exponent"],
+            negative=(
+                parts["open"].isin(["(", "-"]) | (parts["sign"] == "-") | (parts["close"] == "-")
+            ).to_numpy(),
+            units=parts["before"] + parts["after"] + parts["word"],
+            fits={
+                mark: (whole & _fit(parts["digits"], parts["exponent"], mark)).to_numpy()
+                for mark in (".", ",")
+            },
+        )
+
+    @property
+    def readable(self) -> Mask:
+        return self.fits["."] | self.fits[","]
+
+    @property
+    def ambiguous(self) -> Mask:
+        """Such as 1,234."""
+        return self.fits["."] & self.fits[","] & self.digits.str.contains("[.,]").to_numpy()
+
+    @property
+    def look_like_codes(self) -> bool:
+        """A leading zero, or more digits than a float keeps."""
+        return bool(
+            (self.readable & self.digits.str.fullmatch(r"0\d+|\d{16,}") & (self.exponents == "")).any()
+        )
+
+    def evident_decimal(self) -> Decimal | None:
+        points, commas = (np.count_nonzero(fits) for fits in self.fits.values())
+        return None if points == commas else "." if points > commas else ","
+
+    def values(self, decimal: Decimal) -> Floats:
+        """Infinite where the text is no number, as `labels.to_numbers` has it."""
+        fits = self.fits[decimal]
+        bare = self.digits[fits].str.replace(rf"[^\d{decimal}]", "", regex=True).str.replace(",", ".")
+        values = np.full(len(fits), np.inf)
+        values[fits] = pc.cast(pa.array(bare + self.exponents[fits]), pa.float64()).to_numpy(
+            zero_copy_only=False
+        )
+        return np.where(self.negative & fits, -values, values)

@@ -1,0 +1,28 @@
+"""A piece of a table as its source gave it, and the limits on a table's size."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from creditglm.arrays import Integers
+from creditglm.errors import DataError
+
+MOST_ROWS = 100_000_000  # for training; scoring streams any number
+MOST_COLUMNS = 5_000
+MOST_BYTES = 20 * 2**30  # of a file for training, and of its contents
+MOST_SPREADSHEET_BYTES = 2 * 2**30  # unzipped
+
+
+@dataclass(frozen=True)
+class RawRows:
+    name: str
+    cells: pa.Table
+    lines: Integers  # where each row is, as its user would count
+    unit: str = "row"
+    is_laid_out: bool = False  # by a person or for one, so it may have empty rows and totals
+    points_are_decimal: bool = True  # false where 1.234 might be a thousand and more
+
+
+def refuse_above(limit: int, found: int, what: str, name: str) -> None:
+    if found > limit:
+        raise DataError(f"{name} has more than {limit:,} {what}, which is the limit. Use a part of it.")

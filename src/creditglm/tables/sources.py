@@ -1,0 +1,147 @@
+"""From a study's source to raw rows, a batch at a time."""
+
+import glob
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import fsspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset
+
+from creditglm.errors import DataError, suggestion
+from creditglm.study.data import Source
+from creditglm.study.options import Reading
+from creditglm.tables.delimited import read_delimited
+from creditglm.tables.raw import MOST_COLUMNS, RawRows, refuse_above
+
+_BATCH_ROWS = 262_144
+_PARQUET = (".parquet", ".pq")
+_NOT_READ = (".xls", ".ods", ".json", ".jsonl", ".sas7bdat", ".dta", ".sav", ".rds", ".pkl", ".pdf", ".yaml")
+
+
+@dataclass(frozen=True)
+class DataFile:
+    system: fsspec.AbstractFileSystem
+    path: str
+    is_folder: bool
+
+    @property
+    def name(self) -> str:
+        """Without the rest of a URL, which can hold a token."""
+        return PurePosixPath(self.path.partition("?")[0]).name
+
+    def states(self) -> list[tuple[str, int, str]]:
+        """The name, size and version of each file in it."""
+        paths = self.system.find(self.path) if self.is_folder else [self.path]
+        stamps = ("mtime", "LastModified", "ETag", "updated", "last_modified", "created")
+        infos = [self.system.info(path) for path in sorted(paths)]
+        return [
+            (
+                PurePosixPath(info["name"]).name,
+                info["size"] or 0,
+                str(next(filter(None, map(info.get, stamps)), "")),
+            )
+            for info in infos
+        ]
+
+
+def data_files(source: Source, folder: Path) -> list[DataFile]:
+    """A query has none."""
+    if source.path is None:
+        return []
+    if "://" in source.path:
+        return _remote_files(source.path)
+    path = folder / Path(source.path).expanduser()
+    matches = (
+        [path]
+        if path.exists()
+        else sorted(
+            folder / match
+            for match in glob.glob(str(Path(source.path).expanduser()), root_dir=folder, recursive=True)
+        )
+    )
+    if not matches:
+        neighbours = [file.name for file in path.parent.glob("[!.]*")]
+        hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
+        raise DataError(f"There is no file {path}. {hint}")
+    return [DataFile(fsspec.filesystem("file"), str(match), match.is_dir()) for match in matches]
+
+
+def raw_rows(source: Source, folder: Path, reading: Reading) -> Iterator[RawRows]:
+    if source.query is not None and source.url_env is not None:
+        from creditglm.tables.database import read_query
+
+        yield from read_query(source.query, source.url_env)
+    for file in data_files(source, folder):
+        try:
+            yield from _read_file(file, source.sheet, reading)
+        except (
+            OSError,
+            EOFError,
+            zlib.error,
+            lzma.LZMAError,
+            zipfile.BadZipFile,
+            pa.ArrowException,
+        ) as error:
+            cause = getattr(error, "strerror", None) or "it is damaged, cut short, or not what its name says"
+            raise DataError(
+                f"{file.name} cannot be read: {cause}. Check the file, or export it again."
+            ) from None
+
+
+def _remote_files(url: str) -> list[DataFile]:
+    try:
+        system, path = fsspec.url_to_fs(url)
+        paths = [path] if system.exists(path) else sorted(system.glob(path))
+        files = [DataFile(system, one, not PurePosixPath(one).suffix and system.isdir(one)) for one in paths]
+        cause = "there is no file there, or no access to it"
+    except ImportError as error:
+        files, cause = [], str(error).rstrip(".")
+    except (OSError, ValueError) as error:
+        files, cause = [], f"it gave {type(error).__name__}"
+    if not files:
+        raise DataError(
+            f"The {url.partition('://')[0]} URL of the data cannot be opened: {cause}. Check the URL."
+        )
+    return files
+
+
+def _read_file(file: DataFile, sheet: str | None, reading: Reading) -> Iterator[RawRows]:
+    suffix = PurePosixPath(file.name).suffix.lower()
+    if suffix in _NOT_READ:
+        raise DataError(
+            f"{file.name} is not a kind of file that can be read. Save it as CSV, xlsx or Parquet."
+        )
+    if file.is_folder or suffix in _PARQUET:
+        yield from _read_parquet(file)
+    elif suffix in (".xlsx", ".xlsm"):
+        from creditglm.tables.spreadsheet import read_spreadsheet
+
+        yield read_spreadsheet(file.system.cat_file(file.path), file.name, sheet)
+    else:
+        compression = fsspec.utils.infer_compression(file.name.lower())
+        opened = fsspec.core.OpenFile(file.system, file.path, compression=compression)
+        yield from read_delimited(lambda: opened, file.name, reading)
+
+
+def _read_parquet(file: DataFile) -> Iterator[RawRows]:
+    system = None if isinstance(file.system, fsspec.implementations.local.LocalFileSystem) else file.system
+    dataset = pyarrow.dataset.dataset(file.path, format="parquet", filesystem=system, partitioning="hive")
+    if not dataset.files:
+        raise DataError(
+            f"The folder {file.name} has no Parquet files. For other files use a glob, such as *.csv."
+        )
+    refuse_above(MOST_COLUMNS, len(dataset.schema), "columns", file.name)
+    count = 0
+    yield RawRows(file.name, dataset.schema.empty_table(), np.arange(0))
+    for fragment in dataset.get_fragments():
+        if set(fragment.physical_schema.names) ^ set(next(dataset.get_fragments()).physical_schema.names):
+            raise DataError(f"The files in {file.name} have different columns. Give them all the same ones.")
+        for batch in fragment.to_batches(dataset.schema, batch_size=_BATCH_ROWS, batch_readahead=1):
+            yield RawRows(file.name, pa.Table.from_batches([batch]), np.arange(len(batch)) + count + 1)
+            count += len(batch)

@@ -1,0 +1,78 @@
+"""A column of text by its distinct values, which are far fewer than its rows."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from creditglm.arrays import Integers, Mask
+from creditglm.labels import label_of, sameness
+from creditglm.study.options import Reading
+
+_BLANKS = ("", "NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "Null", "\\N", "-", "--", "?", ".")  # fmt: skip
+_BLANKS_AMONG_NUMBERS = (
+    "none",
+    "missing",
+    "unknown",
+    "na",
+    "nil",
+    "\u2013",
+    "\u2014",
+)  # among words these are labels
+_MOST_LABELS = 50_000  # more distinct values are ids or free text, which are kept as they are
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    values: pa.Array  # trimmed, and none of them blank
+    codes: Integers  # each row's value, or -1 for a blank
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray, reading: Reading) -> "TextColumn":
+        encoded = pc.dictionary_encode(column.cast(pa.large_string())).combine_chunks()
+        values = pc.utf8_trim(pc.utf8_trim_whitespace(encoded.dictionary), "\0 ")
+        blanks = pa.array(sorted({*_BLANKS, *reading.blank} - set(reading.not_blank)), pa.large_string())
+        whole = cls(values, encoded.indices.fill_null(-1).to_numpy())
+        return whole._without(pc.is_in(values, blanks))
+
+    @cached_property
+    def counts(self) -> Integers:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def among_numbers(self) -> "TextColumn":
+        return self._without(
+            pc.is_in(pc.utf8_lower(self.values), pa.array(_BLANKS_AMONG_NUMBERS, self.values.type))
+        )
+
+    def by_row(self, per_value: np.ndarray, blank: object) -> np.ndarray:
+        return np.append(per_value, np.array([blank], dtype=per_value.dtype)).take(self.codes)
+
+    def rows_with(self, values: Mask) -> Integers:
+        return np.flatnonzero(self.by_row(values, False)) if values.any() else np.arange(0)
+
+    def as_written(self) -> pd.api.extensions.ExtensionArray:
+        return self.values.to_pandas().array.take(self.codes, allow_fill=True)
+
+    def as_labels(self) -> pd.api.extensions.ExtensionArray:
+        """Labels that differ only as typing makes them differ take their commonest spelling."""
+        if len(self.values) > _MOST_LABELS:
+            return self.as_written()
+        labels = [unicodedata.normalize("NFC", label_of(value)) for value in self.values.to_pylist()]
+        key = sameness(labels)
+        spellings: dict[str, str] = {}
+        for _, label in sorted(zip(-self.counts, labels, strict=True)):
+            spellings.setdefault(key(label), label)
+        codes, categories = pd.factorize(
+            pd.array([spellings[key(label)] for label in labels], dtype="str"), sort=True
+        )
+        return pd.Categorical.from_codes(self.by_row(codes, -1), categories, validate=False)
+
+    def _without(self, dropped: pa.Array) -> "TextColumn":
+        kept = ~dropped.to_numpy(zero_copy_only=False)
+        if kept.all():
+            return self
+        return TextColumn(self.values.filter(kept), self.by_row(np.where(kept, np.cumsum(kept) - 1, -1), -1))

@@ -1,0 +1,225 @@
+"""Log a training run: a parent with the leaderboard, and a child for each variant."""
+
+import logging
+import math
+import platform
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from mlflow.entities import Metric, Param
+from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
+from pydantic import TypeAdapter
+
+from creditglm.models.summary import separation_note
+from creditglm.report import plots
+from creditglm.report.page import report_html
+from creditglm.tables.writing import write_frame
+from creditglm.tracking.metric_names import coefficient_key
+from creditglm.tracking.pyfunc import save_pyfunc
+from creditglm.tracking.store import DAGSTER_RUN_TAG, KIND_TAG, Store, store_errors
+from creditglm.training.analysis import analyse
+from creditglm.training.assessment import Assessment
+from creditglm.training.gates import Gate
+from creditglm.training.judging import Judged
+from creditglm.training.validated import Validation
+from creditglm.training.variants import Variant
+
+log = logging.getLogger(__name__)
+GATES = TypeAdapter(list[Gate])
+_LIBRARIES = (
+    "creditglm",
+    "dagster",
+    "great-expectations",
+    "mlflow",
+    "numba",
+    "numpy",
+    "pandas",
+    "scikit-learn",
+    "scipy",
+)
+
+
+@dataclass(frozen=True)
+class Author:
+    name: str
+    dagster_run_id: str
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    assessment: Assessment
+    run_id: str
+    variant_run_ids: dict[str, str]
+
+
+def log_training(store: Store, assessment: Assessment, author: Author) -> LoggedRun:
+    """The parent is left running: it is finished last of all, once the winner is registered."""
+    return _TrainingLog(store, assessment, author).write()
+
+
+def log_refusal(store: Store, validation: Validation, author: Author) -> None:
+    """Data that failed leaves a failed run with the findings."""
+    with store_errors():
+        run_id = _start(store, f"{store.study.name} (data refused)", author, {KIND_TAG: "refusal"})
+        store.client.log_text(run_id, "\n\n".join(map(str, validation.findings)), "validation.txt")
+        store.client.set_terminated(run_id, "FAILED")
+
+
+@contextmanager
+def failing_with(store: Store, run_id: str) -> Iterator[None]:
+    """Mark the run if the block does not end well."""
+    try:
+        yield
+    except BaseException as error:
+        with suppress(Exception):  # the first error says more
+            store.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+
+
+def _start(store: Store, name: str, author: Author, tags: Mapping[str, str]) -> str:
+    common = {
+        "mlflow.user": author.name,
+        "mlflow.source.name": store.study.file.name,
+        DAGSTER_RUN_TAG: author.dagster_run_id,
+    }
+    return store.client.create_run(store.experiment_id, run_name=name, tags=common | dict(tags)).info.run_id
+
+
+class _TrainingLog:
+    def __init__(self, store: Store, assessment: Assessment, author: Author) -> None:
+        self._store, self._assessment, self._author = store, assessment, author
+        self._versions = {"python": platform.python_version()} | {
+            name: metadata.version(name) for name in _LIBRARIES
+        }
+        study, split = assessment.study, assessment.evaluation.split
+        self._shared_params = {
+            "split": split.description,
+            "folds": len(split.folds),
+            "cutoff_rule": study.cutoff,
+            "missing": study.missing,
+            "data_fingerprint": split.data.fingerprint,
+            "study_fingerprint": study.fingerprint(),
+        }
+
+    def write(self) -> LoggedRun:
+        assessment, comparison = self._assessment, self._assessment.comparison
+        tags = {KIND_TAG: "training", "winner": comparison.winner.variant.name}
+        tags["creditglm.champion_version"] = str(assessment.champion_version or "")
+        parent = _start(self._store, assessment.study.name, self._author, tags)
+        with failing_with(self._store, parent):
+            run_ids = {}
+            for failed in assessment.evaluation.failed:
+                run_ids[failed.variant.name] = run_id = self._start_child(
+                    parent, failed.variant, {"failure": failed.reason[:5000]}
+                )
+                self._log_values(run_id, _variant_params(failed.variant) | self._shared_params, [])
+                self._store.client.set_terminated(run_id, "FAILED")
+            # MLflow lists the newest first, and the winner belongs on top.
+            for done, judged in enumerate(reversed(comparison.ranked), start=1):
+                log.info("Logging %s to MLflow (%d of %d)", judged.variant.name, done, len(comparison.ranked))
+                run_ids[judged.variant.name] = self._log_child(parent, judged)
+            log.info("Writing the report")
+            self._log_parent(parent)
+        return LoggedRun(assessment, parent, run_ids)
+
+    def _start_child(self, parent: str, variant: Variant, tags: dict[str, str]) -> str:
+        return _start(
+            self._store,
+            variant.name,
+            self._author,
+            {KIND_TAG: "variant", "mlflow.parentRunId": parent} | tags,
+        )
+
+    def _log_child(self, parent: str, judged: Judged) -> str:
+        model, name = judged.model, judged.variant.name
+        tags = {"standing": self._assessment.comparison.leaderboard["note"][name][:5000]}
+        if model.record.separated:
+            tags["separation"] = tags["mlflow.note.content"] = separation_note(model.record.separated)[:5000]
+        run_id = self._start_child(parent, judged.variant, tags)
+        with failing_with(self._store, run_id):
+            table = model.coefficient_table()
+            table["metric"] = list(map(coefficient_key, table.index))
+            values = judged.metrics | dict(zip(table["metric"], table["estimate"], strict=True))
+            # A run shows a metric's last step, so the sweep has keys of its own. The step is the cutoff in percent.
+            sweep = judged.sweep.drop(columns="baseline_accuracy")
+            curves = [
+                (f"by_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])
+            ]
+            params = _variant_params(judged.variant) | {
+                "estimator": model.record.estimator,
+                "cutoff": model.record.cutoff,
+            }
+            self._log_values(
+                run_id,
+                params | self._shared_params,
+                [*((key, value, 0) for key, value in values.items()), *curves],
+            )
+            with self._artifacts(run_id) as folder:
+                save_pyfunc(model, folder / "model", run_id)
+                write_frame(table, folder / "coefficients.csv")
+                write_frame(judged.sweep, folder / "cutoffs.csv")
+                (folder / "summary.txt").write_text(model.summary(), encoding="utf-8")
+                (folder / "gates.json").write_bytes(GATES.dump_json(self._assessment.gates[name], indent=1))
+                for file_name, picture in plots.variant_plots(judged).items():
+                    (folder / file_name).write_bytes(picture)
+            self._store.client.set_terminated(run_id)
+        return run_id
+
+    def _log_parent(self, run_id: str) -> None:
+        assessment, comparison = self._assessment, self._assessment.comparison
+        evaluation, study = assessment.evaluation, assessment.study
+        params = {
+            "study_file": study.file.name,
+            "choose_by": study.choose_by,
+            "winner": comparison.winner.variant.name,
+        }
+        params |= {f"version/{name}": version for name, version in self._versions.items()}
+        values: dict[str, float] = dict(evaluation.counts)
+        if benchmark := assessment.benchmark:
+            values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
+        self._log_values(
+            run_id, self._shared_params | params, [(key, value, 0) for key, value in values.items()]
+        )
+
+        analysis = analyse(comparison)
+        with self._artifacts(run_id) as folder:
+            write_frame(comparison.leaderboard, folder / "leaderboard.csv")
+            (folder / "analysis").mkdir()
+            for name, table in analysis.tables().items():
+                write_frame(table, folder / "analysis" / f"{name}.csv")
+            texts = {
+                "study.yaml": study.text_without_secrets(),
+                "validation.txt": "\n\n".join(map(str, evaluation.split.data.findings))
+                or "Every rule passed.",
+                "training_footprint.json": assessment.footprint.model_dump_json(),
+                "report.html": report_html(assessment, analysis, self._author.name, run_id, self._versions),
+            }
+            for file_name, text in texts.items():
+                (folder / file_name).write_text(text, encoding="utf-8")
+
+    def _log_values(
+        self, run_id: str, params: Mapping[str, object], metrics: list[tuple[str, float, int]]
+    ) -> None:
+        now = int(time.time() * 1000)
+        self._store.client.log_batch(  # the client cuts it into batches that the server accepts
+            run_id,
+            metrics=[
+                Metric(key, float(value), now, step) for key, value, step in metrics if math.isfinite(value)
+            ],
+            params=[Param(key, str(value)[:MAX_PARAM_VAL_LENGTH]) for key, value in params.items()],
+        )
+
+    @contextmanager
+    def _artifacts(self, run_id: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+            self._store.client.log_artifacts(run_id, folder)
+
+
+def _variant_params(variant: Variant) -> dict[str, object]:
+    return {"formula_name": variant.formula_name, "formula": variant.formula, "link": variant.link}

@@ -1,0 +1,77 @@
+"""The tables by which a validator judges the winner. All are on the test rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from creditglm.evaluation.calibration import calibration_curve
+from creditglm.evaluation.discrimination import gains
+from creditglm.evaluation.grades import grade_tests
+from creditglm.evaluation.segments import by_group, groups_of
+from creditglm.evaluation.stability import Histogram, as_column
+from creditglm.evaluation.strategy import cutoffs_approving, strategy
+from creditglm.models.effects import marginal_effects
+from creditglm.training.ranking import Comparison
+
+_APPROVAL_RATES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0])
+_GAINS_SHARES = np.array([0.05, 0.1, 0.2, 0.3, 0.5])
+_MOST_EFFECTS = 300  # each costs a pass over the rows
+SCORE = "(the score)"
+
+
+@dataclass(frozen=True)
+class Analysis:
+    strategy: pd.DataFrame
+    gains: pd.DataFrame
+    calibration_curve: pd.DataFrame
+    grades: pd.DataFrame
+    stability: pd.DataFrame
+    effects: pd.DataFrame | None
+    segments: dict[str, pd.DataFrame]  # by period and by the study's segments
+    prohibited: dict[str, pd.DataFrame]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        groups = self.segments | self.prohibited
+        return {
+            "strategy": self.strategy,
+            "gains": self.gains,
+            "calibration": self.calibration_curve.rename_axis("tenth"),
+            "grades": self.grades,
+            "stability": self.stability,
+            **({} if self.effects is None else {"marginal_effects": self.effects}),
+            **({"segments": pd.concat(groups, names=["column", "group"])} if groups else {}),
+        }
+
+
+def analyse(comparison: Comparison) -> Analysis:
+    evaluation, winner = comparison.evaluation, comparison.winner
+    split, model, factor = evaluation.split, winner.model, winner.model.record.odds_factor
+    cutoff, roles = winner.metrics["cutoff"], split.data.roles
+    population = winner.test.in_population(factor)
+    cutoffs = np.unique(np.append(cutoffs_approving(population, _APPROVAL_RATES), cutoff))
+    approved = ~model.declines(population.probability, cutoff)
+
+    def breakdowns(columns: list[str]) -> dict[str, pd.DataFrame]:
+        found = {name: groups_of(split.test.frame[name][evaluation.test_rows]) for name in columns}
+        tables = {name: by_group(population, approved, groups) for name, groups in found.items()}
+        return {name: table for name, table in tables.items() if len(table)}
+
+    return Analysis(
+        strategy=strategy(population, evaluation.test_stakes, cutoffs).sort_values("approval_rate"),
+        gains=gains(population, _GAINS_SHARES),
+        calibration_curve=calibration_curve(winner.test),
+        grades=grade_tests(winner.test, model.record.grades or {}, factor),
+        stability=_stability(comparison),
+        effects=marginal_effects(model, split.train) if len(model.beta) <= _MOST_EFFECTS else None,
+        segments=breakdowns([*filter(None, [roles.date]), *roles.segments]),
+        prohibited=breakdowns(list(roles.prohibited)),
+    )
+
+
+def _stability(comparison: Comparison) -> pd.DataFrame:
+    winner, final = comparison.winner, comparison.evaluation.prepared.final
+    indices = {SCORE: Histogram.of(as_column(winner.fit.train)).psi(as_column(winner.fit.test))}
+    for name in winner.model.columns:
+        indices[name] = Histogram.of(final.sample.rows.column(name)).psi(final.unseen.column(name))
+    return pd.DataFrame({"psi": indices}).rename_axis("column")

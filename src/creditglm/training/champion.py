@@ -1,0 +1,71 @@
+"""Hold a challenger against the champion, on rows that the champion never trained on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats, Mask
+from creditglm.encoding.sample import Loans
+from creditglm.errors import DataError
+from creditglm.evaluation.discrimination import Estimated, auc, auc_difference
+from creditglm.evaluation.scored import Scored
+from creditglm.evaluation.segments import swap_set
+from creditglm.models.model import Model
+from creditglm.training.footprint import Footprint
+
+_LEAST_OF_EACH_CLASS = 5
+
+
+@dataclass(frozen=True)
+class Champion:
+    version: int
+    model: Model
+    footprint: Footprint
+
+
+@dataclass(frozen=True)
+class Duel:
+    rows: int
+    auc: float
+    champion_auc: float
+    difference: Estimated
+    swaps: pd.DataFrame
+
+
+class Arena:
+    """Loans that a challenger did not train on, with the champion's scores of those that it did not either."""
+
+    def __init__(self, champion: Champion, loans: Loans) -> None:
+        self.champion, self._loans = champion, loans
+        self._obstacle: str | None = None
+        known = champion.footprint.holds(loans.frame)
+        if known is None:
+            self._obstacle = "the data no longer has the columns that tell which rows the champion trained on"
+            return
+        try:
+            probability = champion.model.score(loans.frame)["probability"].to_numpy()
+            self._champion_probability = np.where(known, np.nan, probability)
+        except DataError as error:
+            self._obstacle = f"the champion cannot score this data. {error}"
+
+    def duel(self, challenger: Model, probability: Floats) -> Duel | str:
+        """The comparison, or why none can be made."""
+        if self._obstacle:
+            return self._obstacle
+        rows = ~np.isnan(probability + self._champion_probability)
+        event = self._loans.event[rows]
+        if min(np.count_nonzero(event), np.count_nonzero(~event)) < _LEAST_OF_EACH_CLASS:
+            return f"only {len(event):,} rows are new to both models, with too few of one outcome"
+        ours, approved = self._view(challenger, probability, rows)
+        theirs, champion_approved = self._view(self.champion.model, self._champion_probability, rows)
+        swaps = swap_set(ours, approved, champion_approved)
+        return Duel(len(event), auc(ours).value, auc(theirs).value, auc_difference(ours, theirs), swaps)
+
+    def _view(self, model: Model, probability: Floats, rows: Mask) -> tuple[Scored, Mask]:
+        """In terms of default, since the two models may differ in which outcome is their event."""
+        loans = self._loans
+        pds = probability if model.record.outcome.event_is == "bad" else 1 - probability
+        bad = loans.event if loans.outcome.event_is == "bad" else ~loans.event
+        approved = ~model.declines(probability[rows], model.record.cutoff or 0.0)
+        return Scored(pds, bad, loans.row_weights).take(rows), approved

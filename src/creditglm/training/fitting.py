@@ -1,0 +1,70 @@
+"""Fit one variant on the training rows, and again in each fold."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from creditglm.arrays import Floats
+from creditglm.errors import CreditGLMError
+from creditglm.models.fitting import Fitter
+from creditglm.models.model import Model
+from creditglm.models.predictor import linear_predictor
+from creditglm.solver.links import LINKS
+from creditglm.training.preparation import Prepared
+from creditglm.training.variants import Variant
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Probabilities are NaN for rows that could not be scored, or that no fold held out."""
+
+    variant: Variant
+    model: Model
+    train: Floats
+    test: Floats
+    out_of_fold: Floats | None
+    barred: str | None  # why it cannot win
+    unscored_test_rows: dict[str, int]  # by cause
+    seconds: float
+
+
+@dataclass(frozen=True)
+class FailedFit:
+    variant: Variant
+    reason: str
+
+
+def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
+    started, link = time.perf_counter(), LINKS[variant.link]
+    try:
+        fitter = Fitter(prepared.final.plan(variant.formula_name))
+        model = Model(fitter.record(link, fitter.estimate(link)))
+    except CreditGLMError as error:
+        return FailedFit(variant, str(error))
+    train = link.probability(fitter.problem.predictor(model.beta))
+    del fitter  # its design is most of the memory
+
+    prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]
+    barred = f"it uses the prohibited column {prohibited[0]}" if prohibited else None
+    try:
+        out_of_fold = _out_of_fold(variant, model, prepared)
+    except CreditGLMError as error:
+        out_of_fold, barred = None, barred or f"it cannot be fitted in every fold: {error}"
+
+    test = model.predictor(prepared.final.unseen)
+    unscored = {fault.cause: int(np.count_nonzero(fault.rows)) for fault in test.faults}
+    seconds = time.perf_counter() - started
+    return Fit(variant, model, train, link.probability(test.eta), out_of_fold, barred, unscored, seconds)
+
+
+def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
+    # Cauchit and Firth can have several optima, and the whole fit must not lead a fold to its own.
+    has_one_optimum = variant.link != "cauchit" and model.record.estimator == "ml"
+    guess = model.params.to_dict() if has_one_optimum else None
+    probability = np.full(len(prepared.split.train), np.nan)
+    for fold, held_out in zip(prepared.folds, prepared.split.folds, strict=True):
+        plan = fold.plan(variant.formula_name)
+        beta = np.nan_to_num(Fitter(plan).estimate(model.link, guess).coefficients)
+        probability[held_out] = model.link.probability(linear_predictor(plan.layout, beta, fold.unseen).eta)
+    return probability

@@ -1,0 +1,111 @@
+"""What a model must pass before a person may approve it."""
+
+import math
+from typing import Literal
+
+from creditglm.errors import listing
+from creditglm.evaluation.calibration import Calibration
+from creditglm.frozen import Frozen
+from creditglm.models.model import Model
+from creditglm.names import Headers
+from creditglm.study.decisions import GateRules
+from creditglm.training.champion import Duel
+from creditglm.training.judging import Judged
+
+GateName = Literal["verified_fit", "prohibited_columns", "auc", "calibration", "champion", "signs"]
+NEVER_WAIVED: GateName = "prohibited_columns"
+_MOST_CHARACTERS = 400  # MLflow limits the size of the record that holds the gates
+
+
+class Gate(Frozen):
+    name: GateName
+    passed: bool
+    figure: str
+    threshold: str
+
+    @property
+    def verdict(self) -> str:
+        return "passed" if self.passed else "FAILED"
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.figure} (required: {self.threshold})"
+
+
+def own_gates(judged: Judged, prohibited: tuple[str, ...], rules: GateRules) -> list[Gate]:
+    """The gates that do not depend on the champion."""
+    gates = [
+        _verified_fit(judged),
+        prohibited_gate(judged.model, prohibited),
+        _auc(judged.metrics, rules),
+        _calibration(judged.calibration, rules),
+    ]
+    return [*gates, _signs(judged.model, rules)] if rules.signs else gates
+
+
+def prohibited_gate(model: Model, prohibited: tuple[str, ...]) -> Gate:
+    used = list(filter(None, map(Headers(model.columns).find, prohibited)))
+    figure = f"uses {listing(used)}" if used else f"uses none of the {len(prohibited)} listed"
+    return _gate("prohibited_columns", not used, figure, "no prohibited column in any term")
+
+
+def champion_gate(duel: Duel | str | None, rules: GateRules) -> Gate:
+    threshold = f"no lower AUC with p below {rules.champion_p:g}, by DeLong's paired test"
+    if not isinstance(duel, Duel):
+        return _gate("champion", duel is None, duel or "there is no champion yet", threshold)
+    worse = duel.difference.value < 0 and duel.difference.p_value < rules.champion_p
+    figure = (
+        f"AUC {duel.auc:.4f} against the champion's {duel.champion_auc:.4f} on {duel.rows:,} rows "
+        f"new to both, p = {duel.difference.p_value:.3g}"
+    )
+    return _gate("champion", not worse, figure, threshold)
+
+
+def _gate(name: GateName, passed: bool, figure: str, threshold: str) -> Gate:
+    return Gate(name=name, passed=bool(passed), figure=figure[:_MOST_CHARACTERS], threshold=threshold)
+
+
+def _verified_fit(judged: Judged) -> Gate:
+    separated = judged.model.record.separated
+    if separated and separated.complete:
+        passed, figure = False, f"{listing(separated.terms)} predicts every row, as a leak would"
+    elif judged.out_of_fold is None:
+        passed, figure = False, "it could not be fitted in every fold"
+    else:
+        passed, figure = True, "optimum verified" + (", with Firth's penalty" if separated else "")
+    return _gate(
+        "verified_fit", passed, figure, "a verified optimum in every fold, and no complete separation"
+    )
+
+
+def _auc(metrics: dict[str, float], rules: GateRules) -> Gate:
+    area, lower = metrics["test_auc"], metrics.get("test_auc_lower", 0.0)
+    threshold = "an interval above 0.5" + (f", and at least {rules.min_auc:g}" if rules.min_auc else "")
+    figure = f"test AUC {area:.4f}, 95% interval from {lower:.4f}"
+    return _gate("auc", lower > 0.5 and area >= (rules.min_auc or 0), figure, threshold)
+
+
+def _calibration(found: Calibration, rules: GateRules) -> Gate:
+    """It fails only if a whole interval is outside the tolerance, so noise and trifles both pass."""
+    factor, level, slope = rules.calibration_tolerance, found.intercept, found.slope
+    level_is_off = not (level.lower <= math.log(factor) and level.upper >= -math.log(factor))
+    slope_is_off = slope.lower > factor or slope.upper < 1 / factor
+    figure = (
+        f"observed odds {math.exp(level.value):.2f} times the predicted "
+        f"({math.exp(level.lower):.2f} to {math.exp(min(level.upper, 99)):.2f}), "
+        f"slope {slope.value:.2f} ({slope.lower:.2f} to {slope.upper:.2f})"
+    )
+    threshold = f"both 95% intervals reach into {1 / factor:.2f} to {factor:.2f}"
+    return _gate("calibration", not (level_is_off or slope_is_off), figure, threshold)
+
+
+def _signs(model: Model, rules: GateRules) -> Gate:
+    """A name that the model lacks fails, so that a typing error cannot pass for a check."""
+    estimates, wrong = model.params, []
+    for name, sign in rules.signs.items():
+        term = Headers(estimates.index).find(name)
+        if term is None:
+            wrong.append(f"{name} is not a coefficient")
+        elif estimates[term] * (1 if sign == "+" else -1) < 0:
+            wrong.append(f"{term} is {estimates[term]:+.3g}")
+    figure = listing(wrong) or f"all {len(rules.signs)} as expected"
+    return _gate("signs", not wrong, figure, "the signs that the study expects")

@@ -1,0 +1,53 @@
+"""Measures behind the warnings of validation and the advice of `creditglm init`."""
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats, Mask
+from creditglm.evaluation.bins import quantile_edges
+from creditglm.evaluation.discrimination import auc
+from creditglm.evaluation.scored import Scored
+from creditglm.labels import holds_numbers, to_factor, to_numbers
+from creditglm.solver.problem import evenly_spaced
+
+LEAKING_AUC = 0.95
+_MOST_ROWS = 50_000
+_BINS = 20
+_FENCE = 2.5
+
+
+def outlier_bounds(numbers: Floats) -> tuple[float, float] | None:
+    """Beyond these a value is far from even the outer hundredth. None where hardly any values differ."""
+    sample = numbers[evenly_spaced(len(numbers), _MOST_ROWS)]
+    sample = sample[np.isfinite(sample)]
+    if not len(sample):
+        return None
+    low, middle, high = np.quantile(sample, [0.01, 0.5, 0.99], method="nearest")
+    if middle > 0 and low > 0 and high > 4 * middle:  # amounts spread by factors, not by steps
+        return float(low - _FENCE * (high - low)), float(high * (high / middle) ** 1.5)
+    return (float(low - _FENCE * (high - low)), float(high + _FENCE * (high - low))) if high > low else None
+
+
+def strength_alone(column: pd.Series, event: Mask) -> float:
+    """The AUC of a column's event rates by level or band, each half of the rows judged by the other's."""
+    rows = evenly_spaced(len(column), _MOST_ROWS)
+    column, event = column.iloc[rows], event[rows]
+    if event.all() or not event.any():
+        return 0.5
+    if holds_numbers(column):
+        numbers = to_numbers(column)
+        blank = np.isnan(numbers)
+        edges = quantile_edges(numbers[~blank], _BINS)
+        # A value on an edge gets a band of its own, as the zeros of a column of recoveries need.
+        bands = np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, side="right")
+        codes = np.where(blank, 2 * len(edges) + 1, bands)
+    else:
+        codes = to_factor(column).codes.astype(np.intp)
+
+    halves, rates = np.random.default_rng(0).random(len(event)) < 0.5, np.empty(len(event))
+    for half in (halves, ~halves):
+        events, counts = (
+            np.bincount(codes[~half], amounts, codes.max() + 1) for amounts in (event[~half], None)
+        )
+        rates[half] = ((events + event.mean()) / (counts + 1))[codes[half]]
+    return auc(Scored(rates, event, np.ones(len(event)))).value

@@ -1,0 +1,66 @@
+"""The folder that holds a study's state, and safe ways to write files."""
+
+import getpass
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from creditglm.errors import StoreError
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def beside(cls, study_file: Path) -> "Workspace":
+        return cls(Path(os.environ.get("CREDITGLM_HOME") or study_file.parent / ".creditglm").resolve())
+
+    def created(self) -> Path:
+        """The root, which only its owner can read."""
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise StoreError(
+                f"{self.root} cannot be created: {error.strerror}. Set CREDITGLM_HOME to a folder you can write."
+            ) from None
+        return self.root
+
+    def lock(self, name: str) -> FileLock:
+        """Held by one process at a time, and released even if that one is killed."""
+        return FileLock(self.created() / f"{name}.lock", is_singleton=True)
+
+    def folder(self, name: str) -> Path:
+        folder = self.created() / name
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    def quarantine_file(self, study_name: str) -> Path:
+        return self.created() / f"{study_name}-quarantine.csv"
+
+
+def system_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """A place to write a file or a folder, which becomes `path` only if the writing ends well."""
+    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        cause = error.strerror or error
+        raise StoreError(f"{path} cannot be written: {cause}. Check the folder and its free space.") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)
