@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from creditglm.assets.common import author_of, stage, table_metadata
+from creditglm.assets.common import Metadata, author_of, stage, table_metadata
 from creditglm.registry.versions import current_champion
 from creditglm.study.schema import Study
 from creditglm.tracking.runs import LoggedRun, log_training
@@ -12,7 +12,7 @@ from creditglm.training.judging import Evaluation
 
 
 def comparison_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**stage(study, "comparison", "select", "evaluation"), kinds={"mlflow"})
+    @dg.asset(**stage(study, "comparison", "evaluation"), kinds={"mlflow"})
     def comparison(context: dg.AssetExecutionContext, evaluation: Evaluation) -> dg.Output[LoggedRun]:
         """The winner out of fold, its gates, and the MLflow runs."""
         store = Store(study)
@@ -20,7 +20,7 @@ def comparison_asset(study: Study) -> dg.AssetsDefinition:
             assessment = assess(evaluation, study, current_champion(store))
             logged = log_training(store, assessment, author_of(context))
         winner = assessment.comparison.winner
-        metadata = {
+        metadata: Metadata = {
             "winner": winner.variant.name,
             "cutoff": winner.metrics["cutoff"],
             "test_auc": winner.metrics["test_auc"],

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def encoding_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**stage(study, "encoding", "prepare", "split"))
+    @dg.asset(**stage(study, "encoding", "split"))
     def encoding(split: Split) -> dg.Output[Prepared]:
         """Levels, references and fills, from training rows only."""
         prepared = prepare(split, study)
@@ -21,8 +21,7 @@ def encoding_asset(study: Study) -> dg.AssetsDefinition:
         if blanks := [f"{name} {count:,}" for name, count in columns["blanks"].items() if count]:
             log.info("Blanks in the training rows, given a level or the median: %s", ", ".join(blanks))
         return dg.Output(
-            prepared,
-            metadata={"blank_cells": int(columns["blanks"].sum()), "columns": table_metadata(columns)},
+            prepared, metadata={"blank_cells": int(columns["blanks"].sum()), "columns": table_metadata(columns)}
         )
 
     return encoding

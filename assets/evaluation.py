@@ -14,14 +14,7 @@ from creditglm.training.preparation import Prepared
 from creditglm.training.variants import variants_of
 
 log = logging.getLogger(__name__)
-_SHOWN = [
-    "cutoff",
-    "test_auc",
-    "test_accuracy",
-    "test_baseline_accuracy",
-    "test_sensitivity",
-    "test_specificity",
-]
+_SHOWN = ["cutoff", "test_auc", "test_accuracy", "test_baseline_accuracy", "test_sensitivity", "test_specificity"]
 
 
 def evaluation_asset(study: Study) -> dg.AssetsDefinition:
@@ -29,7 +22,7 @@ def evaluation_asset(study: Study) -> dg.AssetsDefinition:
         f"fit_{identifier(one.name)}": dg.AssetIn(key(study, "fit", one.formula_name, one.link))
         for one in variants_of(study)
     }
-    place = stage(study, "evaluation", "select", "encoding")
+    place = stage(study, "evaluation", "encoding")
     place["ins"] |= fits
 
     @dg.asset(**place)
@@ -38,11 +31,7 @@ def evaluation_asset(study: Study) -> dg.AssetsDefinition:
         log.info("Evaluating")
         result = evaluate([results[name] for name in fits], encoding, study)
         for cause, count in result.unscored_test_rows().items():
-            log.warning(
-                "Not scored, and left out for all variants: %s in which %s.",
-                counted(count, "test row"),
-                cause,
-            )
+            log.warning("Not scored, and left out for all variants: %s in which %s.", counted(count, "test row"), cause)
         table = pd.DataFrame({judged.variant.name: judged.metrics for judged in result.judged}).T.reindex(
             columns=_SHOWN
         )

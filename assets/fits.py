@@ -4,7 +4,8 @@ import logging
 
 import dagster as dg
 
-from creditglm.assets.common import stage, table_metadata
+from creditglm.assets.common import Metadata, stage, table_metadata
+from creditglm.report.cells import markdown_text
 from creditglm.study.schema import Study
 from creditglm.training.fitting import FailedFit, Fit, fit_variant
 from creditglm.training.preparation import Prepared
@@ -14,10 +15,8 @@ log = logging.getLogger(__name__)
 
 
 def fit_asset(study: Study, variant: Variant) -> dg.AssetsDefinition:
-    place = stage(
-        study, f"fit/{variant.formula_name}/{variant.link}", f"fit_{variant.formula_name}", "encoding"
-    )
-    description = f"{variant.name}: `{variant.formula.replace('`', '')}`"
+    place = stage(study, f"fit/{variant.formula_name}/{variant.link}", "encoding")
+    description = f"{variant.name}: {markdown_text(variant.formula)}"
 
     @dg.asset(**place, description=description)
     def fit(context: dg.AssetExecutionContext, encoding: Prepared) -> dg.Output[object]:
@@ -32,7 +31,7 @@ def fit_asset(study: Study, variant: Variant) -> dg.AssetsDefinition:
     return fit
 
 
-def _metadata(fit: Fit) -> dict:
+def _metadata(fit: Fit) -> Metadata:
     model = fit.model
     return {
         "status": "fitted",

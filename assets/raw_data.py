@@ -4,7 +4,7 @@ import logging
 
 import dagster as dg
 
-from creditglm.assets.common import stage
+from creditglm.assets.common import Metadata, stage
 from creditglm.errors import counted
 from creditglm.study.schema import Study
 from creditglm.training.loading import RawData, file_signature, load_data
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def raw_data_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**stage(study, "raw_data", "prepare"), kinds={"pandas"}, required_resource_keys={"liveness"})
+    @dg.asset(**stage(study, "raw_data"), kinds={"pandas"}, required_resource_keys={"liveness"})
     def raw_data() -> dg.Output[RawData]:
         """The loan table, with a type for each column."""
         log.info("Reading the data")
@@ -21,7 +21,7 @@ def raw_data_asset(study: Study) -> dg.AssetsDefinition:
         rows = sum(map(len, raw.tables))
         log.info("Read %s of %s", counted(rows, "row"), counted(len(raw.main.types), "column"))
         columns = [dg.TableColumn(name, column.kind) for name, column in raw.main.types.items()]
-        metadata = {
+        metadata: Metadata = {
             "source": ", ".join(table.origin.name for table in raw.tables),
             "dagster/row_count": rows,
             "dagster/column_schema": dg.TableSchema(columns),

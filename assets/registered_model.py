@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from creditglm.assets.common import stage
+from creditglm.assets.common import Metadata, stage
 from creditglm.registry.completion import RunResult, register_winner
 from creditglm.study.schema import Study
 from creditglm.tracking.runs import LoggedRun
@@ -10,11 +10,11 @@ from creditglm.tracking.store import Store
 
 
 def registered_model_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**stage(study, "registered_model", "select", "comparison"), kinds={"mlflow"})
+    @dg.asset(**stage(study, "registered_model", "comparison"), kinds={"mlflow"})
     def registered_model(comparison: LoggedRun) -> dg.Output[RunResult]:
         """The winner, as the challenger in MLflow's registry."""
         result = register_winner(Store(study), comparison)
-        metadata = {
+        metadata: Metadata = {
             "model": study.name,
             "version": result.registered_version,
             "is_new": result.is_new_version,

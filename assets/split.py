@@ -4,7 +4,7 @@ import logging
 
 import dagster as dg
 
-from creditglm.assets.common import stage
+from creditglm.assets.common import Metadata, stage
 from creditglm.study.schema import Study
 from creditglm.training.splitting import Split, split_rows
 from creditglm.training.validated import ValidatedData
@@ -13,15 +13,14 @@ log = logging.getLogger(__name__)
 
 
 def split_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**stage(study, "split", "prepare", "validated_data"), kinds={"scikitlearn"})
+    @dg.asset(**stage(study, "split", "validated_data"), kinds={"scikitlearn"})
     def split(validated_data: ValidatedData) -> dg.Output[Split]:
         """Training and test rows, and the folds."""
         result = split_rows(validated_data, study.split)
         log.info(
-            f"Split into {len(result.train):,} training and {len(result.test):,} test rows (%s)",
-            result.description,
+            f"Split into {len(result.train):,} training and {len(result.test):,} test rows (%s)", result.description
         )
-        metadata = {
+        metadata: Metadata = {
             "rule": result.description,
             "train_rows": len(result.train),
             "test_rows": len(result.test),

@@ -27,17 +27,11 @@ _CHECKS: dict[Check, str] = {
 
 def validated_data_asset(study: Study) -> dg.AssetsDefinition:
     specs = [
-        dg.AssetCheckSpec(
-            name, asset=key(study, "validated_data"), description=text, blocking=name != "warnings"
-        )
+        dg.AssetCheckSpec(name, asset=key(study, "validated_data"), description=text, blocking=name != "warnings")
         for name, text in _CHECKS.items()
     ]
 
-    @dg.asset(
-        **stage(study, "validated_data", "prepare", "raw_data"),
-        kinds={"greatexpectations"},
-        check_specs=specs,
-    )
+    @dg.asset(**stage(study, "validated_data", "raw_data"), kinds={"greatexpectations"}, check_specs=specs)
     def validated_data(context: dg.AssetExecutionContext, raw_data: RawData) -> Iterator[object]:
         """The rows that passed every rule."""
         log.info("Validating the data")
@@ -54,8 +48,7 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
             log.warning("%s", finding)
         save_quarantine(validation, study)
         yield dg.Output(
-            data,
-            metadata={"dagster/row_count": data.rows_used, "rows_quarantined": len(validation.quarantine)},
+            data, metadata={"dagster/row_count": data.rows_used, "rows_quarantined": len(validation.quarantine)}
         )
 
     return validated_data

@@ -8,10 +8,7 @@ import great_expectations.expectations as gxe
 import numpy as np
 from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.expectations.expectation import Expectation
-from great_expectations.expectations.registry import (
-    get_expectation_impl,
-    list_registered_expectation_implementations,
-)
+from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
 
 from creditglm.errors import StudyError, listing, suggestion
 from creditglm.expectations.rules import Rule, mask_rule
@@ -31,22 +28,14 @@ def column_rules(table: Table, column: str, rule: ColumnRule) -> Iterator[Rule]:
     if rule.min is not None or rule.max is not None:
         numbers, name = to_numbers(series), f"({column}: as numbers)"
         if not is_number and np.isinf(numbers).any():
-            raise StudyError(
-                f'expect.{column} has a min or max, but "{column}" does not hold numbers. Use allowed.'
-            )
+            raise StudyError(f'expect.{column} has a min or max, but "{column}" does not hold numbers. Use allowed.')
         derived = {name: np.where(np.isinf(numbers), np.nan, numbers)}  # those have a rule of their own
         for key, side, bound in (("min_value", "below", rule.min), ("max_value", "above", rule.max)):
             if bound is not None:
                 within = gxe.ExpectColumnValuesToBeBetween(column=name, **{key: bound})  # type: ignore[arg-type]
                 yield Rule(
-                    "study_rules",
-                    within,
-                    f"are {side} {label_of(bound)}",
-                    cure,
-                    column,
-                    rule.on_fail,
-                    columns=derived,
-                )  # type: ignore[arg-type]
+                    "study_rules", within, f"are {side} {label_of(bound)}", cure, column, rule.on_fail, columns=derived
+                )
     if rule.allowed:
         cause = f"are not one of {listing(rule.allowed, 8)}"
         if is_number:
@@ -67,13 +56,7 @@ def column_rules(table: Table, column: str, rule: ColumnRule) -> Iterator[Rule]:
         filled = gxe.ExpectColumnValuesToNotBeNull(column=column, mostly=max(0, 1 - rule.max_blank - 1e-12))
         cure = f"Check the extract, or raise expect.{column}.max_blank."
         yield Rule(
-            "study_rules",
-            filled,
-            cause,
-            cure,
-            column,
-            "warn" if rule.on_fail == "warn" else "fail",
-            names_rows=False,
+            "study_rules", filled, cause, cure, column, "warn" if rule.on_fail == "warn" else "fail", names_rows=False
         )
 
 
@@ -82,8 +65,7 @@ def named_rules(table: Table, study: Study) -> Iterator[Rule]:
     declared = [(one.type, one.kwargs, one.on_fail, "expectations") for one in study.expectations]
     for kind, kwargs, on_fail, place in [*declared, *_suite_entries(study)]:
         kwargs = {
-            key: _with_headers(value, headers) if key.startswith("column") else value
-            for key, value in kwargs.items()
+            key: _with_headers(value, headers) if key.startswith("column") else value for key, value in kwargs.items()
         }
         expectation = _built(kind, kwargs, place)
         column = kwargs.get("column")
@@ -126,9 +108,7 @@ def _suite_entries(study: Study) -> list[tuple[str, dict[str, Any], OnFail, str]
             for entry in entries
         ]
     except OSError as error:
-        raise StudyError(
-            f"The suite {study.suite} cannot be read: {error.strerror}. Check the path."
-        ) from None
+        raise StudyError(f"The suite {study.suite} cannot be read: {error.strerror}. Check the path.") from None
     except (ValueError, KeyError, TypeError):
         raise StudyError(
             f"{study.suite} is not a Great Expectations suite. Save one with suite.to_json_dict()."

@@ -29,19 +29,13 @@ class Rule:
     def finding(self, table: Table, rows: Integers) -> Finding:
         place = table.origin.name + (f', column "{self.column}"' if self.column else "")
         if len(rows):
-            problem = (
-                f"{place}: {len(rows):,} of {len(table):,} rows {self.cause} ({table.origin.places(rows)})."
-            )
+            problem = f"{place}: {len(rows):,} of {len(table):,} rows {self.cause} ({table.origin.places(rows)})."
         else:
             problem = f"{place}: {self.cause}."
         if self.on_fail in _CONSEQUENCES and len(rows):
-            return Finding(
-                self.check, self.on_fail, f"{problem} {_CONSEQUENCES[self.on_fail]}", "", len(rows)
-            )
+            return Finding(self.check, self.on_fail, f"{problem} {_CONSEQUENCES[self.on_fail]}", "", len(rows))
         # With no rows named, there is nothing to drop or blank.
-        return Finding(
-            self.check, "warn" if self.on_fail == "warn" else "fail", problem, self.cure, len(rows)
-        )
+        return Finding(self.check, "warn" if self.on_fail == "warn" else "fail", problem, self.cure, len(rows))
 
     @property
     def reason(self) -> str:

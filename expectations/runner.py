@@ -41,9 +41,7 @@ def _results(rules: list[Rule], frame: pd.DataFrame) -> list[ExpectationValidati
         analytics_enabled=False,
         progress_bars=ProgressBarsConfig(globally=False),
     )
-    asset = (
-        gx.get_context(config, mode="ephemeral").data_sources.add_pandas("table").add_dataframe_asset("rows")
-    )
+    asset = gx.get_context(config, mode="ephemeral").data_sources.add_pandas("table").add_dataframe_asset("rows")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
 
     suite = gx.ExpectationSuite("study")
@@ -68,7 +66,5 @@ def _exception_in(info: dict | None) -> str | None:
             if "does not exist" in entry.get("exception_message", ""):
                 return "there is no such column"
             lines = entry.get("exception_traceback", "").splitlines()
-            return next(
-                (line.split(":")[0] for line in lines if line.split(":")[0].endswith("Error")), "an error"
-            )
+            return next((line.split(":")[0] for line in lines if line.split(":")[0].endswith("Error")), "an error")
     return None

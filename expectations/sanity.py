@@ -26,9 +26,7 @@ def size_rules(loans: Loans, is_test_file: bool) -> Iterator[Rule]:
         name, members = f"(event is {of_event})", loans.event == of_event
         enough = gxe.ExpectColumnSumToBeBetween(column=name, min_value=each)
         cause = f"{members.sum():,} usable rows are {loans.outcome.labels(of_event)}, and at least {each} are needed"
-        yield Rule(
-            "size", enough, cause, cure, loans.outcome.column, names_rows=False, columns={name: members}
-        )
+        yield Rule("size", enough, cause, cure, loans.outcome.column, names_rows=False, columns={name: members})
 
 
 def filled_rules(loans: Loans, roles: Roles) -> Iterator[Rule]:
@@ -47,9 +45,7 @@ def repeat_rule(loans: Loans, roles: Roles) -> Rule:
 def column_warnings(loans: Loans, roles: Roles) -> Iterator[Rule]:
     for column in roles.predictors:
         if holds_numbers(loans.frame[column]) and (bounds := outlier_bounds(loans.frame[column].to_numpy())):
-            within = gxe.ExpectColumnValuesToBeBetween(
-                column=column, min_value=bounds[0], max_value=bounds[1]
-            )
+            within = gxe.ExpectColumnValuesToBeBetween(column=column, min_value=bounds[0], max_value=bounds[1])
             cure = f"If they are errors, set expect.{column}.min and max; if not, consider log() or pmin()."
             yield Rule("warnings", within, "are extreme outliers", cure, column, "warn")
 
@@ -70,16 +66,6 @@ def profile_rules(loans: Loans, roles: Roles) -> tuple[list[Rule], pd.DataFrame]
         "If it is known only after the outcome, take it out of the formulas.",
     )
     return [
-        Rule(
-            "warnings",
-            gxe.ExpectColumnValuesToBeBetween(column="varies", min_value=1),
-            *constant,
-            on_fail="warn",
-        ),
-        Rule(
-            "warnings",
-            gxe.ExpectColumnValuesToBeBetween(column="auc", max_value=LEAKING_AUC),
-            *leak,
-            on_fail="warn",
-        ),
+        Rule("warnings", gxe.ExpectColumnValuesToBeBetween(column="varies", min_value=1), *constant, on_fail="warn"),
+        Rule("warnings", gxe.ExpectColumnValuesToBeBetween(column="auc", max_value=LEAKING_AUC), *leak, on_fail="warn"),
     ], profile

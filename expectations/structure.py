@@ -47,15 +47,11 @@ def rows_labelled(column: pd.Series, labels: tuple[str, ...]) -> np.ndarray:
     return np.isin(found.levels, as_in_table(labels, found.levels)).take(found.codes)
 
 
-def exclusion_rules(
-    table: Table, study: Study, roles: Roles, latest_date: pd.Timestamp | None
-) -> Iterator[Rule]:
+def exclusion_rules(table: Table, study: Study, roles: Roles, latest_date: pd.Timestamp | None) -> Iterator[Rule]:
     """Rows that are no part of the sample. They go first, so that no other rule minds them."""
     if study.target.exclude:
         excluded = rows_labelled(table.frame[roles.target], study.target.exclude)
-        yield mask_rule(
-            "target", excluded, "have an outcome that the study excludes", "", roles.target, "drop"
-        )
+        yield mask_rule("target", excluded, "have an outcome that the study excludes", "", roles.target, "drop")
     if (window := study.target.window) and roles.date and latest_date:
         as_of = pd.Timestamp(window.as_of or latest_date)
         young = (table.frame[roles.date] > as_of - pd.DateOffset(months=window.months)).to_numpy()
@@ -70,33 +66,19 @@ def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
 
     labels = [level for level in found.levels if level != BLANK]
     shown = listing((f'"{label}"' for label in labels), _MOST_LABELS_NAMED)
-    values = (
-        f"the values are {shown}" if len(labels) <= _MOST_LABELS_NAMED else f"it has {len(labels):,} values"
-    )
+    values = f"the values are {shown}" if len(labels) <= _MOST_LABELS_NAMED else f"it has {len(labels):,} values"
     if not rows_labelled(table.frame[name], outcome.event).any() or not outcome.non_event:
-        lacking = (
-            f"no row is {outcome.labels(True)}"
-            if outcome.non_event
-            else f"every row is {outcome.labels(True)}"
-        )
+        lacking = f"no row is {outcome.labels(True)}" if outcome.non_event else f"every row is {outcome.labels(True)}"
         cure = "A model needs both outcomes. Check target.event, and the extract."
         both = gxe.ExpectColumnDistinctValuesToContainSet(column="(is event)", value_set=[True, False])
         is_event = rows_labelled(table.frame[name], outcome.event) | (not outcome.non_event)
         yield Rule(
-            "target",
-            both,
-            f"{lacking}; {values}",
-            cure,
-            name,
-            names_rows=False,
-            columns={"(is event)": is_event},
+            "target", both, f"{lacking}; {values}", cure, name, names_rows=False, columns={"(is event)": is_event}
         )
         return
     known = rows_labelled(table.frame[name], (*outcome.event, *outcome.non_event, BLANK))
     cause = f"are neither {outcome.labels(True)} nor {outcome.labels(False)}"
-    cure = (
-        f"Here {values}. Correct them, or list each under target.event, target.non_event or target.exclude."
-    )
+    cure = f"Here {values}. Correct them, or list each under target.event, target.non_event or target.exclude."
     yield mask_rule("target", ~known, cause, cure, name)
 
 
@@ -111,15 +93,11 @@ def value_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
             yield mask_rule("values", frame.index.isin(doubt.rows), doubt.cause, doubt.cure, column)
         if kind == "number":
             finite = gxe.ExpectColumnValuesToBeBetween(column=column, min_value=-largest, max_value=largest)
-            cure = (
-                f"Correct them, add the word to read.blank, {setting}, or list the column under categorical."
-            )
+            cure = f"Correct them, add the word to read.blank, {setting}, or list the column under categorical."
             yield Rule("values", finite, "are not a finite number", cure, column, action)
         elif column in table.strays:
             unread = frame.index.isin(table.strays[column].index)
-            yield mask_rule(
-                "values", unread, "are not a date", f"Correct them, or {setting}.", column, action
-            )
+            yield mask_rule("values", unread, "are not a date", f"Correct them, or {setting}.", column, action)
 
 
 def blank_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
@@ -134,9 +112,7 @@ def blank_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
             gxe.ExpectColumnValuesToNotBeNull(column=column),
             "Fill them in, or set missing to impute or drop.",
         )
-        yield Rule(
-            "values", present, "are blank", cure, column, "drop" if study.missing == "drop" else "fail"
-        )
+        yield Rule("values", present, "are blank", cure, column, "drop" if study.missing == "drop" else "fail")
 
 
 def role_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
@@ -162,16 +138,8 @@ def role_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
         )
     for share in (study.economics.lgd, study.economics.margin) if study.economics else ():
         if isinstance(share, str) and share in roles.money:
-            is_share = gxe.ExpectColumnValuesToBeBetween(
-                column=roles.money[share], min_value=-1, max_value=1.5
-            )
-            yield Rule(
-                "values",
-                is_share,
-                "are not a share of the exposure",
-                "Write 45% as 0.45.",
-                roles.money[share],
-            )
+            is_share = gxe.ExpectColumnValuesToBeBetween(column=roles.money[share], min_value=-1, max_value=1.5)
+            yield Rule("values", is_share, "are not a share of the exposure", "Write 45% as 0.45.", roles.money[share])
 
 
 def overlap_rule(test: Table, main: Table, key: str) -> Rule:

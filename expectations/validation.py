@@ -63,9 +63,7 @@ class _Inspection:
         roles = self._roles.within(set(self._frame.columns) & set(self._raw.main.frame.columns))
         outcome = None
         if all(roles.target in table.frame for table in (self._table, self._raw.main)):
-            outcome = structure.outcome_of(
-                self._study.target, roles.target, self._raw.main.frame[roles.target]
-            )
+            outcome = structure.outcome_of(self._study.target, roles.target, self._raw.main.frame[roles.target])
 
         # Special codes are blank to every rule, but the encoding gets them as they are.
         specials = self._blank_special_codes(roles)
@@ -148,7 +146,5 @@ class _Inspection:
                 self._frame[rule.column] = self._frame[rule.column].mask(self._frame.index.isin(rows))
             elif rule.on_fail == "drop":
                 dropped = self._frame.index.isin(rows)
-                self._reasons = pd.concat(
-                    [self._reasons, pd.Series(rule.reason, self._frame.index[dropped], "str")]
-                )
+                self._reasons = pd.concat([self._reasons, pd.Series(rule.reason, self._frame.index[dropped], "str")])
                 self._frame = self._frame[~dropped]

@@ -16,7 +16,7 @@ class Promotion(dg.Config):
 
 class Approval(Promotion):
     reason: str
-    waive: list[str] = Field([], description="The failed gates to waive, by name.")
+    waive: list[str] = Field(default=[], description="The failed gates to waive, by name.")
 
 
 def approval_jobs(study: Study) -> list[dg.JobDefinition]:
@@ -36,9 +36,7 @@ def approval_jobs(study: Study) -> list[dg.JobDefinition]:
 
     return [
         _job(f"approve_{name}", approve, Approval, f"Approve a version of {study.name}."),
-        _job(
-            f"promote_{name}", promote, Promotion, f"Make an approved version the champion of {study.name}."
-        ),
+        _job(f"promote_{name}", promote, Promotion, f"Make an approved version the champion of {study.name}."),
     ]
 
 

@@ -44,9 +44,7 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
     for left_out in errors:
         log.warning("A study is left out. %s", left_out)
     # A step in another process would spend longer on imports than on its work.
-    shared = dg.Definitions(
-        resources={"io_manager": run_memory, "liveness": liveness}, executor=dg.in_process_executor
-    )
+    shared = dg.Definitions(resources={"io_manager": run_memory, "liveness": liveness}, executor=dg.in_process_executor)
     return dg.Definitions.merge(shared, *built.values())
 
 
@@ -67,9 +65,7 @@ def _study_definitions(study: Study) -> dg.Definitions:
         registered_model_asset(study),
     ]
     description = f"Train {study.name}, and register the winner as its challenger."
-    job = dg.define_asset_job(
-        training_job_name(study), assets, description=description, hooks={failure_notice(study)}
-    )
+    job = dg.define_asset_job(training_job_name(study), assets, description=description, hooks={failure_notice(study)})
     return dg.Definitions(
         assets,
         schedules=schedules(study, job.name),

@@ -33,9 +33,7 @@ def run_memory() -> RunMemory:
     return RunMemory()
 
 
-@dg.resource(
-    description="Holds a lock while its run lives, and marks the runs whose lock was let go as failed."
-)
+@dg.resource(description="Holds a lock while its run lives, and marks the runs whose lock was let go as failed.")
 def liveness(context: dg.InitResourceContext) -> Iterator[None]:
     assert context.instance is not None
     folder = Path(context.instance.storage_directory()) / "alive"

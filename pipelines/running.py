@@ -24,9 +24,7 @@ def run(study: str | Path | Study, by: str | None = None) -> RunResult:
     home = dagster_home(Workspace.beside(study.file))
     with showing_progress(), dg.DagsterInstance.from_config(str(home)) as instance:
         try:
-            result = job.execute_in_process(
-                _QUIET, instance, tags={BY_TAG: (by or "").strip() or system_user()}
-            )
+            result = job.execute_in_process(_QUIET, instance, tags={BY_TAG: (by or "").strip() or system_user()})
         except dg.DagsterError as error:
             if isinstance(error.__cause__, CreditGLMError):
                 raise error.__cause__ from None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from creditglm.errors import CreditGLMError
 from creditglm.pipelines.instance import dagster_home
-from creditglm.servers import LOOPBACK, Server, run_servers
+from creditglm.servers import Server, run_servers
 from creditglm.study.loading import load_study
 from creditglm.tracking.store import Store, store_errors
 
@@ -19,52 +19,40 @@ def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> No
     stores = _stores(study_files)
     workspace = stores[0].workspace
     folder = workspace.folder("ui")
-    options = [
-        "--workspace",
-        str(_workspace_file(study_files, folder)),
-        "--host",
-        LOOPBACK,
-        "--port",
-        str(dagster_port),
-    ]
-    environment = {"DAGSTER_HOME": str(dagster_home(workspace))}
-    servers = [
-        Server(
-            "Dagster",
-            ["dagster", "dev", *options],
-            LOOPBACK,
-            dagster_port,
-            "/server_info",
-            folder / "dagster.log",
-            "",
-            environment,
-        )
-    ]
-
+    servers = [_dagster(study_files, dagster_home(workspace), dagster_port, folder)]
     with store_errors():
         local = {store.uri: store for store in stores if not store.is_server}
-    for port, store in enumerate(local.values(), start=mlflow_port):
-        name = "MLflow" if len(local) == 1 else f"MLflow for {store.study.name}"
-        command = [
-            "mlflow",
-            "server",
-            "--host",
-            LOOPBACK,
-            "--port",
-            str(port),
-            "--workers",
-            "1",
-            "--no-serve-artifacts",
-        ]
-        command += ["--default-artifact-root", store.artifact_root]
-        # The URI may hold a password, which a command line would show to everyone.
-        environment = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-        servers.append(
-            Server(name, command, LOOPBACK, port, "/health", folder / f"mlflow-{port}.log", "", environment)
-        )
+        for port, store in enumerate(local.values(), start=mlflow_port):
+            servers.append(
+                _mlflow("MLflow" if len(local) == 1 else f"MLflow for {store.study.name}", store, port, folder)
+            )
     if not local:
         log.info("MLflow is the server in MLFLOW_TRACKING_URI.")
     run_servers(servers)
+
+
+def _dagster(study_files: list[Path], home: Path, port: int, folder: Path) -> Server:
+    return Server(
+        "Dagster",
+        ["dagster", "dev", "--workspace", str(_workspace_file(study_files, folder))],
+        port,
+        health_path="/server_info",
+        log_file=folder / "dagster.log",
+        environment={"DAGSTER_HOME": str(home)},
+    )
+
+
+def _mlflow(name: str, store: Store, port: int, folder: Path) -> Server:
+    return Server(
+        name,
+        ["mlflow", "server", "--workers=1", "--no-serve-artifacts", f"--default-artifact-root={store.artifact_root}"],
+        port,
+        health_path="/health",
+        log_file=folder / f"mlflow-{port}.log",
+        page=f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning",
+        # The URI may hold a password, which a command line would show to everyone.
+        environment={"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+    )
 
 
 def _stores(study_files: list[Path]) -> list[Store]:

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from itertools import islice
+from typing import SupportsInt
 
 
 class CreditGLMError(ValueError):
@@ -60,5 +61,5 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"

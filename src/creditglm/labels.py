@@ -14,9 +14,7 @@ from creditglm.arrays import Floats, Integers, Mask
 BLANK = "(blank)"
 OTHER = "(other)"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_TRUTHS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(
-    ["no", "n", "false", "f", "0"], "no"
-)
+_TRUTHS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(["no", "n", "false", "f", "0"], "no")
 _NUMERIC_KINDS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "empty"})
 
 

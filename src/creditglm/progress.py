@@ -14,9 +14,7 @@ class _Elapsed(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         mark = "Note: " if record.levelno >= logging.WARNING else ""
-        return f"[{record.created - self._started:5.1f}s] {mark}{record.getMessage()}".replace(
-            "\n", "\n" + " " * 9
-        )
+        return f"[{record.created - self._started:5.1f}s] {mark}{record.getMessage()}".replace("\n", "\n" + " " * 9)
 
 
 @contextmanager

@@ -16,19 +16,18 @@ from pathlib import Path
 from creditglm.errors import ServerError
 
 log = logging.getLogger(__name__)
-LOOPBACK = "127.0.0.1"
 _PATIENCE_SECONDS = 20
 
 
 @dataclass(frozen=True)
 class Server:
     name: str
-    command: list[str]  # a module of this Python, and its arguments
-    host: str
+    command: list[str]  # a module of this Python, and its arguments but for --host and --port
     port: int
     health_path: str
     log_file: Path
-    path: str = ""
+    page: str = ""
+    host: str = "127.0.0.1"
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -48,7 +47,7 @@ def run_servers(servers: list[Server]) -> None:
                     raise ServerError("\n".join([f"{server.name} stopped. Its log ends:", *last_lines]))
             if waiting and _answers(waiting[0]):
                 server = waiting.pop(0)
-                print(f"{server.name}: http://{server.host}:{server.port}{server.path}", flush=True)
+                print(f"{server.name}: http://{server.host}:{server.port}{server.page}", flush=True)
                 if not waiting:
                     log.info("Press Ctrl-C to stop.")
             time.sleep(0.3)
@@ -60,7 +59,7 @@ def _running(server: Server) -> Iterator[subprocess.Popen[bytes]]:
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     with server.log_file.open("wb") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", *server.command],
+            [sys.executable, "-m", *server.command, "--host", server.host, "--port", str(server.port)],
             cwd=server.log_file.parent,
             env={**os.environ, "PATH": path, **server.environment},
             stdin=subprocess.DEVNULL,
@@ -85,14 +84,12 @@ def _refuse_busy_port(server: Server) -> None:
         socket.create_server((server.host, server.port)).close()
     except (OSError, OverflowError) as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        raise ServerError(
-            f"{server.name} cannot listen on port {server.port}: {cause}. Choose another port."
-        ) from None
+        raise ServerError(f"{server.name} cannot listen on port {server.port}: {cause}. Choose another port.") from None
 
 
 def _answers(server: Server) -> bool:
-    with suppress(OSError, http.client.HTTPException):
-        with closing(http.client.HTTPConnection(server.host, server.port, timeout=2)) as connection:
-            connection.request("GET", server.health_path)
-            return connection.getresponse().status == 200
+    connection = http.client.HTTPConnection(server.host, server.port, timeout=2)
+    with suppress(OSError, http.client.HTTPException), closing(connection):
+        connection.request("GET", server.health_path)
+        return connection.getresponse().status == 200
     return False

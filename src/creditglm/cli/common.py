@@ -42,8 +42,6 @@ def command(*arguments: object) -> str:
     """A command as this user can type it, even where the environment is not activated."""
     script = Path(sys.executable).with_name("creditglm")
     program = (
-        "creditglm"
-        if shutil.which("creditglm") == str(script)
-        else min(os.path.relpath(script), str(script), key=len)
+        "creditglm" if shutil.which("creditglm") == str(script) else min(os.path.relpath(script), str(script), key=len)
     )
     return shlex.join([program, *map(str, arguments)])

@@ -68,14 +68,10 @@ def show(
     except CreditGLMError as error:
         print(f"\nTerm tests, effects and cross-tables need the rows of the run. {error}")
         return
-    model, *other = with_training_rows(
-        stored, [one.data.params["formula_name"] for one in runs], split, store.study
-    )
+    model, *other = with_training_rows(stored, [one.data.params["formula_name"] for one in runs], split, store.study)
     _section("Likelihood-ratio test of each term", model.term_tests)
     _section("Average marginal effects", model.marginal_effects)
-    categories = [
-        name for name, coding in model.record.encoding.columns.items() if coding.kind == "categorical"
-    ]
+    categories = [name for name, coding in model.record.encoding.columns.items() if coding.kind == "categorical"]
     for column in table or categories:
         _section(f"Outcomes by {column}", partial(model.cross_table, column))
     if intervals:

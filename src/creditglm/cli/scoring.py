@@ -32,9 +32,7 @@ def score(
     output: Output,
     version: Version = None,
     sheet: Sheet = None,
-    url_env: Annotated[
-        str | None, typer.Option(help="The environment variable with a database's URL.")
-    ] = None,
+    url_env: Annotated[str | None, typer.Option(help="The environment variable with a database's URL.")] = None,
 ) -> None:
     """Add probability, decision, grade, status and model_version to each row. Writes CSV, Parquet or xlsx."""
     if url_env is None and output.resolve() == Path(data).resolve():
@@ -44,14 +42,12 @@ def score(
     from creditglm.study.data import Source
     from creditglm.study.validation import validated
 
-    source = validated(
-        Source, {"query": data, "url_env": url_env} if url_env else {"path": data, "sheet": sheet}
-    )
+    source = validated(Source, {"query": data, "url_env": url_env} if url_env else {"path": data, "sheet": sheet})
     tally = score_file(model, model.version, source, output, study.read)
     print(
         f"Wrote {counted(tally.rows, 'row')} to {output} with version {model.version}: "
-        f"{tally.decisions['approve']:,} approved, {tally.decisions['decline']:,} declined, {tally.unscored:,} not scored"
-        + (" (the status column says why)." if tally.unscored else ".")
+        f"{tally.decisions['approve']:,} approved, {tally.decisions['decline']:,} declined, "
+        f"{tally.unscored:,} not scored" + (" (the status column says why)." if tally.unscored else ".")
     )
 
 

@@ -25,9 +25,7 @@ def init(
     data: Annotated[str, typer.Argument(help="A CSV, xlsx or Parquet file, a glob or a URL.")],
     target: Annotated[str, typer.Option(help="The column that holds the outcome.")],
     event: Annotated[str, typer.Option(help="Its value whose probability is modelled.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The study file to write.")] = Path(
-        "study.yaml"
-    ),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The study file to write.")] = Path("study.yaml"),
     sheet: Sheet = None,
 ) -> None:
     """Draft a study from a file."""
@@ -68,7 +66,8 @@ def check(study_file: StudyFile) -> None:
     data = validation.passed_data()
     save_quarantine(validation, study)
     print(
-        f"The data passed: {data.rows_read:,} rows read, {data.rows_used:,} used, {len(validation.quarantine):,} quarantined."
+        f"The data passed: {data.rows_read:,} rows read, {data.rows_used:,} used, "
+        f"{len(validation.quarantine):,} quarantined."
     )
 
 
@@ -99,9 +98,7 @@ def run(study_file: StudyFile, as_json: AsJson = False, by: By = None) -> None:
     if result.is_new_version:
         print(f"\nRegistered {study.name} version {number} as the challenger.")
     else:
-        print(
-            f"\nThe data and the study are those of version {number} ({result.standing}), so no version was added."
-        )
+        print(f"\nThe data and the study are those of version {number} ({result.standing}), so no version was added.")
     print(f"Next:\n  {command('ui', study_file)}\n  {command('report', study_file, '-o', 'report.html')}")
     if result.standing == "awaiting approval":
         print(f"  {command('approve', study_file, number, '--by', 'NAME', '--reason', 'TEXT')}")

@@ -130,8 +130,6 @@ def _learn_categorical(name: str, found: Factor, options: EncodingOptions) -> Ca
     rare: tuple[str, ...] = ()
     if options.pool_below:
         counts = zip(labels, found.counts(), strict=True)
-        rare = tuple(
-            label for label, count in counts if count < options.pool_below and label not in (BLANK, OTHER)
-        )
+        rare = tuple(label for label, count in counts if count < options.pool_below and label not in (BLANK, OTHER))
     levels = set(labels).difference(rare) | ({OTHER} if rare else set())
     return CategoricalCoding(levels=tuple(in_level_order(levels)), pooled=rare, screen=screen)

@@ -50,11 +50,7 @@ def lay_out(formula: Formula, rows: TrainingRows, one_hot: bool = False) -> Layo
         for variable in term:
             part, margin = whole[variable.source], sources - {variable.source}
             # R's rule: a factor loses its first level if the rest of the term is in an earlier one.
-            if (
-                part.levels
-                and not one_hot
-                and (margin in margins or any(margin < other for other in earlier))
-            ):
+            if part.levels and not one_hot and (margin in margins or any(margin < other for other in earlier)):
                 part = part if needs_constant else part.model_copy(update={"width": part.width - 1})
                 needs_constant = False
             parts.append(part)
@@ -70,10 +66,10 @@ def lay_out(formula: Formula, rows: TrainingRows, one_hot: bool = False) -> Layo
     )
 
 
-def coefficient_names(layout: Layout) -> list[str]:
+def coefficient_names(layout: Layout, before_level: str = "") -> list[str]:
     names = [INTERCEPT] * layout.intercept
     for term in layout.terms:
-        choices = [_column_names(part) for part in reversed(term.parts)]
+        choices = [_column_names(part, before_level) for part in reversed(term.parts)]
         names += [":".join(reversed(chosen)) for chosen in product(*choices)]
     return _made_unique(names)
 
@@ -115,19 +111,15 @@ def _refuse_too_wide(terms: list[TermLayout], intercept: bool) -> None:
     widest = max((part for term in terms for part in term.parts), key=lambda part: part.width)
     levels = len(widest.levels or ())
     if levels > MOST_COLUMNS / 5:
-        cure = (
-            f'"{widest.label}" has {levels:,} levels and is probably an id. Leave it out, or set pool_below.'
-        )
+        cure = f'"{widest.label}" has {levels:,} levels and is probably an id. Leave it out, or set pool_below.'
     else:
         cure = f"The widest term is {max(terms, key=lambda term: term.width).label}. Use fewer interactions."
-    raise FormulaError(
-        f"The formula needs {max(width, cells):,} columns; the limit is {MOST_COLUMNS:,}. {cure}"
-    )
+    raise FormulaError(f"The formula needs {max(width, cells):,} columns; the limit is {MOST_COLUMNS:,}. {cure}")
 
 
-def _column_names(part: Part) -> list[str]:
+def _column_names(part: Part, before_level: str) -> list[str]:
     if part.levels is not None:
-        return [part.label + level for level in part.levels[len(part.levels) - part.width :]]
+        return [part.label + before_level + level for level in part.levels[len(part.levels) - part.width :]]
     return [part.label] if part.width == 1 else [f"{part.label}{place + 1}" for place in range(part.width)]
 
 

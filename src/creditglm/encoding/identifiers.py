@@ -7,9 +7,7 @@ import pandas as pd
 
 from creditglm.labels import holds_dates, holds_numbers
 
-_ROW_NUMBER_HEADER = re.compile(
-    r"(|X|Unnamed: \d+|index|\.\.\.1|row ?(no|num|number|names?)?|#)", re.IGNORECASE
-)
+_ROW_NUMBER_HEADER = re.compile(r"(|X|Unnamed: \d+|index|\.\.\.1|row ?(no|num|number|names?)?|#)", re.IGNORECASE)
 _ID_HEADER = re.compile(r"(?i:(^|[\W_])(id|uuid|key|ref|nr|no|number)\.?$|^id[\W_])|[a-z](Id|ID)$")
 _LEAST_ROWS_TO_TELL = 30
 

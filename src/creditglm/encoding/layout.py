@@ -9,6 +9,7 @@ from pydantic import Field
 from creditglm.arrays import Floats, Integers
 from creditglm.encoding.faults import Fault
 from creditglm.encoding.rows import EncodedRows
+from creditglm.errors import StoreError
 from creditglm.formula.functions import check_calls
 from creditglm.formula.parser import parse
 from creditglm.formula.tree import Node
@@ -131,19 +132,14 @@ class Layout(Frozen):
                 if cells is None:
                     dense[span.start + shift] = 1.0 if product is None else product
                 else:
-                    table = np.where(
-                        term.cell_columns < 0, self.width, term.cell_columns + span.start + shift
-                    )
+                    table = np.where(term.cell_columns < 0, self.width, term.cell_columns + span.start + shift)
                     slots.append((table.astype(CELL_TYPE), cells, product))
         faults = rows.faults(self.variables) + [fault for fault in unseen if fault.rows.any()]
         return _assembled(self.width, len(rows), dense, slots), faults
 
 
 def _assembled(
-    width: int,
-    rows: int,
-    dense: dict[int, Floats | float],
-    slots: list[tuple[Integers, Integers, Floats | None]],
+    width: int, rows: int, dense: dict[int, Floats | float], slots: list[tuple[Integers, Integers, Floats | None]]
 ) -> Design:
     slots = sorted(slots, key=lambda slot: slot[2] is None)
     products = [product for _, _, product in slots if product is not None]
@@ -170,5 +166,6 @@ def as_factor(value: Value) -> Factor | None:
 
 def _codes(value: Value, levels: tuple[str, ...]) -> Integers:
     factor = as_factor(value)
-    assert factor is not None and factor.levels == levels
+    if factor is None or factor.levels != levels:
+        raise StoreError("The model's terms do not match its encoding. Restore its file, or train again.")
     return factor.codes

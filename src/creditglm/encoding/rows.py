@@ -65,9 +65,7 @@ class EncodedRows:
     def faults(self, variables: Iterable[Node]) -> list[Fault]:
         """Why rows cannot be scored on these evaluated variables, root causes first."""
         nodes = {node.source: node for variable in variables for node in variable.walk()}.values()
-        faults = [
-            fault for node in nodes if isinstance(node, Name) for fault in self.column(node.column).faults
-        ]
+        faults = [fault for node in nodes if isinstance(node, Name) for fault in self.column(node.column).faults]
         faults += [self._faults[node.source] for node in nodes if node.source in self._faults]
         return [fault for fault in faults if fault.rows.any()]
 
@@ -116,7 +114,7 @@ class EncodedRows:
             return array.item()
         if (finite := np.isfinite(array)).all():
             return value
-        broken = ~np.atleast_2d(finite).all(axis=0)
+        broken = np.atleast_1d(~np.atleast_2d(finite).all(axis=0))
         self._faults[call.source] = Fault(broken, f"{call.label} is not a finite number", shows)
         array = np.where(finite, array, 1.0)
         return Basis(array) if isinstance(value, Basis) else array

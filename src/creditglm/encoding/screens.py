@@ -22,9 +22,7 @@ def screened(name: str, numbers: Floats, screen: Screen | None) -> tuple[Floats,
         outside |= ~np.isin(numbers, numbers_of(map(label_of, screen.allowed))) & ~np.isnan(numbers)
     if screen.on_fail == "blank":
         return np.where(outside | np.isinf(numbers), np.nan, numbers), []
-    return numbers, [
-        Fault(outside & np.isfinite(numbers), f'"{name}" breaks the rule of the study', shows=name)
-    ]
+    return numbers, [Fault(outside & np.isfinite(numbers), f'"{name}" breaks the rule of the study', shows=name)]
 
 
 def screened_labels(labels: Sequence[str], screen: Screen | None) -> Sequence[str]:

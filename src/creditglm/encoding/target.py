@@ -29,11 +29,7 @@ def read_outcome(column: pd.Series, event: object, event_is: EventIs = "bad") ->
         raise DataError(f"{place} is blank in {blanks}. Fill them in, or leave those rows out.")
     values = listing(f'"{level}"' for level in found.levels)
     if len(found.levels) != 2:
-        has = (
-            f"only the value {values}"
-            if len(found.levels) == 1
-            else f"{len(found.levels):,} values: {values}"
-        )
+        has = f"only the value {values}" if len(found.levels) == 1 else f"{len(found.levels):,} values: {values}"
         raise DataError(f"{place} has {has}. It needs two: the event, and one for the other rows.")
     if event is None and found.levels not in (("0", "1"), ("FALSE", "TRUE")):
         raise DataError(f"{place} has the values {values}. Say which one is the event.")

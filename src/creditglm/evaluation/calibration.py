@@ -51,9 +51,7 @@ def calibration(scored: Scored) -> Calibration:
 
     groups = calibration_curve(scored)
     variances = groups["rows"] * groups["mean_pd"] * (1 - groups["mean_pd"])
-    statistic = float(
-        ((groups["rows"] * (groups["default_rate"] - groups["mean_pd"])) ** 2 / variances).sum()
-    )
+    statistic = float(((groups["rows"] * (groups["default_rate"] - groups["mean_pd"])) ** 2 / variances).sum())
     return Calibration(
         intercept=_last_coefficient(Problem(Design.of_dense([ones]), scored.bad, weights, log_odds)),
         slope=_last_coefficient(Problem(Design.of_dense([ones, log_odds]), scored.bad, weights)),

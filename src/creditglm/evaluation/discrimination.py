@@ -44,17 +44,13 @@ def auc_difference(one: Scored, other: Scored) -> Estimated:
 
 def ks(scored: Scored) -> float:
     """The widest gap between the two classes' distributions of the probability."""
-    events, others = (
-        scored.ranking.at_or_below(scored.weights * side) for side in (scored.event, ~scored.event)
-    )
+    events, others = (scored.ranking.at_or_below(scored.weights * side) for side in (scored.event, ~scored.event))
     return float(np.abs(events / events[-1] - others / others[-1]).max())
 
 
 def average_precision(scored: Scored) -> float:
     """The area under the precision-recall curve, as a sum of steps."""
-    events, rows = (
-        scored.ranking.above(amounts) for amounts in (scored.weights * scored.event, scored.weights)
-    )
+    events, rows = (scored.ranking.above(amounts) for amounts in (scored.weights * scored.event, scored.weights))
     return float(np.sum(-np.diff(events) / events[0] * events[:-1] / rows[:-1]))
 
 
@@ -66,18 +62,13 @@ def gains(scored: Scored, shares: Floats) -> pd.DataFrame:
         for amounts in (scored.weights, scored.weights * scored.bad)
     )
     captured = np.interp(shares, rows / rows[-1], defaults / defaults[-1])
-    return pd.DataFrame(
-        {"captured": captured, "lift": ratio(captured, shares)}, pd.Index(shares, name="riskiest")
-    )
+    return pd.DataFrame({"captured": captured, "lift": ratio(captured, shares)}, pd.Index(shares, name="riskiest"))
 
 
 def _placements(scored: Scored) -> Floats:
     """For each row, the share of the other class that is on the right side of it."""
     ranking = scored.ranking
-    others, events = (
-        ranking.at_or_below(scored.weights * ~scored.event),
-        ranking.above(scored.weights * scored.event),
-    )
+    others, events = (ranking.at_or_below(scored.weights * ~scored.event), ranking.above(scored.weights * scored.event))
     beaten, beating = ((total[:-1] + total[1:]) / (2 * total.max()) for total in (others, events))
     return np.where(scored.event, beaten[ranking.rank], beating[ranking.rank])
 

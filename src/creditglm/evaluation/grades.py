@@ -31,9 +31,7 @@ def grade_tests(scored: Scored, scale: Scale, odds_factor: float = 1.0) -> pd.Da
     """
     table = default_rates(scored, grade_places(scale, scored.recalibrated(odds_factor).pd), len(scale))
     defaults, others, pds = table["defaults"], table["rows"] - table["defaults"], table["mean_pd"]
-    table["binomial_p"] = (
-        special.betainc(defaults, others + 1, pds).mask(defaults == 0, 1.0).where(table["rows"] > 0)
-    )
+    table["binomial_p"] = special.betainc(defaults, others + 1, pds).mask(defaults == 0, 1.0).where(table["rows"] > 0)
     table["jeffreys_p"] = special.betainc(defaults + 0.5, others + 0.5, pds)
     table.insert(0, "highest_pd", list(scale.values()))
     return table.set_axis(pd.Index(scale, name="grade"))

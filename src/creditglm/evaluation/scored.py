@@ -17,7 +17,7 @@ class Ranking:
     rank: Integers  # each row's place among them
 
     def per_rank(self, amounts: Floats) -> Floats:
-        return np.bincount(self.rank, amounts, len(self.distinct))
+        return np.bincount(self.rank, amounts, len(self.distinct)).astype(np.float64, copy=False)
 
     def at_or_below(self, amounts: Floats) -> Floats:
         """The rows' total at each position."""
@@ -71,17 +71,13 @@ class Scored:
 
     def recalibrated(self, odds_factor: float) -> "Scored":
         """The same rows with the probabilities that a recalibrated model gives."""
-        return (
-            self if odds_factor == 1 else replace(self, probability=times_odds(self.probability, odds_factor))
-        )
+        return self if odds_factor == 1 else replace(self, probability=times_odds(self.probability, odds_factor))
 
     def in_population(self, odds_factor: float) -> "Scored":
         """Recalibrated, and weighted to the population whose odds of the event are that many times ours."""
         if odds_factor == 1:
             return self
-        return replace(
-            self.recalibrated(odds_factor), weights=self.weights * np.where(self.event, odds_factor, 1)
-        )
+        return replace(self.recalibrated(odds_factor), weights=self.weights * np.where(self.event, odds_factor, 1))
 
 
 def times_odds(probability: Floats, factor: float) -> Floats:

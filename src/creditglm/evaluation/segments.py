@@ -25,9 +25,7 @@ def groups_of(column: pd.Series) -> Factor:
         edges = [float(f"{edge:.3g}") for edge in quantile_edges(numbers[np.isfinite(numbers)], 5)] or [0.0]
         edges = sorted(set(edges))
         names = [*(f"up to {edge:,g}" for edge in edges), f"above {edges[-1]:,g}", BLANK]
-        found = Factor(
-            np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(edges, numbers)), tuple(names)
-        )
+        found = Factor(np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(edges, numbers)), tuple(names))
     else:
         found = to_factor(column)
 
@@ -51,9 +49,7 @@ def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
                 "mean_pd": group.mean(group.pd),
                 "auc": auc(group).value if both else np.nan,
                 "approval_rate": group.mean(yes),
-                "goods_declined": np.nan
-                if group.bad.all()
-                else group.mean(~yes & ~group.bad) / (1 - bad_rate),
+                "goods_declined": np.nan if group.bad.all() else group.mean(~yes & ~group.bad) / (1 - bad_rate),
                 "bads_approved": group.mean(yes & group.bad) / bad_rate if group.bad.any() else np.nan,
             }
     return pd.DataFrame.from_dict(lines, orient="index")

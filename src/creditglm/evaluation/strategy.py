@@ -36,11 +36,7 @@ def strategy(scored: Scored, stakes: Stakes | None = None, cutoffs: Floats | Non
         return side(scored.weights * amounts)[positions] / total
 
     rate, bad = approved(1.0), approved(scored.bad)
-    columns = {
-        "approval_rate": rate,
-        "bad_rate": ratio(bad, rate),
-        "bads_declined": 1 - bad / scored.mean(scored.bad),
-    }
+    columns = {"approval_rate": rate, "bad_rate": ratio(bad, rate), "bads_declined": 1 - bad / scored.mean(scored.bad)}
     if stakes:
         columns["expected_loss"] = approved(scored.pd * stakes.loss)
         columns["expected_profit"] = approved((1 - scored.pd) * stakes.income) - columns["expected_loss"]
@@ -60,7 +56,14 @@ def choose_cutoff(rule: CutoffRule, scored: Scored, stakes: Stakes | None = None
     if np.isnan(merit).all():
         raise DataError(f"No cutoff meets {rule} on the training rows. Loosen the rule.")
     best = np.flatnonzero(merit >= np.nanmax(merit) - _ROUNDING * np.nanmax(np.abs(merit)))
-    return float(table.index[best[-1 if scored.event_is == "bad" else 0]])
+    return _shortest(float(table.index[best[-1 if scored.event_is == "bad" else 0]]), scored)
+
+
+def _shortest(cutoff: float, scored: Scored) -> float:
+    """The same decisions from a number with few digits."""
+    candidates = np.array([*(float(f"{cutoff:.{digits}g}") for digits in range(3, 17)), cutoff])
+    positions = scored.ranking.positions(candidates)
+    return float(candidates[(positions == positions[-1]).argmax()])
 
 
 def cutoffs_approving(scored: Scored, rates: Floats) -> Floats:

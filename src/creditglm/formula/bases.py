@@ -4,15 +4,7 @@ import numpy as np
 
 from creditglm.arrays import Floats
 from creditglm.errors import FormulaError
-from creditglm.formula.values import (
-    Basis,
-    Learned,
-    Value,
-    column_of_numbers,
-    number_list,
-    truth,
-    whole_number,
-)
+from creditglm.formula.values import Basis, Learned, Value, column_of_numbers, number_list, truth, whole_number
 
 
 def learn_scale(x: Value, center: Value = True, scale: Value = True) -> Learned:
@@ -56,10 +48,7 @@ def learn_bs(
     x: Value, df: Value = None, knots: Value = None, degree: Value = 3.0, *, boundary_knots: Value = None
 ) -> Learned:
     degree = whole_number(degree, "degree", 1, 5)
-    return {
-        "knots": _knots(column_of_numbers(x), df, knots, boundary_knots, least_df=degree),
-        "degree": degree,
-    }
+    return {"knots": _knots(column_of_numbers(x), df, knots, boundary_knots, least_df=degree), "degree": degree}
 
 
 def bs(x: Floats, knots: list[float], degree: int) -> Basis:

@@ -6,15 +6,7 @@ import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
 from creditglm.errors import FormulaError, suggestion
-from creditglm.formula.values import (
-    Basis,
-    Learned,
-    Value,
-    column_of_numbers,
-    number_list,
-    truth,
-    whole_number,
-)
+from creditglm.formula.values import Basis, Learned, Value, column_of_numbers, number_list, truth, whole_number
 from creditglm.labels import BLANK, Factor, label_of, match_levels, to_factor
 
 
@@ -70,9 +62,7 @@ def learn_cut(
     return {"edges": edges, "names": names, "levels": levels, "right": right, "closed": closed}
 
 
-def cut(
-    x: Floats, edges: list[float], names: list[str], levels: list[str], right: bool, closed: bool
-) -> Factor:
+def cut(x: Floats, edges: list[float], names: list[str], levels: list[str], right: bool, closed: bool) -> Factor:
     slots = Factor(_slots(x, edges, right, closed), ("", *names, ""))
     return factor(slots, levels)
 

@@ -42,15 +42,11 @@ def _binary(operation: Callable[..., Value]) -> Function:
 
 
 def _signed(operation: Callable[..., Value]) -> Function:
-    return Function(
-        lambda x, y=None: operation(0.0, numbers(x)) if y is None else operation(numbers(x), numbers(y))
-    )
+    return Function(lambda x, y=None: operation(0.0, numbers(x)) if y is None else operation(numbers(x), numbers(y)))
 
 
 def _summary(statistic: Callable[..., Value]) -> Function:
-    return Function(
-        lambda x, value: value, lambda x, na_rm=False: {"value": float(statistic(column_of_numbers(x)))}
-    )
+    return Function(lambda x, value: value, lambda x, na_rm=False: {"value": float(statistic(column_of_numbers(x)))})
 
 
 def _equal(x: Value, y: Value) -> Value:
@@ -110,9 +106,7 @@ FUNCTIONS: dict[str, Function] = {
     "is.na": Function(factors.is_blank, sees_blanks=True),
     "cut": Function(factors.cut, factors.learn_cut),
     "relevel": Function(factors.factor, factors.learn_relevel),
-    **dict.fromkeys(
-        ["factor", "as.factor", "C"], Function(factors.factor, factors.learn_factor, sees_blanks=True)
-    ),
+    **dict.fromkeys(["factor", "as.factor", "C"], Function(factors.factor, factors.learn_factor, sees_blanks=True)),
 }
 
 

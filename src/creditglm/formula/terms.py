@@ -47,9 +47,7 @@ def sides(text: str) -> tuple[Name, Node]:
         raise tree.place.error('A formula needs the target and a "~", as in "default ~ age + grade".')
     response, right = tree.arguments
     if not isinstance(response, Name):
-        raise response.place.error(
-            "The left side must be the target column alone; the event says what counts."
-        )
+        raise response.place.error("The left side must be the target column alone; the event says what counts.")
     for _, part in _summands(right):
         check_calls(part)
     return response, right
@@ -106,9 +104,7 @@ class _Expansion:
     def terms(self, node: Node, adding: bool) -> _Terms:
         if isinstance(node, Constant):
             if isinstance(node.value, str) or node.value not in (0, 1):
-                raise node.place.error(
-                    "Only 0 and 1 stand alone in a formula. Put a column's name in backticks."
-                )
+                raise node.place.error("Only 0 and 1 stand alone in a formula. Put a column's name in backticks.")
             self.intercept = bool(node.value) == adding
             return []
         if isinstance(node, Name) and node.spelling == ".":
@@ -142,12 +138,8 @@ class _Expansion:
 
     def _power(self, node: Call, adding: bool) -> _Terms:
         base, power = node.arguments
-        if not (
-            isinstance(power, Constant) and isinstance(power.value, float) and power.value in range(1, 99)
-        ):
-            raise power.place.error(
-                'Here "^" crosses terms and needs a whole number. For a power, use I(x^2).'
-            )
+        if not (isinstance(power, Constant) and isinstance(power.value, float) and power.value in range(1, 99)):
+            raise power.place.error('Here "^" crosses terms and needs a whole number. For a power, use I(x^2).')
         terms = crossed = self.terms(base, adding)
         for _ in range(int(power.value) - 1):
             crossed = _crossed(terms, crossed, node.place)
@@ -185,7 +177,7 @@ def _crossed(left: _Terms, right: _Terms, place: Place) -> _Terms:
 
 
 def _unique(terms: Iterable[frozenset[str]], place: Place) -> _Terms:
-    unique = {}
+    unique: dict[frozenset[str], None] = {}
     for term in terms:
         unique[term] = None
         if len(unique) > MOST_COLUMNS:

@@ -21,9 +21,7 @@ class Place:
         first = max(0, self.start - 60)
         shown = ("..." if first else "") + " ".join(self.formula[first : self.start + 60].split("\n"))
         indent = self.start - first + (3 if first else 0)
-        return FormulaError(
-            f"{message}\n  {shown}\n  {' ' * indent}{'^' * min(60, max(1, self.end - self.start))}"
-        )
+        return FormulaError(f"{message}\n  {shown}\n  {' ' * indent}{'^' * min(60, max(1, self.end - self.start))}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,9 +102,7 @@ def _prepare(
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise DataError(f'The table has several columns named "{repeated}". Rename or drop the others.')
     headers = Headers(frame.columns)
-    declared = (
-        [settings["categorical"]] if isinstance(settings["categorical"], str) else settings["categorical"]
-    )
+    declared = [settings["categorical"]] if isinstance(settings["categorical"], str) else settings["categorical"]
     options = validated(EncodingOptions, settings | {"categorical": list(map(headers.require, declared))})
 
     not_in_dot = not_predictors(frame) if any("." in text for text in texts) else []
@@ -123,11 +121,7 @@ def _prepare(
 
 def _row_weights(weights: object, frame: pd.DataFrame) -> np.ndarray:
     if np.shape(weights) != (len(frame),):  # type: ignore[call-overload]
-        raise DataError(
-            f"The weights must be a column's name, or one number for each of {counted(len(frame), 'row')}."
-        )
+        raise DataError(f"The weights must be a column's name, or one number for each of {counted(len(frame), 'row')}.")
     if isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
-        raise DataError(
-            "The weights have another index than the data. Align them, or pass weights.to_numpy()."
-        )
+        raise DataError("The weights have another index than the data. Align them, or pass weights.to_numpy().")
     return read_weights(pd.Series(weights))

@@ -79,9 +79,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         scores = self.model_.score(self._frame(X, reset=False))
         unscored = scores["status"][scores["probability"].isna()]
         if len(unscored):
-            raise DataError(
-                f"No class can be given where {unscored.iloc[0]}. model_.score(X) shows each row."
-            )
+            raise DataError(f"No class can be given where {unscored.iloc[0]}. model_.score(X) shows each row.")
         return self.classes_[(scores["probability"].to_numpy() > self.cutoff).astype(int)]
 
     def __sklearn_tags__(self) -> Any:

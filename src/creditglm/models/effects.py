@@ -29,13 +29,9 @@ def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
     loans = loans.take(evenly_spaced(len(loans), MOST_ROWS_AVERAGED))
     averages = _Averages(model, loans)
     effects = dict([*averages.slopes(), *averages.level_changes()])
-    table = pd.DataFrame(
-        {"effect": [effect[0] for effect in effects.values()]}, pd.Index(effects, name="term")
-    )
+    table = pd.DataFrame({"effect": [effect[0] for effect in effects.values()]}, pd.Index(effects, name="term"))
     if model.bse.notna().any():
-        table["std_error"] = [
-            np.linalg.norm(effect[1:] @ model.covariance_root) for effect in effects.values()
-        ]
+        table["std_error"] = [np.linalg.norm(effect[1:] @ model.covariance_root) for effect in effects.values()]
         table["z"] = table["effect"] / table["std_error"].where(table["std_error"] > 0)
         table["p_value"] = 2 * special.ndtr(-table["z"].abs())
     return table
@@ -70,8 +66,7 @@ class _Averages:
             if part.levels:
                 reference, *others = (
                     self._total(
-                        self._rows.supposing({part.node.source: self._at_level(part.node.source, code)}),
-                        self._shares,
+                        self._rows.supposing({part.node.source: self._at_level(part.node.source, code)}), self._shares
                     )
                     for code in range(len(part.levels))
                 )
@@ -106,9 +101,7 @@ def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
     events, others = (
         np.bincount(factor.codes, weights * side, len(factor.levels)) for side in (loans.event, ~loans.event)
     )
-    table = pd.DataFrame(
-        {"events": events, "non_events": others}, pd.Index(factor.levels, name=header or expression)
-    )
+    table = pd.DataFrame({"events": events, "non_events": others}, pd.Index(factor.levels, name=header or expression))
     with np.errstate(all="ignore"):
         table["event_rate"] = events / (events + others)
         table["log_odds"] = np.log(events) - np.log(others)

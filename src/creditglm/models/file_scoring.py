@@ -32,9 +32,7 @@ class Tally:
     decisions: Counter[str] = field(default_factory=Counter)
 
 
-def score_file(
-    model: Model, version: int, source: Source, output: Path, reading: Reading | None = None
-) -> Tally:
+def score_file(model: Model, version: int, source: Source, output: Path, reading: Reading | None = None) -> Tally:
     """Write each row as it came, with the model's columns after it."""
     tally = Tally()
 
@@ -47,9 +45,7 @@ def score_file(
             tally.rows += len(table)
             tally.unscored += scores["probability"].null_count
             tally.decisions.update(
-                dict(
-                    zip(*map(pa.Array.to_pylist, pc.value_counts(scores["decision"]).flatten()), strict=True)
-                )
+                dict(zip(*map(pa.Array.to_pylist, pc.value_counts(scores["decision"]).flatten()), strict=True))
             )
             yield _beside(_passed_through(raw, table, source, output), scores)
 
@@ -57,16 +53,14 @@ def score_file(
     return tally
 
 
-def read_like_training(
-    model: Model, source: Source, reading: Reading | None
-) -> Iterator[tuple[RawRows, Table]]:
+def read_like_training(model: Model, source: Source, reading: Reading | None) -> Iterator[tuple[RawRows, Table]]:
     """Each batch as it is, and the model's columns of it under the names and types of training."""
     stored = model.record.file_format
     settings = reading.model_dump(exclude_unset=True) if reading else {}
     reader = Reader(Path(), stored.reading.model_copy(update=settings), stored.types, renames=True)
     for raw in _without_needless_empties(reader.raw_batches(source)):
         headers = Headers(raw.cells.column_names)
-        used = raw.cells.select([headers.require(name, raw.name) for name in model.columns] or [0])
+        used = raw.cells.select([headers.require(name, raw.name) for name in model.columns] or headers.all[:1])
         table = reader.typed([replace(raw, cells=used)])
         for name, doubt in table.doubts.items():
             rows = f"{counted(len(doubt.rows), 'row')} {doubt.cause} ({table.origin.places(doubt.rows)})"

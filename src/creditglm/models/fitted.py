@@ -31,9 +31,7 @@ class FittedModel(Model):
     @property
     def fitted_values(self) -> pd.Series:
         rows = self.plan.sample.rows
-        return pd.Series(
-            self.link.probability(self.predictor(rows).eta), rows.frame.index, name="probability"
-        )
+        return pd.Series(self.link.probability(self.predictor(rows).eta), rows.frame.index, name="probability")
 
     @property
     def deviance_residuals(self) -> pd.Series:

@@ -67,12 +67,10 @@ class Fitter:
             outcome=plan.sample.loans.outcome,
             coefficients=tuple(
                 Coefficient(term=name, estimate=value, std_error=error)
-                for name, value, error in zip(
-                    plan.names, _listed(found.coefficients), _listed(errors), strict=True
-                )
+                for name, value, error in zip(plan.names, _listed(found.coefficients), _listed(errors), strict=True)
             ),
             statistics=fit_statistics(self.problem, link, found, plan.layout.intercept),
-            separated=found.separation and _named(found.separation, self.problem, plan.layout, plan.names),
+            separated=_named(found.separation, self.problem, plan.layout, plan.names) if found.separation else None,
             encoding=plan.sample.rows.encoding.only_for(plan.layout.variables),
             layout=plan.layout,
             covariance_root=stored_root,
@@ -88,11 +86,7 @@ def _named(separation: Separation, problem: Problem, layout: Layout, names: list
     design, direction = problem.design, separation.direction
     sizes = np.abs(direction) * np.sqrt(design.gram(np.ones(len(problem))).diagonal())
     involved = sizes > 1e-6 * sizes.max()
-    terms = [
-        (term.label, span)
-        for term, span in zip(layout.terms, layout.spans, strict=True)
-        if involved[span].any()
-    ]
+    terms = [(term.label, span) for term, span in zip(layout.terms, layout.spans, strict=True) if involved[span].any()]
 
     complete = separation.rows == len(problem)
     if complete:  # then every term can ride along, so keep the fewest strong ones that are enough
@@ -109,8 +103,6 @@ def _named(separation: Separation, problem: Problem, layout: Layout, names: list
             if total[problem.event].min() > total[~problem.event].max():
                 terms = terms[:count]
                 break
-    coefficients = [
-        names[column] for _, span in terms for column in range(span.start, span.stop) if involved[column]
-    ]
+    coefficients = [names[column] for _, span in terms for column in range(span.start, span.stop) if involved[column]]
     labels = tuple(label for label, _ in terms)
     return Separated(complete=complete, rows=separation.rows, terms=labels, coefficients=tuple(coefficients))

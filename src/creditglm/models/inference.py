@@ -36,10 +36,7 @@ def term_tests(model: Model, plan: Plan, on_term: Callable[[str], None] = lambda
 def compare_nested(*pair: tuple[Model, Plan]) -> pd.DataFrame:
     (small, small_plan), (large, large_plan) = sorted(pair, key=lambda one: one[0].params.count())
     _refuse_unless_nested(small, small_plan, large, large_plan)
-    fits = [
-        _deviance_and_rank(model, plan, plan.formula)
-        for model, plan in ((small, small_plan), (large, large_plan))
-    ]
+    fits = [_deviance_and_rank(model, plan, plan.formula) for model, plan in ((small, small_plan), (large, large_plan))]
     rows = len(large_plan.sample.loans)
     tests = [(np.nan, np.nan, np.nan), _test(*fits)]
     return pd.DataFrame(
@@ -62,7 +59,7 @@ def variance_inflation(model: Model) -> pd.DataFrame:
         own = places[span][used[span]]
         if len(own):  # the determinant of the term's block in the covariance, times that in its inverse
             triangles = (np.linalg.qr(part, mode="r") for part in (root[own].T, inverse[:, own]))
-            log_gvif = 2 * sum(np.log(np.abs(triangle.diagonal())).sum() for triangle in triangles)
+            log_gvif = 2 * sum(np.log(np.abs(np.diagonal(triangle))).sum() for triangle in triangles)
             factors[term.label] = (np.exp(log_gvif), len(own), np.exp(log_gvif / (2 * len(own))))
     columns = ["gvif", "df", "std_error_inflation"]
     return pd.DataFrame.from_dict(factors, orient="index", columns=columns).rename_axis("term")
@@ -89,9 +86,7 @@ def _test(small: tuple[float, int], large: tuple[float, int]) -> tuple[int, floa
 def _refuse_unless_nested(small: Model, small_plan: Plan, large: Model, large_plan: Plan) -> None:
     one, other = small_plan.sample.loans, large_plan.sample.loans
     same_weights = np.array_equal(one.weights, other.weights)  # type: ignore[arg-type]
-    if not (
-        one.frame.index.equals(other.frame.index) and np.array_equal(one.event, other.event) and same_weights
-    ):
+    if not (one.frame.index.equals(other.frame.index) and np.array_equal(one.event, other.event) and same_weights):
         raise FitError("The models were fitted on different rows. Fit both in one call of glm_grid.")
     if small.link is not large.link:
         raise FitError("Models under different links are not nested. Compare their AIC instead.")
@@ -103,9 +98,7 @@ def _refuse_unless_nested(small: Model, small_plan: Plan, large: Model, large_pl
     left = arbitrary - outer.problem.predictor(np.zeros(len(outer.kept)))
     design, kept = outer.problem.design, outer.kept
     beta = np.zeros(design.width)
-    beta[kept] = np.linalg.solve(
-        design.gram(np.ones(len(left)))[np.ix_(kept, kept)], design.totals(left)[kept]
-    )
+    beta[kept] = np.linalg.solve(design.gram(np.ones(len(left)))[np.ix_(kept, kept)], design.totals(left)[kept])
     if np.abs(left - design.times(beta)).max() > 1e-5 * np.abs(arbitrary).max():
         raise FitError(
             f"{small.record.formula!r} is not nested in {large.record.formula!r}. Compare their AIC instead."

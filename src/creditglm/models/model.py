@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from creditglm.models.record import ModelRecord
 from creditglm.models.summary import Summary, summarise
 from creditglm.solver.links import LINKS
 
-Applicants = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
+Applicants: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
 
 
 class Model:
@@ -128,11 +129,7 @@ class Model:
         for start in range(0, len(rows), step := 2_000_000 // len(root)):
             margin[start : start + step] = np.linalg.norm(matrix[start : start + step] @ root, axis=1)
         margin *= normal_quantile(level)
-        etas = {
-            "probability": predictor.eta,
-            "lower": predictor.eta - margin,
-            "upper": predictor.eta + margin,
-        }
+        etas = {"probability": predictor.eta, "lower": predictor.eta - margin, "upper": predictor.eta + margin}
         return pd.DataFrame({name: self.probability(eta) for name, eta in etas.items()}, rows.frame.index)
 
     def score(self, applicants: Applicants, cutoff: float | None = None) -> pd.DataFrame:
@@ -187,9 +184,7 @@ class Model:
         predictor = self.predictor(rows)
         if predictor.faults:
             unscored = counted(np.count_nonzero(np.isnan(predictor.eta)), "row")
-            message = (
-                f"No probability for {unscored}: {predictor.faults[0].cause}. score() gives each reason."
-            )
+            message = f"No probability for {unscored}: {predictor.faults[0].cause}. score() gives each reason."
             warnings.warn(message, UnscoredRowsWarning, stacklevel=3)
         return predictor
 

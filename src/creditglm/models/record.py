@@ -48,8 +48,8 @@ class ModelRecord(Frozen):
     link: LinkName
     estimator: Estimator
     outcome: Outcome
-    odds_factor: float = Field(1.0, gt=0, allow_inf_nan=False)  # recalibrates to a long-run default rate
-    cutoff: float | None = Field(None, ge=0, le=1)
+    odds_factor: float = Field(default=1.0, gt=0, allow_inf_nan=False)  # recalibrates to a long-run default rate
+    cutoff: float | None = Field(default=None, ge=0, le=1)
     grades: dict[str, float] | None = None  # each grade's highest PD
     file_format: FileFormat = FileFormat()
     coefficients: tuple[Coefficient, ...]

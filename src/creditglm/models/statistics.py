@@ -72,7 +72,7 @@ def fit_statistics(problem: Problem, link: Link, estimate: Estimate, intercept: 
 
     weighted = link.probability(eta) * (1 if problem.weights is None else problem.weights)
     among_events, rate = np.sum(weighted * problem.event), problem.event_rate
-    parameters = np.count_nonzero(~np.isnan(estimate.coefficients))
+    parameters = int(np.count_nonzero(~np.isnan(estimate.coefficients)))
     return FitStatistics(
         rows=len(problem),
         events=int(np.count_nonzero(problem.event)),

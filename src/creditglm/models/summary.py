@@ -72,8 +72,7 @@ def aligned(lines: list[list[str]]) -> str:
     """A table with its first column to the left and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
-        " ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip()
-        for first, *others in lines
+        " ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip() for first, *others in lines
     )
 
 
@@ -96,8 +95,14 @@ def _coefficients(table: pd.DataFrame) -> str:
 
     aliased = table["estimate"].isna().sum()
     lines = [
-        [row.Index, _number(row.estimate, "#.5g"), _number(row.std_error, "#.5g"), _number(row.z, ".3f")]
-        + [p_text(row.p_value), stars(row.p_value)]
+        [
+            row.Index,
+            _number(row.estimate, "#.5g"),
+            _number(row.std_error, "#.5g"),
+            _number(row.z, ".3f"),
+            p_text(row.p_value),
+            stars(row.p_value),
+        ]
         for row in table.itertuples()
     ]
     return (

@@ -76,9 +76,7 @@ def rollback(store: Store, by: str, reason: str = "") -> History:
 
     def decide(history: History) -> Event:
         if len(history.champions) < 2:
-            raise ApprovalError(
-                f"{history.name} has no earlier champion to go back to. Promote another version."
-            )
+            raise ApprovalError(f"{history.name} has no earlier champion to go back to. Promote another version.")
         version = history.version(history.champions[-2])
         if not version.is_approved:
             raise ApprovalError(
@@ -91,10 +89,7 @@ def rollback(store: Store, by: str, reason: str = "") -> History:
 
 
 def _record(
-    store: Store,
-    decide: Callable[[History], Event | None],
-    number: int | None = None,
-    moves_champion: bool = False,
+    store: Store, decide: Callable[[History], Event | None], number: int | None = None, moves_champion: bool = False
 ) -> History:
     ledger = Ledger(store)
     with store.workspace.lock("registry"):
@@ -107,12 +102,7 @@ def _record(
 
 
 def _event(action: Action, version: Version, by: str, **details: object) -> Event:
-    identity = {
-        "action": action,
-        "version": version.number,
-        "model_sha256": version.model_sha256,
-        "by": by.strip(),
-    }
+    identity = {"action": action, "version": version.number, "model_sha256": version.model_sha256, "by": by.strip()}
     return Event.model_validate(identity | details)
 
 
@@ -134,10 +124,7 @@ def _require_words(**texts: str) -> None:
 
 def _refuse_prohibited(store: Store, version: Version) -> None:
     """By the study as it was and as it is now. Loading the model also checks its hash."""
-    for gate in (
-        version.gates[NEVER_WAIVED],
-        prohibited_gate(load_version(store, version), store.study.prohibited),
-    ):
+    for gate in (version.gates[NEVER_WAIVED], prohibited_gate(load_version(store, version), store.study.prohibited)):
         if not gate.passed:
             raise ApprovalError(
                 f"Version {version.number} {gate.figure}, which is prohibited. That gate cannot be waived; "
@@ -150,18 +137,11 @@ def _refuse_needless_waivers(version: Version, waive: Sequence[str]) -> None:
         if name not in get_args(GateName):
             raise ApprovalError(f'There is no gate "{name}". {suggestion(name, version.gates)}')
         if name not in {gate.name for gate in version.failed_gates}:
-            raise ApprovalError(
-                f'Version {version.number} did not fail the gate "{name}". Leave that waiver out.'
-            )
+            raise ApprovalError(f'Version {version.number} did not fail the gate "{name}". Leave that waiver out.')
 
 
 def _refuse_failed_gates(version: Version, waived: set[str]) -> None:
     if failed := [gate for gate in version.failed_gates if gate.name not in waived]:
         options = " ".join(f"--waive {gate.name}" for gate in version.failed_gates)
-        lines = [
-            f"Version {version.number} has not passed its gates.",
-            *(f"  {gate.name} {gate}" for gate in failed),
-        ]
-        raise ApprovalError(
-            "\n".join([*lines, f"Train a better model, or approve it with {options} and a reason."])
-        )
+        lines = [f"Version {version.number} has not passed its gates.", *(f"  {gate.name} {gate}" for gate in failed)]
+        raise ApprovalError("\n".join([*lines, f"Train a better model, or approve it with {options} and a reason."]))

@@ -31,9 +31,7 @@ class RunResult:
 
     def to_dict(self) -> dict[str, object]:
         plain = ("registered_version", "is_new_version", "winner", "mlflow_run_id", "counts", "variants")
-        return {name: getattr(self, name) for name in plain} | {
-            "gates": [gate.model_dump() for gate in self.gates]
-        }
+        return {name: getattr(self, name) for name in plain} | {"gates": [gate.model_dump() for gate in self.gates]}
 
     def __repr__(self) -> str:
         return f"<run: {self.winner} won, and is version {self.registered_version} ({self.standing})>"
@@ -54,9 +52,7 @@ def register_winner(store: Store, logged: LoggedRun) -> RunResult:
     if is_new:
         failed = ", ".join(gate.name for gate in version.failed_gates)
         gates = f"It failed these gates: {failed}." if failed else "It passed its gates."
-        notify(
-            store.study, "challenger_waiting", f"Version {version.number} ({winner}) awaits approval. {gates}"
-        )
+        notify(store.study, "challenger_waiting", f"Version {version.number} ({winner}) awaits approval. {gates}")
     return RunResult(
         winner=winner,
         registered_version=version.number,
@@ -67,7 +63,7 @@ def register_winner(store: Store, logged: LoggedRun) -> RunResult:
         models={judged.variant.name: judged.model for judged in comparison.ranked},
         counts=evaluation.counts,
         mlflow_run_id=logged.run_id,
-        variants=[_described(one, logged) for one in (*comparison.ranked, *evaluation.failed)],
+        variants=[_described(one, logged) for one in comparison.ranked + evaluation.failed],
     )
 
 

@@ -33,7 +33,5 @@ def _tags(history: History, version: Version) -> dict[str, str]:
     for name, gate in version.gates.items():
         tags[f"gate.{name}"] = f"{'waived; ' if name in version.waived else ''}{gate}"
     if verdict := version.verdict:
-        tags["approval"] = (
-            f"{verdict.action} by {verdict.by} on {verdict.time:%Y-%m-%d %H:%M} UTC: {verdict.reason}"
-        )
+        tags["approval"] = f"{verdict.action} by {verdict.by} on {verdict.time:%Y-%m-%d %H:%M} UTC: {verdict.reason}"
     return tags

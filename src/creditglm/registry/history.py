@@ -39,9 +39,8 @@ class Event(Frozen):
 
     def __str__(self) -> str:
         action = "restored by a rollback" if self.action == "rolled back" else self.action
-        lines = [
-            f"{self.time:%Y-%m-%d %H:%M:%S} UTC  version {self.version} {action} by {self.by} (system user {self.system_user})"
-        ]
+        who = f"{self.by} (system user {self.system_user})"
+        lines = [f"{self.time:%Y-%m-%d %H:%M:%S} UTC  version {self.version} {action} by {who}"]
         lines += [f"{gate.name} {gate}" for gate in self.gates if not gate.passed or not self.origin]
         lines += [f"waived: {name}" for name in self.waived] + [f"reason: {self.reason}"] * bool(self.reason)
         return "\n    ".join(" ".join(line.splitlines()) for line in lines)
@@ -82,9 +81,7 @@ class History:
     def version(self, number: int) -> Version:
         if number not in self.versions:
             known = (
-                f"It has {listing(reversed(self.versions), 10)}."
-                if self.versions
-                else "Train one with creditglm run."
+                f"It has {listing(reversed(self.versions), 10)}." if self.versions else "Train one with creditglm run."
             )
             raise StoreError(f"{self.name} has no fully registered version {number}. {known}")
         return self.versions[number]
@@ -108,8 +105,7 @@ class History:
         if not self.events:
             return f"{self.name} has no versions yet."
         standings = (
-            f"Version {number} ({one.origin.variant}): {self.standing(number)}"
-            for number, one in self.versions.items()
+            f"Version {number} ({one.origin.variant}): {self.standing(number)}" for number, one in self.versions.items()
         )
         return "\n".join([*map(str, self.events), "", *standings])
 

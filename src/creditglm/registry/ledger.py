@@ -61,8 +61,9 @@ class Ledger:
         client = self.store.client
         note = "Each param is one event. creditglm history prints them. Do not delete this run."
         tags = {KIND_TAG: "record", "mlflow.note.content": note}
+        # It has an experiment to itself, out of the way of anyone who tidies up training runs.
         run_id = client.create_run(
-            self.store.experiment_id, run_name="approval record", tags=tags
+            self.store.experiment(f"{self.name}.approvals"), run_name="approval record", tags=tags
         ).info.run_id
         client.set_terminated(run_id)
         try:
@@ -86,12 +87,8 @@ class Ledger:
             if content["format_version"] <= FORMAT_VERSION:
                 return Event.model_validate(content)
         except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
-            raise StoreError(
-                f"The approval record of {self.name} is damaged. Restore the MLflow database."
-            ) from None
-        raise StoreError(
-            f"The approval record of {self.name} was written by a newer creditglm. Upgrade creditglm."
-        )
+            raise StoreError(f"The approval record of {self.name} is damaged. Restore the MLflow database.") from None
+        raise StoreError(f"The approval record of {self.name} was written by a newer creditglm. Upgrade creditglm.")
 
 
 def _key(place: int) -> str:

@@ -12,8 +12,5 @@ def serve(model: Model, host: str, port: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
         save_pyfunc(model, folder)
-        options = ["--model-uri", str(folder), "--env-manager", "local", "--host", host, "--port", str(port)]
-        command = ["mlflow", "models", "serve", *options]
-        run_servers(
-            [Server("Scoring", command, host, port, "/ping", Path(scratch) / "server.log", "/invocations")]
-        )
+        command = ["mlflow", "models", "serve", "--model-uri", str(folder), "--env-manager", "local"]
+        run_servers([Server("Scoring", command, port, "/ping", Path(scratch) / "server.log", "/invocations", host)])

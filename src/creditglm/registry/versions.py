@@ -104,9 +104,7 @@ def load_model(store: Store, number: int | None = None) -> RegisteredModel:
 
 
 def footprint_of(store: Store, version: Version) -> Footprint:
-    return Footprint.model_validate_json(
-        store.artifact(version.origin.training_run_id, "training_footprint.json")
-    )
+    return Footprint.model_validate_json(store.artifact(version.origin.training_run_id, "training_footprint.json"))
 
 
 def current_champion(store: Store) -> Champion | None:

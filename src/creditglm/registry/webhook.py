@@ -23,6 +23,4 @@ def notify(study: Study, event: Literal["run_failed", "challenger_waiting"], tex
         payload = {"event": event, "study": study.name, "text": f"{study.name}: {text}"}
         requests.post(url, json=payload, timeout=_TIMEOUT_SECONDS, allow_redirects=False).raise_for_status()
     except requests.RequestException as error:
-        log.warning(
-            "The webhook in %s did not take the notice (%s).", study.webhook_env, type(error).__name__
-        )
+        log.warning("The webhook in %s did not take the notice (%s).", study.webhook_env, type(error).__name__)

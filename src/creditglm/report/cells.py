@@ -1,5 +1,8 @@
 """How each column of a table is headed and printed, alike in the terminal and in the report."""
 
+import html
+import re
+
 import pandas as pd
 
 from creditglm.models.summary import aligned, p_text
@@ -37,14 +40,7 @@ _COLUMNS = {
     **{key: (key.replace("_", " "), _MONEY) for key in ("expected_loss", "expected_profit", "profit")},
     **{
         key: (key.replace("_", " "), _SHARE)
-        for key in (
-            "approval_rate",
-            "bads_declined",
-            "goods_declined",
-            "bads_approved",
-            "share",
-            "event_rate",
-        )
+        for key in ("approval_rate", "bads_declined", "goods_declined", "bads_approved", "share", "event_rate")
     },
 }
 
@@ -61,6 +57,17 @@ def cell_lines(table: pd.DataFrame) -> list[list[str]]:
 
 def text_table(table: pd.DataFrame) -> str:
     return aligned([[first, *(f" {cell}" for cell in others)] for first, *others in cell_lines(table)])
+
+
+def markdown_table(table: pd.DataFrame) -> str:
+    lines = [list(map(markdown_text, line)) for line in cell_lines(table)]
+    lines.insert(1, ["---"] * len(lines[0]))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def markdown_text(text: str) -> str:
+    """Escaped, so that users' text cannot become a link, a picture or markup."""
+    return html.escape(re.sub(r"[][\\`*|]|(?<!\w)_|:(?=//)", r"\\\g<0>", " ".join(text.split())), quote=False)
 
 
 def _cell(key: str, value: object) -> str:

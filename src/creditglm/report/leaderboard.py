@@ -5,13 +5,15 @@ import pandas as pd
 from creditglm.report.cells import text_table
 
 
-def leaderboard_text(leaderboard: pd.DataFrame) -> str:
+def short_leaderboard(leaderboard: pd.DataFrame) -> pd.DataFrame:
     shown = list(dict.fromkeys([leaderboard.columns[0], "oof_auc", "test_auc", "test_ks", "aic", "cutoff"]))
-    heading, *lines = text_table(leaderboard[shown]).split("\n")
-    lines = [
-        f"{line.ljust(len(heading))}  {note}"
-        for line, note in zip(lines, standings(leaderboard), strict=True)
-    ]
+    return leaderboard[shown].assign(standing=standings(leaderboard))
+
+
+def leaderboard_text(leaderboard: pd.DataFrame) -> str:
+    table = short_leaderboard(leaderboard)
+    heading, *lines = text_table(table.drop(columns="standing")).split("\n")
+    lines = [f"{line.ljust(len(heading))}  {note}" for line, note in zip(lines, table["standing"], strict=True)]
     footnote = "OOF is out of fold on the training rows, and alone decides. Test rows only report."
     return "\n".join([heading, *lines, footnote])
 

@@ -7,6 +7,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from creditglm.encoding.contrasts import coefficient_names
 from creditglm.evaluation.grades import herfindahl
 from creditglm.labels import Factor
 from creditglm.models.summary import p_text, separation_note
@@ -20,9 +21,7 @@ from creditglm.training.champion import Duel
 _MOST_COEFFICIENTS = 300
 
 
-def report_html(
-    assessment: Assessment, analysis: Analysis, author: str, run_id: str, versions: dict[str, str]
-) -> str:
+def report_html(assessment: Assessment, analysis: Analysis, author: str, run_id: str, versions: dict[str, str]) -> str:
     comparison, evaluation, study = assessment.comparison, assessment.evaluation, assessment.study
     winner, record = comparison.winner, comparison.winner.model.record
     gates, board = assessment.gates[winner.variant.name], comparison.leaderboard
@@ -75,20 +74,20 @@ def _template() -> jinja2.Template:
 def _leaderboard(board: pd.DataFrame) -> pd.DataFrame:
     bounds = zip(board["test_auc_lower"], board["test_auc_upper"], strict=True)
     shown = board[[board.columns[0], "test_auc"]].copy()
-    shown["95% interval"] = [
-        "" if pd.isna(lower) else f"{lower:.3f} to {upper:.3f}" for lower, upper in bounds
-    ]
+    shown["95% interval"] = ["" if pd.isna(lower) else f"{lower:.3f} to {upper:.3f}" for lower, upper in bounds]
     return shown.join(board[["aic", "p_against_winner"]]).assign(standing=standings(board))
 
 
 def _coefficients(assessment: Assessment) -> pd.DataFrame:
     model, rows = assessment.comparison.winner.model, assessment.evaluation.prepared.final.sample.rows
     values = {name: rows.column(name).values for name in model.columns}
-    spreads = {
-        name: float(np.std(column)) for name, column in values.items() if not isinstance(column, Factor)
-    }
+    spreads = {name: float(np.std(column)) for name, column in values.items() if not isinstance(column, Factor)}
     table = model.coefficient_table()[["estimate", "std_error", "p_value"]].dropna(axis="columns", how="all")
-    return table.assign(reading=wording.coefficient_readings(model, spreads)).head(_MOST_COEFFICIENTS)
+    table["reading"] = wording.coefficient_readings(
+        model, spreads, float(assessment.evaluation.split.train.event.mean())
+    )
+    table.index = pd.Index(coefficient_names(model.record.layout, before_level=": "), name="term")
+    return table.head(_MOST_COEFFICIENTS)
 
 
 def _pictures(assessment: Assessment, analysis: Analysis) -> dict[str, bytes]:

@@ -46,16 +46,9 @@ def metrics_by_cutoff(scored: Scored, cutoff: float | None, title: str) -> bytes
     table = confusion(scored, np.linspace(0, _upper_end(scored, cutoff), _POINTS))
 
     def draw(axes: Axes) -> None:
-        for key, colour in (
-            ("sensitivity", ORANGE),
-            ("specificity", BLUE),
-            ("precision", PURPLE),
-            ("accuracy", GREEN),
-        ):
+        for key, colour in (("sensitivity", ORANGE), ("specificity", BLUE), ("precision", PURPLE), ("accuracy", GREEN)):
             axes.plot(table.index, table[key], color=colour, label=key)
-        axes.axhline(
-            table["baseline_accuracy"].iloc[0], color=GREEN, linestyle=":", label="approving everyone"
-        )
+        axes.axhline(table["baseline_accuracy"].iloc[0], color=GREEN, linestyle=":", label="approving everyone")
         _mark(axes, cutoff, "cutoff")
 
     return _png(draw, title, "Cutoff", "", legend="below")
@@ -100,9 +93,7 @@ def gains_curve(scored: Scored) -> bytes:
         axes.plot([0, scored.mean(scored.bad), 1], [0, 1, 1], color=GREY, linestyle="--", label="perfect")
         axes.plot(table.index, table["captured"], color=BLUE, label="model")
 
-    return _png(
-        draw, "Gains", "Riskiest share of applicants", "Share of defaults among them", legend="lower right"
-    )
+    return _png(draw, "Gains", "Riskiest share of applicants", "Share of defaults among them", legend="lower right")
 
 
 def calibration_plot(curve: pd.DataFrame) -> bytes:
@@ -113,27 +104,21 @@ def calibration_plot(curve: pd.DataFrame) -> bytes:
     def draw(axes: Axes) -> None:
         end = curve["mean_pd"].max() * 1.05
         axes.plot([0, end], [0, end], color=GREY, linestyle=":", label="perfect")
-        axes.vlines(
-            curve["mean_pd"], centre - margin, centre + margin, color=BLUE, alpha=0.4, label="95% interval"
-        )
+        axes.vlines(curve["mean_pd"], centre - margin, centre + margin, color=BLUE, alpha=0.4, label="95% interval")
         axes.plot(curve["mean_pd"], rate, "o", color=BLUE, label="a tenth of the rows")
 
     return _png(draw, "Calibration", "Mean PD", "Observed default rate", legend="upper left")
 
 
 def strategy_curve(scored: Scored, stakes: Stakes | None, cutoff: float, column: str) -> bytes:
-    table, chosen = (
-        strategy(scored, stakes, cutoffs) for cutoffs in (_spread_cutoffs(scored), np.array([cutoff]))
-    )
+    table, chosen = (strategy(scored, stakes, cutoffs) for cutoffs in (_spread_cutoffs(scored), np.array([cutoff])))
     table = table[table["approval_rate"] >= 0.05]  # fewer rows give only noise
     label = {"bad_rate": "Bad rate among the approved", "profit": "Profit for each applicant"}[column]
 
     def draw(axes: Axes) -> None:
         axes.plot(table["approval_rate"], table[column], color=BLUE, label="observed")
         if column == "profit":
-            axes.plot(
-                table["approval_rate"], table["expected_profit"], color=GREEN, label="expected from the PDs"
-            )
+            axes.plot(table["approval_rate"], table["expected_profit"], color=GREEN, label="expected from the PDs")
             axes.yaxis.set_major_formatter("{x:,.4g}")
         _mark(axes, chosen["approval_rate"].iloc[0], "chosen cutoff")
 
@@ -141,9 +126,7 @@ def strategy_curve(scored: Scored, stakes: Stakes | None, cutoff: float, column:
 
 
 def _spread_cutoffs(scored: Scored) -> np.ndarray:
-    return np.unique(
-        [0.0, *np.quantile(scored.ranking.distinct, np.linspace(0, 1, _POINTS), method="nearest")]
-    )
+    return np.unique([0.0, *np.quantile(scored.ranking.distinct, np.linspace(0, 1, _POINTS), method="nearest")])
 
 
 def _upper_end(scored: Scored, cutoff: float | None) -> float:
@@ -160,7 +143,7 @@ def _png(draw: Callable[[Axes], None], title: str, x_label: str, y_label: str, l
     bottom = 0.24 if legend == "below" else 0.13  # fixed margins: a layout engine would draw it all twice
     axes = figure.add_axes((0.13, bottom, 0.83, 0.91 - bottom))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(_PERCENT)
     draw(axes)
     axes.spines[["top", "right"]].set_visible(False)

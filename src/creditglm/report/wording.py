@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from creditglm.encoding.layout import Part
@@ -15,8 +16,8 @@ _CUTOFF_RULES = {
 }
 
 
-def coefficient_readings(model: Model, spreads: dict[str, float]) -> list[str]:
-    """A phrase for each coefficient. `spreads` has each numeric column's standard deviation."""
+def coefficient_readings(model: Model, spreads: dict[str, float], typical: float) -> list[str]:
+    """A phrase for each coefficient, given each numeric column's standard deviation and a typical probability."""
     layout, estimates = model.record.layout, model.params.to_numpy()
     readings = ["The starting point, before any other term."] * layout.intercept
     for term, span in zip(layout.terms, layout.spans, strict=True):
@@ -34,7 +35,7 @@ def coefficient_readings(model: Model, spreads: dict[str, float]) -> list[str]:
             elif change is None:
                 readings.append("Acts together with related terms; see the average effects.")
             else:
-                readings.append(f"{change[0]} {_effect(model, estimate * change[1])}.")
+                readings.append(f"{change[0]} {_effect(model, estimate * change[1], typical)}.")
     return readings
 
 
@@ -44,7 +45,7 @@ def cutoff_reason(rule: dict[str, object]) -> str:
         return f"chosen out of fold for {_CUTOFF_RULES[str(value)]}"
     return {
         "at": "set in the study",
-        "cost_ratio": f"chosen out of fold for the least cost, with a bad loan costing as much as {value:g} lost good ones",
+        "cost_ratio": f"chosen out of fold for the least cost, where a bad loan costs {value:g} lost good ones",
         "approval_rate": f"chosen out of fold to approve {value:.1%}",
         "max_bad_rate": f"chosen out of fold to keep the bad rate within {value:.1%}",
         "min_sensitivity": f"chosen out of fold for a sensitivity of at least {value:.1%}",
@@ -66,8 +67,8 @@ def _change(part: Part, place: int, spreads: dict[str, float]) -> tuple[str, flo
         return f"A blank {node.columns()[0]}, against the median,", 1
     if part.levels:
         if part.width == len(part.levels):
-            return f'"{part.levels[place]}"', 1
-        return f'Against "{part.levels[0]}", "{part.levels[place + 1]}"', 1
+            return "This level", 1
+        return f'Compared with "{part.levels[0]}", this', 1
     if isinstance(node, Name):
         step = 10.0 ** round(math.log10(spreads.get(node.column) or 1))
         return f"Each {step:,.10g} more", step
@@ -76,14 +77,13 @@ def _change(part: Part, place: int, spreads: dict[str, float]) -> tuple[str, flo
     return ("Each unit more", 1) if part.width == 1 else None
 
 
-def _effect(model: Model, change: float) -> str:
+def _effect(model: Model, change: float, typical: float) -> str:
     event = "default" if model.record.outcome.event_is == "bad" else "repayment"
-    if model.record.link != "logit" or abs(change) > 20:
-        return (
-            "makes no difference"
-            if change == 0
-            else f"makes {event} {'more' if change > 0 else 'less'} likely"
-        )
+    if change == 0:
+        return "makes no difference"
+    if model.record.link != "logit" or abs(change) > 20:  # no odds ratio, so show it on one applicant
+        before, after = model.probability(model.link.predictor(np.array(typical)) + np.array([0, change]))
+        return f"takes a {before:.1%} chance of {event} to {after:.1%}"
     if change > math.log(2):
         return f"multiplies the odds of {event} by {math.exp(change):,.1f}"
     return f"{'raises' if change > 0 else 'lowers'} the odds of {event} by {abs(math.expm1(change)):.1%}"

@@ -33,9 +33,7 @@ class Conditioned:
     def pilot(self) -> Problem | None:
         """A sample to start from, if there are rows enough for one to save time."""
         rows_per_class = max(_PILOT_ROWS_PER_CLASS, 20 * self.problem.design.width)
-        return (
-            self.problem.balanced_sample(rows_per_class) if len(self.problem) > 4 * rows_per_class else None
-        )
+        return self.problem.balanced_sample(rows_per_class) if len(self.problem) > 4 * rows_per_class else None
 
     @cached_property
     def kept(self) -> Mask:
@@ -103,7 +101,7 @@ def _typical_rows(dense: Floats) -> Floats:
 def _orthogonalising_basis(sample: Floats, usable: Mask) -> Floats:
     """Gram-Schmidt, in which a column that is unusable or adds nothing is not mixed into later ones."""
     size = sample.shape[1]
-    columns = np.linalg.qr(sample, mode="r")  # the same angles as the sample, in few rows
+    columns = np.asarray(np.linalg.qr(sample, mode="r"))  # the same angles as the sample, in few rows
     lengths = np.linalg.norm(columns, axis=0)
     mixes = np.eye(size)
     for index in range(size):

@@ -29,16 +29,15 @@ class Design:
     @classmethod
     def of_dense(cls, columns: list[Floats]) -> Self:
         nothing = np.empty((0, len(columns[0])))
-        return cls(
-            len(columns), np.array(columns), np.arange(len(columns)), nothing.astype(CELL_TYPE), nothing
-        )
+        return cls(len(columns), np.array(columns), np.arange(len(columns)), nothing.astype(CELL_TYPE), nothing)
 
     def __len__(self) -> int:
         return self.dense.shape[1]
 
     def take(self, rows: Integers) -> Self:
-        dense, cells, values = (part.take(rows, axis=1) for part in (self.dense, self.cells, self.values))
-        return replace(self, dense=dense, cells=cells, values=values)
+        return replace(
+            self, dense=self.dense.take(rows, 1), cells=self.cells.take(rows, 1), values=self.values.take(rows, 1)
+        )
 
     def block_times(self, block: slice, beta: Floats) -> Floats:
         eta = beta[self.dense_columns] @ self.dense[:, block]

@@ -1,6 +1,6 @@
 """From a conditioned problem to an estimate that is verified, or to an error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -63,15 +63,13 @@ def least_deviance(conditioned: Conditioned, link: Link, guess: Floats | None = 
 
 def null_deviance(problem: Problem, link: Link, intercept: bool) -> float:
     """As in R: the null model keeps the offset, and has an intercept only if the model has one."""
-    event, weights = problem.event, problem.weights
-    if problem.offset is None:  # then two rows can stand for all
-        event = np.array([True, False])
-        weights = problem.total_weight * np.array([problem.event_rate, 1 - problem.event_rate])
-    null = Problem(Design.of_dense([np.ones(len(event))]), event, weights, problem.offset)
-    if intercept and problem.offset is not None:
+    if intercept and problem.offset is None:
+        rate = problem.event_rate
+        return float(-2 * problem.total_weight * (rate * np.log(rate) + (1 - rate) * np.log1p(-rate)))
+    null = replace(problem, design=Design.of_dense([np.ones(len(problem))]))
+    if intercept:
         return least_deviance(condition(null), link)
-    level = link.predictor(np.array([problem.event_rate])) if intercept else np.zeros(1)
-    return Likelihood(null, link, np.ones(1, dtype=bool)).at(level, with_information=False).objective
+    return Likelihood(null, link, np.ones(1, dtype=bool)).at(np.zeros(1), with_information=False).objective
 
 
 def _best_on_the_way(firth: Firth, start: Floats, reached: Floats) -> Floats:

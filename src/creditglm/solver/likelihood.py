@@ -94,9 +94,7 @@ class Ridge(Likelihood):
         pull = self.strength * (beta - self.centre)
         if point.information is not None:
             point.information[np.diag_indices(len(beta))] += self.strength
-        return replace(
-            point, objective=point.objective + pull @ (beta - self.centre), score=point.score - pull
-        )
+        return replace(point, objective=point.objective + float(pull @ (beta - self.centre)), score=point.score - pull)
 
 
 class Firth(Likelihood):
@@ -122,7 +120,7 @@ class Firth(Likelihood):
         for_each_block(scale, len(eta))
         score = point.score + problem.design.totals(amounts)[self.kept] / 2
         assert point.information is not None
-        condition = point.information.diagonal() @ covariance.diagonal()[self.kept]
+        condition = float(point.information.diagonal() @ covariance.diagonal()[self.kept])
         return replace(point, score=score, rounding=point.rounding + min(1e-15 * condition, 1e-4))
 
     def _penalised(self, beta: Floats) -> tuple[Point, Cholesky | None]:

@@ -40,11 +40,7 @@ def _probit_logs(eta: Floats) -> Logs:
     smaller = np.log(0.5 * special.erfcx(np.abs(eta) * np.sqrt(0.5))) + exponent
     larger = np.log1p(-np.exp(smaller))
     below = eta < 0
-    return (
-        np.where(below, smaller, larger),
-        np.where(below, larger, smaller),
-        exponent - np.log(2 * np.pi) / 2,
-    )
+    return (np.where(below, smaller, larger), np.where(below, larger, smaller), exponent - np.log(2 * np.pi) / 2)
 
 
 def _hazard(eta: Floats) -> Floats:

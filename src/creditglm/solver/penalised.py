@@ -62,12 +62,7 @@ def estimate_penalised(problem: Problem, penalty: Penalty, intercept: bool) -> E
 
 
 def _verify(
-    matrix: sparse.csr_array,
-    beta: Floats,
-    problem: Problem,
-    weights: Floats,
-    penalty: Penalty,
-    intercept: bool,
+    matrix: sparse.csr_array, beta: Floats, problem: Problem, weights: Floats, penalty: Penalty, intercept: bool
 ) -> None:
     """The Karush-Kuhn-Tucker conditions."""
     probability = special.expit(matrix @ beta)

@@ -9,9 +9,7 @@ from contextlib import contextmanager
 @contextmanager
 def compiling_in_background() -> Iterator[None]:
     quiet = subprocess.DEVNULL
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__], stdin=quiet, stdout=quiet, stderr=quiet
-    )
+    process = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=quiet, stdout=quiet, stderr=quiet)
     try:
         yield
     finally:

@@ -10,10 +10,10 @@ from creditglm.study.options import EventIs, Labels, OnFail, Screen, Text
 
 
 class Source(Frozen):
-    path: str | None = Field(None, description="A file, a folder, a glob or an fsspec URL.")
+    path: str | None = Field(default=None, description="A file, a folder, a glob or an fsspec URL.")
     sheet: Text | None = None
-    query: str | None = Field(None, description="SQL, run on the database named by `url_env`.")
-    url_env: str | None = Field(None, description="The environment variable that holds a SQLAlchemy URL.")
+    query: str | None = Field(default=None, description="SQL, run on the database named by `url_env`.")
+    url_env: str | None = Field(default=None, description="The environment variable that holds a SQLAlchemy URL.")
 
     @model_validator(mode="after")
     def _is_a_file_or_a_query(self) -> Self:
@@ -36,30 +36,28 @@ class Window(Frozen):
 
     months: int = Field(gt=0, le=600)
     as_of: datetime.date | None = Field(
-        None, description="When outcomes were read; the latest date by default."
+        default=None, description="When outcomes were read; the latest date by default."
     )
 
 
 class Target(Frozen):
     column: Text
     event: Labels = Field(min_length=1)
-    non_event: Labels = Field((), description="Needed only if several labels are not the event.")
-    exclude: Labels = Field((), description="Labels whose rows are left out; (blank) stands for a blank.")
+    non_event: Labels = Field(default=(), description="Needed only if several labels are not the event.")
+    exclude: Labels = Field(default=(), description="Labels whose rows are left out; (blank) stands for a blank.")
     event_is: EventIs = "bad"
     window: Window | None = None
 
     @model_validator(mode="after")
     def _has_one_meaning_a_label(self) -> Self:
-        labels = [
-            label.casefold() for group in (self.event, self.non_event, self.exclude) for label in set(group)
-        ]
+        labels = [label.casefold() for group in (self.event, self.non_event, self.exclude) for label in set(group)]
         if twice := [label for label in labels if labels.count(label) > 1]:
             raise ValueError(f'"{twice[0]}" is listed twice. Keep it in one of event, non_event and exclude.')
         return self
 
 
 class ColumnRule(Screen):
-    max_blank: float | None = Field(None, ge=0, le=1, description="The largest share of blanks.")
+    max_blank: float | None = Field(default=None, ge=0, le=1, description="The largest share of blanks.")
 
     def screen(self) -> Screen:
         return Screen(**self.model_dump(exclude={"max_blank"}))
@@ -74,12 +72,12 @@ class Expectation(Frozen):
 
 
 class SplitRule(Frozen):
-    test_size: float = Field(0.3, gt=0, lt=1)
-    seed: int = Field(1, ge=0, lt=2**32)
+    test_size: float = Field(default=0.3, gt=0, lt=1)
+    seed: int = Field(default=1, ge=0, lt=2**32)
     test_data: SourceOrPath | None = None
-    date: Text | None = Field(None, description="Test on the latest loans by this column.")
+    date: Text | None = Field(default=None, description="Test on the latest loans by this column.")
     test_from: datetime.date | None = None
-    group: Text | None = Field(None, description="Rows that share a value stay together, in folds too.")
+    group: Text | None = Field(default=None, description="Rows that share a value stay together, in folds too.")
 
     @model_validator(mode="after")
     def _is_one_rule(self) -> Self:

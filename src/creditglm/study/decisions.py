@@ -19,7 +19,7 @@ class CutoffRule(Frozen):
     best: Literal["youden", "f1", "profit"] | None = None
     at: Share | None = None
     cost_ratio: float | None = Field(
-        None, gt=0, description="An approved bad loan against a declined good one."
+        default=None, gt=0, description="An approved bad loan against a declined good one."
     )
     approval_rate: Share | None = None
     max_bad_rate: Share | None = None
@@ -46,9 +46,7 @@ def _from_shorthand(value: object) -> object:
 
 Cutoff = Annotated[
     CutoffRule,
-    BeforeValidator(
-        _from_shorthand, json_schema_input_type=Share | Literal["youden", "f1", "profit"] | CutoffRule
-    ),
+    BeforeValidator(_from_shorthand, json_schema_input_type=Share | Literal["youden", "f1", "profit"] | CutoffRule),
 ]
 
 
@@ -71,8 +69,8 @@ class Economics(Frozen):
 
 
 class Grades(Frozen):
-    count: int = Field(7, ge=2, le=30, description="How many grades to cut from the training PDs.")
-    scale: dict[Text, Share] | None = Field(None, description="A master scale: each grade's highest PD.")
+    count: int = Field(default=7, ge=2, le=30, description="How many grades to cut from the training PDs.")
+    scale: dict[Text, Share] | None = Field(default=None, description="A master scale: each grade's highest PD.")
 
     @field_validator("scale")
     @classmethod
@@ -84,9 +82,9 @@ class Grades(Frozen):
 
 
 class GateRules(Frozen):
-    min_auc: float | None = Field(None, ge=0.5, le=1)
+    min_auc: float | None = Field(default=None, ge=0.5, le=1)
     calibration_tolerance: float = Field(
-        1.25, gt=1, description="The factor by which the level or the slope of the PDs may be off."
+        default=1.25, gt=1, description="The factor by which the level or the slope of the PDs may be off."
     )
-    champion_p: float = Field(0.05, gt=0, lt=1, description="Below this p-value, a lower AUC is significant.")
+    champion_p: float = Field(default=0.05, gt=0, lt=1, description="Below this p-value, a lower AUC is significant.")
     signs: dict[Text, Literal["+", "-"]] = Field(default_factory=dict)

@@ -18,8 +18,7 @@ def load_study(path: str | Path) -> Study:
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise StudyError(
-            f"{path} has study format {version}, and this creditglm reads up to {FORMAT_VERSION}. "
-            "Upgrade creditglm."
+            f"{path} has study format {version}, and this creditglm reads up to {FORMAT_VERSION}. Upgrade creditglm."
         )
     study = validated(Study, content, str(path))
     study._file, study._text = path.absolute(), text

@@ -34,7 +34,7 @@ class Screen(Frozen):
     max: FiniteFloat | None = None
     allowed: Labels = ()
     special: Annotated[tuple[FiniteFloat, ...], BeforeValidator(as_list)] = Field(
-        (), description="Codes such as -999 that are not quantities; they count as blank."
+        default=(), description="Codes such as -999 that are not quantities; they count as blank."
     )
     on_fail: OnFail = "fail"
 
@@ -48,7 +48,7 @@ class Screen(Frozen):
 class EncodingOptions(Frozen):
     categorical: tuple[str, ...] = ()
     missing: Missing = "impute"
-    pool_below: int = Field(0, ge=0)
+    pool_below: int = Field(default=0, ge=0)
     screens: dict[str, Screen] = Field(default_factory=dict)
 
 
@@ -56,9 +56,9 @@ class Penalty(Frozen):
     """As scikit-learn's LogisticRegression: C times the log loss, plus the penalty."""
 
     penalty: PenaltyName
-    C: float = Field(1.0, gt=0, allow_inf_nan=False)
-    l1_ratio: float = Field(0.5, gt=0, lt=1, description="The L1 share of an elastic net.")
-    standardize: bool | None = Field(None, description="Scale numeric columns first; the default but for L2.")
+    C: float = Field(default=1.0, gt=0, allow_inf_nan=False)
+    l1_ratio: float = Field(default=0.5, gt=0, lt=1, description="The L1 share of an elastic net.")
+    standardize: bool | None = Field(default=None, description="Scale numeric columns first; the default but for L2.")
 
     @property
     def l1_share(self) -> float:
@@ -73,11 +73,11 @@ class Reading(Frozen):
     """What settles a file's ambiguities. Most files need none of it."""
 
     decimal: Literal[".", ","] | None = None
-    day_first: bool | None = Field(None, description="Whether 03/04/2024 is the third of April.")
-    encoding: str | None = Field(None, description="Needed for code pages other than Western European.")
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
-    blank: Labels = Field((), description="More spellings of blank.")
-    not_blank: Labels = Field((), description="Spellings that are real values here, such as NA for Namibia.")
+    day_first: bool | None = Field(default=None, description="Whether 03/04/2024 is the third of April.")
+    encoding: str | None = Field(default=None, description="Needed for code pages other than Western European.")
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    blank: Labels = Field(default=(), description="More spellings of blank.")
+    not_blank: Labels = Field(default=(), description="Spellings that are real values here, such as NA for Namibia.")
 
     @field_validator("encoding")
     @classmethod
@@ -85,9 +85,7 @@ class Reading(Frozen):
         try:
             "a".encode(encoding or "utf-8")
         except LookupError:
-            raise ValueError(
-                f'"{encoding}" is not an encoding. Write one like cp1250 or shift_jis.'
-            ) from None
+            raise ValueError(f'"{encoding}" is not an encoding. Write one like cp1250 or shift_jis.') from None
         return encoding
 
 

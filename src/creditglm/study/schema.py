@@ -61,36 +61,36 @@ class Study(Frozen):
     formulas: dict[
         Name, Annotated[FormulaSpec, BeforeValidator(_from_text, json_schema_input_type=str | FormulaSpec)]
     ] = Field(min_length=1, max_length=MOST_FORMULAS)
-    links: Annotated[tuple[LinkName, ...], BeforeValidator(as_list)] = Field(DEFAULT_LINKS, min_length=1)
+    links: Annotated[tuple[LinkName, ...], BeforeValidator(as_list)] = Field(default=DEFAULT_LINKS, min_length=1)
 
     id: Text | None = None
-    date: Text | None = Field(None, description="When each loan was made.")
+    date: Text | None = Field(default=None, description="When each loan was made.")
     weights: Text | None = None
-    categorical: Labels = Field((), description="Numbers that are really labels.")
-    numeric: Labels = Field((), description="Numbers that look like labels, as zero-padded amounts do.")
+    categorical: Labels = Field(default=(), description="Numbers that are really labels.")
+    numeric: Labels = Field(default=(), description="Numbers that look like labels, as zero-padded amounts do.")
     prohibited: Labels = ()
-    segments: Labels = Field((), description="Columns by which the report breaks performance down.")
+    segments: Labels = Field(default=(), description="Columns by which the report breaks performance down.")
     missing: Missing = "impute"
-    pool_below: int = Field(0, ge=0, description="Pool the levels that have fewer training rows.")
+    pool_below: int = Field(default=0, ge=0, description="Pool the levels that have fewer training rows.")
 
     expect: dict[Text, ColumnRule] = Field(default_factory=dict)
     expectations: tuple[Expectation, ...] = ()
-    suite: str | None = Field(None, description="A Great Expectations suite, as a JSON file.")
+    suite: str | None = Field(default=None, description="A Great Expectations suite, as a JSON file.")
 
     split: SplitRule = SplitRule()
     choose_by: Literal["log_loss", "brier", "auc", "ks"] = "log_loss"
     cutoff: Cutoff = CutoffRule(best="youden")
     economics: Economics | None = None
-    long_run_default_rate: float | None = Field(None, gt=0, lt=1)
+    long_run_default_rate: float | None = Field(default=None, gt=0, lt=1)
     grades: Grades = Grades()
-    benchmark: bool = Field(False, description="Also fit gradient boosting, for comparison only.")
+    benchmark: bool = Field(default=False, description="Also fit gradient boosting, for comparison only.")
 
     gates: GateRules = GateRules()
     allow_self_approval: bool = False
-    schedule: str | None = Field(None, description="When to retrain, as a cron expression.")
+    schedule: str | None = Field(default=None, description="When to retrain, as a cron expression.")
     timezone: str = "UTC"
-    watch_data: bool = Field(True, description="Retrain when the data files change.")
-    webhook_env: str | None = Field(None, description="The environment variable that holds a URL to notify.")
+    watch_data: bool = Field(default=True, description="Retrain when the data files change.")
+    webhook_env: str | None = Field(default=None, description="The environment variable that holds a URL to notify.")
 
     _file: Path = PrivateAttr()
     _text: str = PrivateAttr()
@@ -111,7 +111,7 @@ class Study(Frozen):
         """It changes with what is fitted and judged; not with comments, the schedule or where data lies."""
         settings = self.model_dump_json(
             exclude=dict.fromkeys(_OPERATING_KEYS, True) | {"split": {"test_data"}}, exclude_defaults=True
-        )  # type: ignore[arg-type]
+        )
         return hashlib.sha256(settings.encode()).hexdigest()[:16]
 
     @field_validator("timezone")
@@ -135,11 +135,7 @@ class Study(Frozen):
         if len({name.replace("-", "_").lower() for name in self.formulas}) < len(self.formulas):
             raise ValueError('two formulas have names that differ only in case, "-" or "_". Rename one.')
         if (self.target.window or self.split.test_from) and not self.date_column:
-            raise ValueError(
-                'target.window and split.test_from need the loans\' dates. Add "date: <column>".'
-            )
+            raise ValueError('target.window and split.test_from need the loans\' dates. Add "date: <column>".')
         if self.cutoff.best == "profit" and not self.economics:
-            raise ValueError(
-                'cutoff "profit" needs economics, as in {exposure: amount, lgd: 0.45, margin: 0.1}.'
-            )
+            raise ValueError('cutoff "profit" needs economics, as in {exposure: amount, lgd: 0.45, margin: 0.1}.')
         return self

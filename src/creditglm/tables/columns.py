@@ -37,11 +37,7 @@ class TypedColumn:
 
 
 def typed_columns(
-    cells: pa.Table,
-    known: Mapping[str, ColumnType],
-    reading: Reading,
-    points_are_decimal: bool,
-    id_column: str | None,
+    cells: pa.Table, known: Mapping[str, ColumnType], reading: Reading, points_are_decimal: bool, id_column: str | None
 ) -> dict[str, TypedColumn]:
     """`known` has the types that the study declares or that training stored."""
     readers = {
@@ -49,9 +45,7 @@ def typed_columns(
         for name, column in zip(cells.column_names, cells.columns, strict=True)
         if name != id_column and not _is_typed(column, known.get(name))
     }
-    marks = {reader.numbers.evident_decimal() for reader in readers.values() if reader.kind == "number"} - {
-        None
-    }
+    marks = {reader.numbers.evident_decimal() for reader in readers.values() if reader.kind == "number"} - {None}
     file_decimal = marks.pop() if len(marks) == 1 else None
 
     def convert(name: str) -> TypedColumn:
@@ -94,9 +88,7 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         or pa.types.is_binary(column.type)
         or isinstance(column.type, pa.BaseExtensionType)
     ):
-        return pa.chunked_array(
-            [[None if value is None else str(value) for value in column.to_pylist()]], pa.string()
-        )
+        return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
     return column.cast(pa.large_string())
 
 
@@ -130,9 +122,7 @@ def _numbers(numbers: Floats, known: ColumnType | None, unit: str, decimal: Deci
         elif "%" in (unit, known.unit) and below_one != known.below_one:
             cure = "Write them as training had them: 12.5% is read as 12.5, not as 0.125."
             doubt = Doubt(rows, "seem to be on another scale than in training", cure)
-    return TypedColumn(
-        ColumnType(kind="number", decimal=decimal, unit=unit, below_one=below_one), numbers, doubt=doubt
-    )
+    return TypedColumn(ColumnType(kind="number", decimal=decimal, unit=unit, below_one=below_one), numbers, doubt=doubt)
 
 
 class _TextReader:
@@ -160,9 +150,7 @@ class _TextReader:
             return "text" if len(self._text.values) else "number"
         share, distinct = counts[readable].sum() / counts.sum(), np.count_nonzero(readable)
         others = self._filled.values.filter(~readable)
-        are_bands = (
-            len(others) and pc.all(pc.match_substring_regex(others, r"^[<>=≤≥ ]*\d+ ?(\+|- ?\d+)?$")).as_py()
-        )
+        are_bands = len(others) and pc.all(pc.match_substring_regex(others, r"^[<>=≤≥ ]*\d+ ?(\+|- ?\d+)?$")).as_py()
         many = distinct > max(_FEW_VALUES, len(others))
         if share > 0.5 and (many or (not are_bands and (share >= 0.95 or counts[~readable].sum() == 1))):
             return "text" if self.numbers.look_like_codes else "number"
@@ -178,7 +166,7 @@ class _TextReader:
     def _as_numbers(self, file_decimal: Decimal | None, points_are_decimal: bool) -> TypedColumn:
         written, text, known = self.numbers, self._filled, self._known
         decimal = (
-            self._reading.decimal or written.evident_decimal() or file_decimal or (known and known.decimal)
+            self._reading.decimal or written.evident_decimal() or file_decimal or (known.decimal if known else None)
         )
         values = written.values(decimal or ".")
         units = [unit for unit in written.units[written.readable].unique() if unit]
@@ -192,18 +180,12 @@ class _TextReader:
             doubt = Doubt(text.rows_with(unclear), cause, 'Set read.decimal to "." or ",".')
         if len(units) > 1:
             rows = text.rows_with(written.readable & ~written.units.isin(["", units[0]]).to_numpy())
-            doubt = Doubt(
-                rows, f"are in another unit than the rest ({listing(units)})", "Convert them to one."
-            )
+            doubt = Doubt(rows, f"are in another unit than the rest ({listing(units)})", "Convert them to one.")
         return TypedColumn(typed.type, typed.values, self._strays(np.isinf(values)), doubt)
 
     def _as_dates(self) -> TypedColumn:
         written, text = self._dates, self._filled
-        choices = (
-            self._reading.day_first,
-            written.evident_day_first(),
-            self._known and self._known.day_first,
-        )
+        choices = (self._reading.day_first, written.evident_day_first(), self._known.day_first if self._known else None)
         day_first = next((choice for choice in choices if choice is not None), None)
         dates = written.day_first if day_first else written.month_first
         dates = np.where(np.isnat(dates), dates_from_numbers(self.numbers.values(".")), dates)

@@ -18,12 +18,8 @@ _NAME = "the query"
 
 def read_query(query: str, url_env: str) -> Iterator[RawRows]:
     if not os.environ.get(url_env):
-        raise DataError(
-            f"The environment variable {url_env} is not set. Set it to the database's SQLAlchemy URL."
-        )
-    cure = (
-        f"{url_env} is not a SQLAlchemy URL. Write one like postgresql+psycopg://user:password@host/database."
-    )
+        raise DataError(f"The environment variable {url_env} is not set. Set it to the database's SQLAlchemy URL.")
+    cure = f"{url_env} is not a SQLAlchemy URL. Write one like postgresql+psycopg://user:password@host/database."
     try:
         engine = sqlalchemy.create_engine(os.environ[url_env], poolclass=sqlalchemy.NullPool)
         cure = f"The database in {url_env} refused the connection. Check its address, user and password."
@@ -58,9 +54,6 @@ def _array(values: tuple[object, ...]) -> pa.Array:
     if kinds <= {int, float}:
         return pa.array(values, pa.float64())
     return pa.array(
-        [
-            None if value is None else format(value, "f" if isinstance(value, Decimal) else "")
-            for value in values
-        ],
+        [None if value is None else format(value, "f" if isinstance(value, Decimal) else "") for value in values],
         pa.string(),
     )

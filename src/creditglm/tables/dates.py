@@ -6,14 +6,12 @@ import numpy as np
 import pandas as pd
 
 _TIME = r"([ T]\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d\d:?(\d\d)?)?)$"
-_SHAPE = r"\d{4}-\d\d?(-\d\d?)?|\d\d?-\d\d?-(\d\d|\d{4})|(\d\d?-)?[A-Za-z]{3,9}-(\d\d?-)?(\d\d|\d{4})|\d\d?[A-Za-z]{3}\d{4}"
+_SHAPE = (
+    r"\d{4}-\d\d?(-\d\d?)?|\d\d?-\d\d?-(\d\d|\d{4})|(\d\d?-)?[A-Za-z]{3,9}-(\d\d?-)?(\d\d|\d{4})|\d\d?[A-Za-z]{3}\d{4}"
+)
 _PLAIN_FORMATS = (
     *("%Y-%m-%d", "%Y-%m", "%d%b%Y"),
-    *(
-        f"{start}-{year}"
-        for start in ("%d-%b", "%d-%B", "%b-%d", "%B-%d", "%b", "%B")
-        for year in ("%Y", "%y")
-    ),
+    *(f"{start}-{year}" for start in ("%d-%b", "%d-%B", "%b-%d", "%B-%d", "%b", "%B") for year in ("%Y", "%y")),
 )
 _SPREADSHEET_EPOCH = "1899-12-30"
 DATE_TYPE = "datetime64[s]"
@@ -29,15 +27,11 @@ class WrittenDates:
     @classmethod
     def of(cls, texts: pd.Series) -> "WrittenDates":
         days = texts.str.replace(_TIME, "", regex=True)
-        dashed = days.str.replace(r"[/.,\s-]+", "-", regex=True).where(
-            lambda text: text.str.fullmatch(_SHAPE)
-        )
+        dashed = days.str.replace(r"[/.,\s-]+", "-", regex=True).where(lambda text: text.str.fullmatch(_SHAPE))
         plain = _first_that_fits(dashed, _PLAIN_FORMATS)
         day_first = plain.fillna(_first_that_fits(dashed[plain.isna()], ("%d-%m-%Y", "%d-%m-%y")))
         month_first = plain.fillna(_first_that_fits(dashed[plain.isna()], ("%m-%d-%Y", "%m-%d-%y")))
-        month_first = month_first.mask(
-            days.str.contains(".", regex=False), day_first
-        )  # points mean day first
+        month_first = month_first.mask(days.str.contains(".", regex=False), day_first)  # points mean day first
         return cls(day_first.to_numpy(DATE_TYPE), month_first.to_numpy(DATE_TYPE))
 
     @property

@@ -61,14 +61,10 @@ def _shape_of(sample: bytes, name: str, reading: Reading) -> _Shape:
         sample = sample[: next((end for end in range(len(sample), 0, -2) if sample[end - 1] < 0x40), 0)]
     match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
     encoding = reading.encoding or (match.encoding if match else "utf_8")
-    lines = list(
-        islice(io.StringIO(sample.decode(encoding).removeprefix("\ufeff"), newline=None), ROWS_SEARCHED)
-    )
+    lines = list(islice(io.StringIO(sample.decode(encoding).removeprefix("\ufeff"), newline=None), ROWS_SEARCHED))
 
-    opening = "".join(lines)[:20_000]
-    dialect = (
-        clevercsv.Detector().detect(opening, delimiters=[",", ";", "\t", "|"]) if opening.strip() else None
-    )
+    opening = "".join(lines)[:20_000].replace("\0", "")
+    dialect = clevercsv.Detector().detect(opening, delimiters=[",", ";", "\t", "|"]) if opening.strip() else None
     delimiter = reading.delimiter or (dialect and dialect.delimiter) or ","
     records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, ends = zip(([], 0), *((row, records.line_num) for row in records), strict=True)
@@ -159,7 +155,5 @@ class _LineCounter:
             -1
         ] - 1 > self._lines_before:
             line = lines[tall[0] if tall.size else -1]
-            raise DataError(
-                f"{self._name}, line {line}: a quotation mark is never closed. Close or remove it."
-            )
+            raise DataError(f"{self._name}, line {line}: a quotation mark is never closed. Close or remove it.")
         return lines[is_row]

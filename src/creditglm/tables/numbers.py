@@ -50,14 +50,9 @@ class WrittenNumbers:
         return cls(
             digits=parts["digits"],
             exponents=parts["exponent"],
-            negative=(
-                parts["open"].isin(["(", "-"]) | (parts["sign"] == "-") | (parts["close"] == "-")
-            ).to_numpy(),
+            negative=(parts["open"].isin(["(", "-"]) | (parts["sign"] == "-") | (parts["close"] == "-")).to_numpy(),
             units=parts["before"] + parts["after"] + parts["word"],
-            fits={
-                mark: (whole & _fit(parts["digits"], parts["exponent"], mark)).to_numpy()
-                for mark in (".", ",")
-            },
+            fits={mark: (whole & _fit(parts["digits"], parts["exponent"], mark)).to_numpy() for mark in (".", ",")},
         )
 
     @property
@@ -72,9 +67,7 @@ class WrittenNumbers:
     @property
     def look_like_codes(self) -> bool:
         """A leading zero, or more digits than a float keeps."""
-        return bool(
-            (self.readable & self.digits.str.fullmatch(r"0\d+|\d{16,}") & (self.exponents == "")).any()
-        )
+        return bool((self.readable & self.digits.str.fullmatch(r"0\d+|\d{16,}") & (self.exponents == "")).any())
 
     def evident_decimal(self) -> Decimal | None:
         points, commas = (np.count_nonzero(fits) for fits in self.fits.values())
@@ -85,7 +78,5 @@ class WrittenNumbers:
         fits = self.fits[decimal]
         bare = self.digits[fits].str.replace(rf"[^\d{decimal}]", "", regex=True).str.replace(",", ".")
         values = np.full(len(fits), np.inf)
-        values[fits] = pc.cast(pa.array(bare + self.exponents[fits]), pa.float64()).to_numpy(
-            zero_copy_only=False
-        )
+        values[fits] = pc.cast(pa.array(bare + self.exponents[fits]), pa.float64()).to_numpy(zero_copy_only=False)
         return np.where(self.negative & fits, -values, values)

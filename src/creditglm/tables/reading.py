@@ -64,8 +64,7 @@ class Reader:
 
         files = tuple(dict.fromkeys(part.name for part in parts))
         file_of_row = np.repeat(
-            np.array([files.index(part.name) for part in parts], np.int32),
-            [len(part.cells) for part in parts],
+            np.array([files.index(part.name) for part in parts], np.int32), [len(part.cells) for part in parts]
         )
         return Table(
             pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False),
@@ -86,11 +85,7 @@ def _loans_only(part: RawRows) -> RawRows:
     if not len(cells) or not part.is_laid_out:
         return replace(part, cells=cells)
 
-    first = (
-        pc.utf8_trim_whitespace(as_text(cells.column(0)))
-        if pa.types.is_string(cells.column(0).type)
-        else None
-    )
+    first = pc.utf8_trim_whitespace(as_text(cells.column(0))) if pa.types.is_string(cells.column(0).type) else None
     suspect = (
         cells.column(0).is_null()
         if first is None
@@ -106,14 +101,8 @@ def _loans_only(part: RawRows) -> RawRows:
     if first is not None and kept.any():
         last = len(kept) - 1 - kept[::-1].argmax()
         others = cells.slice(last, 1).to_pylist()[0].values()
-        kept[last] = not (
-            _TOTALS.fullmatch(first[last].as_py() or "") and any(value in (None, "") for value in others)
-        )
-    return (
-        replace(part, cells=cells)
-        if kept.all()
-        else replace(part, cells=cells.filter(kept), lines=part.lines[kept])
-    )
+        kept[last] = not (_TOTALS.fullmatch(first[last].as_py() or "") and any(value in (None, "") for value in others))
+    return replace(part, cells=cells) if kept.all() else replace(part, cells=cells.filter(kept), lines=part.lines[kept])
 
 
 def _like(part: RawRows, first: RawRows) -> pa.Table:
@@ -137,7 +126,5 @@ def _joined(tables: list[pa.Table]) -> pa.Table:
     for pieces in zip(*(table.columns for table in tables), strict=True):
         if len({piece.type for piece in pieces}) > 1:
             pieces = tuple(as_text(piece).cast(pa.large_string()) for piece in pieces)
-        columns.append(
-            pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
-        )
+        columns.append(pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type))
     return pa.table(columns, tables[0].column_names)

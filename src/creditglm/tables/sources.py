@@ -1,6 +1,5 @@
 """From a study's source to raw rows, a batch at a time."""
 
-import glob
 import lzma
 import zipfile
 import zlib
@@ -41,11 +40,7 @@ class DataFile:
         stamps = ("mtime", "LastModified", "ETag", "updated", "last_modified", "created")
         infos = [self.system.info(path) for path in sorted(paths)]
         return [
-            (
-                PurePosixPath(info["name"]).name,
-                info["size"] or 0,
-                str(next(filter(None, map(info.get, stamps)), "")),
-            )
+            (PurePosixPath(info["name"]).name, info["size"] or 0, str(next(filter(None, map(info.get, stamps)), "")))
             for info in infos
         ]
 
@@ -56,15 +51,10 @@ def data_files(source: Source, folder: Path) -> list[DataFile]:
         return []
     if "://" in source.path:
         return _remote_files(source.path)
-    path = folder / Path(source.path).expanduser()
-    matches = (
-        [path]
-        if path.exists()
-        else sorted(
-            folder / match
-            for match in glob.glob(str(Path(source.path).expanduser()), root_dir=folder, recursive=True)
-        )
-    )
+    given = Path(source.path).expanduser()
+    path, start = folder / given, Path(given.anchor) if given.is_absolute() else folder
+    matches = [path] if path.exists() else sorted(start.glob(str(given.relative_to(given.anchor))))
+    matches = [match for match in matches if match == path or not match.name.startswith((".", "~$"))]
     if not matches:
         neighbours = [file.name for file in path.parent.glob("[!.]*")]
         hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
@@ -80,18 +70,9 @@ def raw_rows(source: Source, folder: Path, reading: Reading) -> Iterator[RawRows
     for file in data_files(source, folder):
         try:
             yield from _read_file(file, source.sheet, reading)
-        except (
-            OSError,
-            EOFError,
-            zlib.error,
-            lzma.LZMAError,
-            zipfile.BadZipFile,
-            pa.ArrowException,
-        ) as error:
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
             cause = getattr(error, "strerror", None) or "it is damaged, cut short, or not what its name says"
-            raise DataError(
-                f"{file.name} cannot be read: {cause}. Check the file, or export it again."
-            ) from None
+            raise DataError(f"{file.name} cannot be read: {cause}. Check the file, or export it again.") from None
 
 
 def _remote_files(url: str) -> list[DataFile]:
@@ -105,18 +86,14 @@ def _remote_files(url: str) -> list[DataFile]:
     except (OSError, ValueError) as error:
         files, cause = [], f"it gave {type(error).__name__}"
     if not files:
-        raise DataError(
-            f"The {url.partition('://')[0]} URL of the data cannot be opened: {cause}. Check the URL."
-        )
+        raise DataError(f"The {url.partition('://')[0]} URL of the data cannot be opened: {cause}. Check the URL.")
     return files
 
 
 def _read_file(file: DataFile, sheet: str | None, reading: Reading) -> Iterator[RawRows]:
     suffix = PurePosixPath(file.name).suffix.lower()
     if suffix in _NOT_READ:
-        raise DataError(
-            f"{file.name} is not a kind of file that can be read. Save it as CSV, xlsx or Parquet."
-        )
+        raise DataError(f"{file.name} is not a kind of file that can be read. Save it as CSV, xlsx or Parquet.")
     if file.is_folder or suffix in _PARQUET:
         yield from _read_parquet(file)
     elif suffix in (".xlsx", ".xlsm"):
@@ -133,9 +110,7 @@ def _read_parquet(file: DataFile) -> Iterator[RawRows]:
     system = None if isinstance(file.system, fsspec.implementations.local.LocalFileSystem) else file.system
     dataset = pyarrow.dataset.dataset(file.path, format="parquet", filesystem=system, partitioning="hive")
     if not dataset.files:
-        raise DataError(
-            f"The folder {file.name} has no Parquet files. For other files use a glob, such as *.csv."
-        )
+        raise DataError(f"The folder {file.name} has no Parquet files. For other files use a glob, such as *.csv.")
     refuse_above(MOST_COLUMNS, len(dataset.schema), "columns", file.name)
     count = 0
     yield RawRows(file.name, dataset.schema.empty_table(), np.arange(0))

@@ -19,9 +19,7 @@ def read_spreadsheet(content: bytes, name: str, sheet: str | None) -> RawRows:
         refuse_above(MOST_SPREADSHEET_BYTES, unzipped, "bytes of cells", name)
         rows = _sheet_rows(python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)), name, sheet)
     except (zipfile.BadZipFile, python_calamine.CalamineError):
-        raise DataError(
-            f"{name} is not an xlsx workbook, or has a password. Save it again without one."
-        ) from None
+        raise DataError(f"{name} is not an xlsx workbook, or has a password. Save it again without one.") from None
 
     opening = [[_text(cell) or "" for cell in row] for row in rows[:ROWS_SEARCHED]]
     place = header_place(opening, name)
@@ -43,9 +41,7 @@ def _sheet_rows(workbook: python_calamine.CalamineWorkbook, name: str, wanted: s
         return workbook.get_sheet_by_name(found).to_python(skip_empty_area=False)
 
     visible = python_calamine.SheetVisibleEnum.Visible
-    sheets = [
-        workbook.get_sheet_by_name(one.name) for one in workbook.sheets_metadata if one.visible == visible
-    ]
+    sheets = [workbook.get_sheet_by_name(one.name) for one in workbook.sheets_metadata if one.visible == visible]
     # A cover or a page of notes is no table.
     tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1] or sheets[:1]
     if len(tables) > 1:
@@ -65,11 +61,5 @@ def _array(cells: tuple[object, ...]) -> pa.Array:
 
 def _text(cell: object) -> str | None:
     if isinstance(cell, float):  # with an exponent, a number cannot be taken for a thousand and more
-        return (
-            str(int(cell))
-            if cell.is_integer()
-            else f"{cell!r}e0"
-            if f"{cell!r}"[-4:-3] == "."
-            else repr(cell)
-        )
+        return str(int(cell)) if cell.is_integer() else f"{cell!r}e0" if f"{cell!r}"[-4:-3] == "." else repr(cell)
     return None if cell is None else str(cell)

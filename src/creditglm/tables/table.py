@@ -51,9 +51,7 @@ class Table:
         """The frame with the unreadable text put back, for showing to its owner."""
         frame = self.frame.copy(deep=False)
         for name, strays in self.strays.items():
-            frame[name] = (
-                frame[name].astype(object).mask(frame.index.isin(strays.index), strays.astype(object))
-            )
+            frame[name] = frame[name].astype(object).mask(frame.index.isin(strays.index), strays.astype(object))
         return frame
 
     @cached_property

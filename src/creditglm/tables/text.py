@@ -13,16 +13,9 @@ from creditglm.arrays import Integers, Mask
 from creditglm.labels import label_of, sameness
 from creditglm.study.options import Reading
 
-_BLANKS = ("", "NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "Null", "\\N", "-", "--", "?", ".")  # fmt: skip
-_BLANKS_AMONG_NUMBERS = (
-    "none",
-    "missing",
-    "unknown",
-    "na",
-    "nil",
-    "\u2013",
-    "\u2014",
-)  # among words these are labels
+_BLANKS = {"", "NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NaT"}
+_BLANKS |= {"NULL", "null", "Null", "\\N", "-", "--", "?", "."}
+_BLANKS_AMONG_NUMBERS = ("none", "missing", "unknown", "na", "nil", "\u2013", "\u2014")  # among words these are labels
 _MOST_LABELS = 50_000  # more distinct values are ids or free text, which are kept as they are
 
 
@@ -44,9 +37,7 @@ class TextColumn:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def among_numbers(self) -> "TextColumn":
-        return self._without(
-            pc.is_in(pc.utf8_lower(self.values), pa.array(_BLANKS_AMONG_NUMBERS, self.values.type))
-        )
+        return self._without(pc.is_in(pc.utf8_lower(self.values), pa.array(_BLANKS_AMONG_NUMBERS, self.values.type)))
 
     def by_row(self, per_value: np.ndarray, blank: object) -> np.ndarray:
         return np.append(per_value, np.array([blank], dtype=per_value.dtype)).take(self.codes)
@@ -66,9 +57,7 @@ class TextColumn:
         spellings: dict[str, str] = {}
         for _, label in sorted(zip(-self.counts, labels, strict=True)):
             spellings.setdefault(key(label), label)
-        codes, categories = pd.factorize(
-            pd.array([spellings[key(label)] for label in labels], dtype="str"), sort=True
-        )
+        codes, categories = pd.factorize(pd.array([spellings[key(label)] for label in labels], dtype="str"), sort=True)
         return pd.Categorical.from_codes(self.by_row(codes, -1), categories, validate=False)
 
     def _without(self, dropped: pa.Array) -> "TextColumn":

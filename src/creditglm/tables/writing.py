@@ -31,9 +31,7 @@ def write_table(batches: Iterable[pa.Table], path: Path) -> None:
 
 def write_frame(frame: pd.DataFrame, path: Path) -> None:
     """A named index is written too."""
-    write_table(
-        [pa.Table.from_pandas(frame.reset_index(drop=not any(frame.index.names)), preserve_index=False)], path
-    )
+    write_table([pa.Table.from_pandas(frame.reset_index(drop=not any(frame.index.names)), preserve_index=False)], path)
 
 
 def _write_parquet(batches: Iterator[pa.Table], schema: pa.Schema, path: Path) -> None:

@@ -29,7 +29,5 @@ def variant_run(store: Store, parent: Run, name: str) -> Run:
 
 def model_of(store: Store, run: Run) -> Model:
     return Model(
-        ModelRecord.from_json(
-            store.artifact(run.info.run_id, MODEL_PATH), f"The model of {run.info.run_name}"
-        )
+        ModelRecord.from_json(store.artifact(run.info.run_id, MODEL_PATH), f"The model of {run.info.run_name}")
     )

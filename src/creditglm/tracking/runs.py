@@ -17,6 +17,8 @@ from pydantic import TypeAdapter
 
 from creditglm.models.summary import separation_note
 from creditglm.report import plots
+from creditglm.report.cells import markdown_table, markdown_text
+from creditglm.report.leaderboard import short_leaderboard
 from creditglm.report.page import report_html
 from creditglm.tables.writing import write_frame
 from creditglm.tracking.metric_names import coefficient_key
@@ -93,9 +95,7 @@ def _start(store: Store, name: str, author: Author, tags: Mapping[str, str]) -> 
 class _TrainingLog:
     def __init__(self, store: Store, assessment: Assessment, author: Author) -> None:
         self._store, self._assessment, self._author = store, assessment, author
-        self._versions = {"python": platform.python_version()} | {
-            name: metadata.version(name) for name in _LIBRARIES
-        }
+        self._versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
         study, split = assessment.study, assessment.evaluation.split
         self._shared_params = {
             "split": split.description,
@@ -109,6 +109,7 @@ class _TrainingLog:
     def write(self) -> LoggedRun:
         assessment, comparison = self._assessment, self._assessment.comparison
         tags = {KIND_TAG: "training", "winner": comparison.winner.variant.name}
+        tags["mlflow.note.content"] = markdown_table(short_leaderboard(comparison.leaderboard).head(20))[:5000]
         tags["creditglm.champion_version"] = str(assessment.champion_version or "")
         parent = _start(self._store, assessment.study.name, self._author, tags)
         with failing_with(self._store, parent):
@@ -129,17 +130,15 @@ class _TrainingLog:
 
     def _start_child(self, parent: str, variant: Variant, tags: dict[str, str]) -> str:
         return _start(
-            self._store,
-            variant.name,
-            self._author,
-            {KIND_TAG: "variant", "mlflow.parentRunId": parent} | tags,
+            self._store, variant.name, self._author, {KIND_TAG: "variant", "mlflow.parentRunId": parent} | tags
         )
 
     def _log_child(self, parent: str, judged: Judged) -> str:
         model, name = judged.model, judged.variant.name
         tags = {"standing": self._assessment.comparison.leaderboard["note"][name][:5000]}
         if model.record.separated:
-            tags["separation"] = tags["mlflow.note.content"] = separation_note(model.record.separated)[:5000]
+            tags["separation"] = separation_note(model.record.separated)[:3000]
+            tags["mlflow.note.content"] = markdown_text(tags["separation"])
         run_id = self._start_child(parent, judged.variant, tags)
         with failing_with(self._store, run_id):
             table = model.coefficient_table()
@@ -147,17 +146,13 @@ class _TrainingLog:
             values = judged.metrics | dict(zip(table["metric"], table["estimate"], strict=True))
             # A run shows a metric's last step, so the sweep has keys of its own. The step is the cutoff in percent.
             sweep = judged.sweep.drop(columns="baseline_accuracy")
-            curves = [
-                (f"by_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])
-            ]
+            curves = [(f"by_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])]
             params = _variant_params(judged.variant) | {
                 "estimator": model.record.estimator,
                 "cutoff": model.record.cutoff,
             }
             self._log_values(
-                run_id,
-                params | self._shared_params,
-                [*((key, value, 0) for key, value in values.items()), *curves],
+                run_id, params | self._shared_params, [*((key, value, 0) for key, value in values.items()), *curves]
             )
             with self._artifacts(run_id) as folder:
                 save_pyfunc(model, folder / "model", run_id)
@@ -173,18 +168,12 @@ class _TrainingLog:
     def _log_parent(self, run_id: str) -> None:
         assessment, comparison = self._assessment, self._assessment.comparison
         evaluation, study = assessment.evaluation, assessment.study
-        params = {
-            "study_file": study.file.name,
-            "choose_by": study.choose_by,
-            "winner": comparison.winner.variant.name,
-        }
+        params = {"study_file": study.file.name, "choose_by": study.choose_by, "winner": comparison.winner.variant.name}
         params |= {f"version/{name}": version for name, version in self._versions.items()}
         values: dict[str, float] = dict(evaluation.counts)
         if benchmark := assessment.benchmark:
             values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
-        self._log_values(
-            run_id, self._shared_params | params, [(key, value, 0) for key, value in values.items()]
-        )
+        self._log_values(run_id, self._shared_params | params, [(key, value, 0) for key, value in values.items()])
 
         analysis = analyse(comparison)
         with self._artifacts(run_id) as folder:
@@ -194,23 +183,18 @@ class _TrainingLog:
                 write_frame(table, folder / "analysis" / f"{name}.csv")
             texts = {
                 "study.yaml": study.text_without_secrets(),
-                "validation.txt": "\n\n".join(map(str, evaluation.split.data.findings))
-                or "Every rule passed.",
+                "validation.txt": "\n\n".join(map(str, evaluation.split.data.findings)) or "Every rule passed.",
                 "training_footprint.json": assessment.footprint.model_dump_json(),
                 "report.html": report_html(assessment, analysis, self._author.name, run_id, self._versions),
             }
             for file_name, text in texts.items():
                 (folder / file_name).write_text(text, encoding="utf-8")
 
-    def _log_values(
-        self, run_id: str, params: Mapping[str, object], metrics: list[tuple[str, float, int]]
-    ) -> None:
+    def _log_values(self, run_id: str, params: Mapping[str, object], metrics: list[tuple[str, float, int]]) -> None:
         now = int(time.time() * 1000)
         self._store.client.log_batch(  # the client cuts it into batches that the server accepts
             run_id,
-            metrics=[
-                Metric(key, float(value), now, step) for key, value, step in metrics if math.isfinite(value)
-            ],
+            metrics=[Metric(key, float(value), now, step) for key, value, step in metrics if math.isfinite(value)],
             params=[Param(key, str(value)[:MAX_PARAM_VAL_LENGTH]) for key, value in params.items()],
         )
 

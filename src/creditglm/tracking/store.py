@@ -58,23 +58,23 @@ class Store:
 
     @cached_property
     def experiment_id(self) -> str:
-        name = self.study.name
+        return self.experiment(self.study.name)
+
+    def experiment(self, name: str) -> str:
+        """The id of the experiment with this name, which is made if need be."""
         with self.workspace.lock("store"):
             experiment = self.client.get_experiment_by_name(name)
             if experiment is None:
                 location = None if self.is_server else f"{self.artifact_root}/{name}"
-                return self.client.create_experiment(
-                    name, location, {"mlflow.experimentKind": "custom_model_development"}
-                )
+                tags = {"mlflow.experimentKind": "custom_model_development"}
+                return self.client.create_experiment(name, location, tags)
         if experiment.lifecycle_stage != "active":
             raise StoreError(f'The MLflow experiment "{name}" is deleted. Restore it, or rename the study.')
         return experiment.experiment_id
 
     def latest_training_run(self) -> Run:
         finished = f"tags.`{KIND_TAG}` = 'training' and attributes.status = 'FINISHED'"
-        runs = self.client.search_runs(
-            [self.experiment_id], finished, max_results=1, order_by=["start_time DESC"]
-        )
+        runs = self.client.search_runs([self.experiment_id], finished, max_results=1, order_by=["start_time DESC"])
         if not runs:
             raise StoreError(f"{self.study.name} has no finished run yet. Start one with creditglm run.")
         return runs[0]
@@ -105,9 +105,7 @@ class Store:
     def _follow_move(self, database: Path) -> None:
         """MLflow stores absolute paths. Its default experiment's tells where the workspace used to be."""
         with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-            [(location,)] = connection.execute(
-                "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
-            )
+            [(location,)] = connection.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0")
             old_root = location.removesuffix("/0")
             if old_root == self.artifact_root or not old_root.endswith("/artifacts"):
                 return

@@ -33,9 +33,7 @@ def assess(evaluation: Evaluation, study: Study, champion: Champion | None) -> A
     duels, gates = {}, {}
     for judged in comparison.ranked:
         name, model = judged.variant.name, judged.model
-        duels[name] = (
-            arena.duel(model, times_odds(judged.fit.test, model.record.odds_factor)) if arena else None
-        )
+        duels[name] = arena.duel(model, times_odds(judged.fit.test, model.record.odds_factor)) if arena else None
         gates[name] = [
             *own_gates(judged, split.data.roles.prohibited, study.gates),
             champion_gate(duels[name], study.gates),

@@ -26,9 +26,7 @@ def boosted_benchmark(comparison: Comparison, seed: int) -> Benchmark | None:
 
     evaluation, winner = comparison.evaluation, comparison.winner
     final, train = evaluation.prepared.final, evaluation.split.train
-    columns = sorted(
-        {column for judged in comparison.ranked if not judged.barred for column in judged.model.columns}
-    )
+    columns = sorted({column for judged in comparison.ranked if not judged.barred for column in judged.model.columns})
     if not columns:
         return None
     values = [final.sample.rows.column(column).values for column in columns]

@@ -16,7 +16,9 @@ from creditglm.study.options import EventIs
 from creditglm.tables.table import Table
 from creditglm.training.suspicions import LEAKING_AUC, strength_alone
 
-_PROHIBITED = r"\b(sex|gender|marital|married|race|ethnic\w*|religio\w*|nationality|citizen\w*|foreign|disab\w*|pregnan\w*)\b"
+_PROHIBITED = (
+    r"\b(sex|gender|marital|married|race|ethnic\w*|religio\w*|nationality|citizen\w*|foreign|disab\w*|pregnan\w*)\b"
+)
 _CODE = r"\b(code|cd|type|category|class|status|purpose|region|branch|zip|postcode|state|segment|product|occupation)\b"
 _QUANTITY = r"\b(num|number|no|count|cnt|n|years?|months?|age|amount|rate|length|inquir\w*|enquir\w*)\b"
 _GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"})
@@ -37,11 +39,7 @@ def _words(header: str) -> str:
 def _yaml(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
-    is_plain = re.fullmatch(r"[A-Za-z][\w./-]*", str(value)) and str(value).lower() not in (
-        "true",
-        "false",
-        "null",
-    )
+    is_plain = re.fullmatch(r"[A-Za-z][\w./-]*", str(value)) and str(value).lower() not in ("true", "false", "null")
     return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
 
 
@@ -70,9 +68,7 @@ class _Draft:
         self._left_out = {name: why for name in rest if (why := self._why_unusable(name))}
         self._predictors = [name for name in rest if name not in self._left_out]
         if not self._predictors:
-            raise DataError(
-                f"{table.origin.name} has no column that could be a predictor. Check the extract."
-            )
+            raise DataError(f"{table.origin.name} has no column that could be a predictor. Check the extract.")
         self._coded = [name for name in self._predictors if self._is_coded(name)]
 
     def lines(self, source: Source, name: str) -> Iterator[str]:
@@ -95,9 +91,7 @@ class _Draft:
         column = self._frame[name]
         if self._table.types[name].kind == "text":
             return bool(
-                column.is_unique
-                and column.notna().all()
-                and not column.iloc[:50].astype("str").str.contains(" ").any()
+                column.is_unique and column.notna().all() and not column.iloc[:50].astype("str").str.contains(" ").any()
             )
         return numbers_the_rows(column) and is_headed_like_an_id(name)
 
@@ -108,9 +102,7 @@ class _Draft:
             return "the same in every row"
         if numbers_the_rows(column) or (is_headed_like_an_id(name) and distinct > len(column) / 10):
             return "an id or a row number"
-        if self._table.types[name].kind == "text" and distinct > min(
-            _MOST_LEVELS, max(len(column) / 10, _MOST_CODES)
-        ):
+        if self._table.types[name].kind == "text" and distinct > min(_MOST_LEVELS, max(len(column) / 10, _MOST_CODES)):
             return f"{distinct:,} different values, as in free text"
         if self._strengths[name] > LEAKING_AUC:
             return "it almost reproduces the target, so it may be known only afterwards"
@@ -118,19 +110,12 @@ class _Draft:
 
     def _is_coded(self, name: str) -> bool:
         column = self._frame[name].dropna()
-        if (
-            self._table.types[name].kind != "number"
-            or not (np.isfinite(column) & (column == column.round())).all()
-        ):
+        if self._table.types[name].kind != "number" or not (np.isfinite(column) & (column == column.round())).all():
             return False
         distinct, words = column.nunique(), _words(name)
         if re.search(_CODE, words):
             return 2 < distinct <= min(_MOST_LEVELS, len(column) / 10)
-        return (
-            2 < distinct <= _MOST_CODES
-            and column.between(0, _MOST_CODES).all()
-            and not re.search(_QUANTITY, words)
-        )
+        return 2 < distinct <= _MOST_CODES and column.between(0, _MOST_CODES).all() and not re.search(_QUANTITY, words)
 
     def _target_lines(self) -> Iterator[str]:
         is_good = self._event.lower() in _GOOD_LABELS or (
@@ -150,12 +135,8 @@ class _Draft:
     def _role_lines(self) -> Iterator[str]:
         if self._ids:
             yield f"id: {_yaml(min(self._ids, key=lambda name: not is_headed_like_an_id(name)))}"
-        usable = [
-            name for name in self._dates if name not in self._table.doubts and self._frame[name].notna().all()
-        ]
-        usable = [
-            name for name in usable if not re.search(r"\b(birth|dob|last|next|closed?)\b", _words(name))
-        ]
+        usable = [name for name in self._dates if name not in self._table.doubts and self._frame[name].notna().all()]
+        usable = [name for name in usable if not re.search(r"\b(birth|dob|last|next|closed?)\b", _words(name))]
         if usable:
             yield f"date: {_yaml(usable[0])}  # to test on the latest loans, add split: {{date: {_yaml(usable[0])}}}"
         if self._coded:
@@ -191,9 +172,7 @@ class _Draft:
             return f"log1p({term})"
         return (
             f"ns({term}, 2)"
-            if len(column) >= 2_000
-            and column.min() < column.quantile(0.4)
-            and column.quantile(0.6) < column.max()
+            if len(column) >= 2_000 and column.min() < column.quantile(0.4) and column.quantile(0.6) < column.max()
             else term
         )
 
@@ -208,9 +187,7 @@ class _Draft:
         if self._table.types[name].kind != "number" or name in self._coded:
             return []
         special = [
-            code
-            for code in _SPECIAL_CODES
-            if code in (column.min(), column.max()) and (column == code).sum() > 1
+            code for code in _SPECIAL_CODES if code in (column.min(), column.max()) and (column == code).sum() > 1
         ]
         values, rule = column[~column.isin(special)], [f"special: {special}"] if special else []
         # Ages and employment are in years if most of them could be.

@@ -32,9 +32,7 @@ class Footprint(Frozen):
         bits = np.zeros(8 * (_BITS_PER_ROW * max(len(frame), 1000) // 8), dtype=bool)
         for places in _probes(frame[columns], len(bits)):
             bits[places] = True
-        return cls(
-            columns=tuple(columns), kinds=kinds, bits=base64.b64encode(np.packbits(bits).tobytes()).decode()
-        )
+        return cls(columns=tuple(columns), kinds=kinds, bits=base64.b64encode(np.packbits(bits).tobytes()).decode())
 
     def holds(self, frame: pd.DataFrame) -> Mask | None:
         """None if the table no longer has the columns that tell."""

@@ -72,9 +72,7 @@ def _verified_fit(judged: Judged) -> Gate:
         passed, figure = False, "it could not be fitted in every fold"
     else:
         passed, figure = True, "optimum verified" + (", with Firth's penalty" if separated else "")
-    return _gate(
-        "verified_fit", passed, figure, "a verified optimum in every fold, and no complete separation"
-    )
+    return _gate("verified_fit", passed, figure, "a verified optimum in every fold, and no complete separation")
 
 
 def _auc(metrics: dict[str, float], rules: GateRules) -> Gate:

@@ -73,10 +73,7 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
     held_out = np.any(split.folds, axis=0)
     fold_rows = held_out & _scored_by_all([fit.out_of_fold for fit in fitted if fit.out_of_fold is not None])
     test_rows = _scored_by_all([fit.test for fit in fitted])
-    for side, event in (
-        ("held-out training", split.train.event[fold_rows]),
-        ("test", split.test.event[test_rows]),
-    ):
+    for side, event in (("held-out training", split.train.event[fold_rows]), ("test", split.test.event[test_rows])):
         if event.all() or not event.any():
             causes = "; ".join(dict.fromkeys(cause for fit in fitted for cause in fit.unscored_test_rows))
             raise DataError(
@@ -126,9 +123,7 @@ class _Judge:
         if fit.out_of_fold is not None:
             out_of_fold = scored(train, fit.out_of_fold).take(self._fold_rows)
             try:
-                cutoff = choose_cutoff(
-                    self._study.cutoff, out_of_fold.in_population(factor), self._fold_stakes
-                )
+                cutoff = choose_cutoff(self._study.cutoff, out_of_fold.in_population(factor), self._fold_stakes)
             except DataError as error:
                 barred = barred or str(error)
 
@@ -143,7 +138,7 @@ class _Judge:
         )
         calibrated, live = calibration(test), test.recalibrated(factor)
         on_test = _ranking_metrics(test) | calibrated.metrics()
-        metrics = model.metrics | _prefixed("oof", _ranking_metrics(out_of_fold) if out_of_fold else {})
+        metrics = _prefixed("oof", _ranking_metrics(out_of_fold) if out_of_fold else {}) | model.metrics
         if cutoff is not None:
             at_cutoff = np.array([cutoff])
             on_test |= confusion(live, at_cutoff).iloc[0].to_dict()

@@ -50,9 +50,7 @@ class Prepared:
             column = rows.column(name)
             blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
             if isinstance(coding, NumericCoding):
-                learned = (
-                    "a blank is not scored" if coding.fill is None else f"a blank takes {coding.fill:,.6g}"
-                )
+                learned = "a blank is not scored" if coding.fill is None else f"a blank takes {coding.fill:,.6g}"
             else:
                 learned = f"{len(coding.levels)} levels, the first being {coding.levels[0]}"
                 learned += f"; {len(coding.pooled)} rare ones pooled" if coding.pooled else ""

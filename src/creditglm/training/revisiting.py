@@ -9,9 +9,7 @@ from creditglm.training.splitting import Split
 from creditglm.training.variants import penalty_of
 
 
-def with_training_rows(
-    models: list[Model], formula_names: list[str], split: Split, study: Study
-) -> list[FittedModel]:
+def with_training_rows(models: list[Model], formula_names: list[str], split: Split, study: Study) -> list[FittedModel]:
     roles = split.data.roles
     sample = Sample(split.train, roles.options)
     return [

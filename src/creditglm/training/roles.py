@@ -36,28 +36,21 @@ class Roles:
 
     @property
     def predictors(self) -> list[str]:
-        return list(
-            dict.fromkeys(column for formula in self.formulas.values() for column in formula.columns())
-        )
+        return list(dict.fromkeys(column for formula in self.formulas.values() for column in formula.columns()))
 
     @property
     def essential(self) -> list[str]:
         """The columns, other than target and predictors, without which a row cannot be used."""
         return list(
             dict.fromkeys(
-                filter(
-                    None,
-                    [self.id, self.date, self.split_date, self.group, self.weights, *self.money.values()],
-                )
+                filter(None, [self.id, self.date, self.split_date, self.group, self.weights, *self.money.values()])
             )
         )
 
     def within(self, columns: set[str]) -> "Roles":
         """Without the parts whose columns are missing, so that the rest can still be validated."""
         singles = {
-            key: None
-            for key in ("id", "date", "split_date", "group", "weights")
-            if getattr(self, key) not in columns
+            key: None for key in ("id", "date", "split_date", "group", "weights") if getattr(self, key) not in columns
         }
         return replace(
             self,
@@ -118,9 +111,7 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         split_date=split_date,
         group=group,
         weights=weights,
-        money={
-            name: header(name, "economics") for name in (study.economics.columns() if study.economics else ())
-        },
+        money={name: header(name, "economics") for name in (study.economics.columns() if study.economics else ())},
         prohibited=prohibited,
         segments=tuple(header(name, "segments") for name in study.segments),
         rules=rules,

@@ -57,9 +57,7 @@ def _test_rows(data: ValidatedData, rule: SplitRule) -> tuple[Mask, str]:
 
     is_test = np.zeros(len(frame), dtype=bool)
     size = int(np.clip(np.ceil(rule.test_size * len(frame) - 1e-9), 2, len(frame) - 2))
-    _, rows = train_test_split(
-        np.arange(len(frame)), test_size=size, random_state=rule.seed, stratify=data.loans.event
-    )
+    _, rows = train_test_split(np.arange(len(frame)), test_size=size, random_state=rule.seed, stratify=data.loans.event)
     is_test[rows] = True
     return is_test, f"stratified, {drawn}"
 
@@ -79,9 +77,7 @@ def _folds(train: Loans, group: str | None, seed: int) -> list[Mask]:
     else:
         codes, groups = pd.factorize(train.frame[group])
         if len(groups) < FOLDS:
-            raise DataError(
-                f'The training rows have {len(groups)} values of "{group}"; {FOLDS} folds need more.'
-            )
+            raise DataError(f'The training rows have {len(groups)} values of "{group}"; {FOLDS} folds need more.')
         splits = GroupKFold(FOLDS, shuffle=True, random_state=seed).split(rows, groups=codes)
     rarer = min(np.count_nonzero(train.event), np.count_nonzero(~train.event))
     count = 1 if len(train) >= _ONE_FOLD_ROWS and rarer >= _ONE_FOLD_EVENTS else FOLDS

@@ -46,8 +46,6 @@ def strength_alone(column: pd.Series, event: Mask) -> float:
 
     halves, rates = np.random.default_rng(0).random(len(event)) < 0.5, np.empty(len(event))
     for half in (halves, ~halves):
-        events, counts = (
-            np.bincount(codes[~half], amounts, codes.max() + 1) for amounts in (event[~half], None)
-        )
+        events, counts = (np.bincount(codes[~half], amounts, codes.max() + 1) for amounts in (event[~half], None))
         rates[half] = ((events + event.mean()) / (counts + 1))[codes[half]]
     return auc(Scored(rates, event, np.ones(len(event)))).value

@@ -57,8 +57,6 @@ class Validation:
     def passed_data(self) -> ValidatedData:
         """The only way to the rows, so that data that failed can never be fitted."""
         if self._data is None:
-            heading = (
-                [f"The data has {counted(len(self.failures), 'problem')}."] if len(self.failures) > 1 else []
-            )
+            heading = [f"The data has {counted(len(self.failures), 'problem')}."] if len(self.failures) > 1 else []
             raise DataError("\n\n".join([*heading, *map(str, self.failures)]))
         return self._data

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from creditglm.study.options import LinkName, Penalty
 from creditglm.study.schema import FormulaSpec, Study
 
+_LOGIT_ONLY: tuple[LinkName, ...] = ("logit",)
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -22,7 +24,7 @@ def variants_of(study: Study) -> list[Variant]:
     return [
         Variant(name, spec.formula, link)
         for name, spec in study.formulas.items()
-        for link in (("logit",) if spec.penalty else dict.fromkeys(study.links))
+        for link in (_LOGIT_ONLY if spec.penalty else dict.fromkeys(study.links))
     ]
 
 
