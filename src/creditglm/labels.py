@@ -13,6 +13,7 @@ from creditglm.arrays import Floats, Integers, Mask
 
 BLANK = "(blank)"
 OTHER = "(other)"
+_FIRST_ROWS = 20_000  # these mostly show every level, which saves a look at the rest
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _TRUTHS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(["no", "n", "false", "f", "0"], "no")
 _NUMERIC_KINDS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "empty"})
@@ -60,18 +61,25 @@ def in_level_order(labels: Iterable[str]) -> list[str]:
 
 def to_factor(column: pd.Series | np.ndarray) -> Factor:
     """The labels that occur, in level order; a blank is the level BLANK."""
+    if isinstance(column, pd.Series) and len(column) == 1:  # an applicant is waiting
+        value = column.array[0]
+        return Factor(np.zeros(1, dtype=np.int8), (BLANK if pd.isna(value) else label_of(value),))
     if isinstance(column.dtype, pd.CategoricalDtype):
-        categorical = pd.Categorical(column)
-        codes, values = categorical.codes, categorical.categories
+        codes, values = column.array.codes, column.array.categories  # type: ignore[union-attr]
     else:
         codes, values = pd.factorize(column)
-    labels = [*map(label_of, values.tolist()), BLANK]
-    occurs = np.zeros(len(labels), dtype=bool)
-    occurs[codes] = True  # pandas codes a blank as -1, which is BLANK's place
-    levels = in_level_order(label for label, found in zip(labels, occurs, strict=True) if found)
+    occurs = np.zeros(len(values) + 1, dtype=bool)
+    occurs[codes[:_FIRST_ROWS]] = True  # pandas codes a blank as -1, which is the last place
+    if not occurs[:-1].all():
+        occurs[codes[_FIRST_ROWS:]] = True
+    elif len(codes):
+        occurs[-1] = codes.min() < 0
+    written = zip([*values.tolist(), ""], occurs.tolist(), strict=True)
+    labels = [label_of(value) if found else None for value, found in written]
+    levels = in_level_order(filter(None, labels))
     places = {level: place for place, level in enumerate(levels)}
-    new_codes = [places.get(label, 0) for label in labels]
-    return Factor(codes, tuple(labels)).recoded(new_codes if occurs[-1] else new_codes[:-1], levels)
+    new_codes = [places[label] if label else 0 for label in labels]
+    return Factor(codes, ()).recoded(new_codes if occurs[-1] else new_codes[:-1], levels)
 
 
 def folded(label: str) -> str:

@@ -1,13 +1,14 @@
 """What training learns about each column: its kind, its levels, and what a blank becomes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats, Mask, quantiles
 from creditglm.encoding.faults import Fault
 from creditglm.encoding.screens import screened, screened_labels
 from creditglm.errors import DataError
@@ -60,12 +61,15 @@ class CategoricalCoding(Frozen):
     pooled: tuple[str, ...] = ()  # rare levels, which count as OTHER
     screen: Screen | None = None
 
+    @cached_property
+    def places(self) -> dict[str, int]:
+        places = {level: place for place, level in enumerate(self.levels)}
+        return places | dict.fromkeys(self.pooled, places.get(OTHER, -1))
+
     def apply(self, name: str, found: Factor) -> Column:
         if found.levels == self.levels:
             return Column(found, None)
-        places = {level: place for place, level in enumerate(self.levels)}
-        places |= dict.fromkeys(self.pooled, places.get(OTHER, -1))
-        labels = screened_labels(found.levels, self.screen)
+        places, labels = self.places, screened_labels(found.levels, self.screen)
         codes = [places.get(level or "", -1) for level in match_levels(labels, places)]
         faults = []
         if -1 in codes:
@@ -112,15 +116,8 @@ def _learn_numeric(name: str, numbers: Floats, options: EncodingOptions) -> Nume
     if blank.all():
         raise DataError(f'Column "{name}" is blank in every training row. Leave it out of the formula.')
     had_blanks = bool(blank.any())
-    fill = _median(numbers[~blank] if had_blanks else numbers) if options.missing == "impute" else None
+    fill = quantiles(numbers[~blank] if had_blanks else numbers, [0.5])[0] if options.missing == "impute" else None
     return NumericCoding(fill=fill, had_blanks=had_blanks, screen=screen)
-
-
-def _median(numbers: Floats) -> float:
-    # np.median partitions at several places, which leaves NumPy's vectorised path and takes 5x as long.
-    middle = len(numbers) // 2
-    parted = np.partition(numbers, middle)
-    return float(parted[middle] if len(numbers) % 2 else parted[middle] / 2 + parted[:middle].max() / 2)
 
 
 def _learn_categorical(name: str, found: Factor, options: EncodingOptions) -> CategoricalCoding:

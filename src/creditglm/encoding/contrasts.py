@@ -26,8 +26,8 @@ def with_blank_indicators(formula: Formula, rows: TrainingRows) -> Formula:
     """Add is.na(x) for each numeric column whose training blanks take the median."""
     present = {term[0].source for term in formula.terms if len(term) == 1}
     indicators: dict[str, Term] = {}
+    rows.read_columns(formula.columns())
     for name in (name for variable in formula.variables() for name in _filled_names(variable)):
-        rows.column(name.column)
         coding = rows.encoding.columns[name.column]
         indicator = Call(name.place, "is.na", (name,))
         if isinstance(coding, NumericCoding) and coding.had_blanks and indicator.source not in present:

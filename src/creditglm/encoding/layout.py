@@ -16,6 +16,7 @@ from creditglm.formula.tree import Node
 from creditglm.formula.values import Basis, Value
 from creditglm.frozen import Frozen
 from creditglm.labels import Factor
+from creditglm.solver.blocks import for_each_block
 from creditglm.solver.design import CELL_TYPE, Design
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
@@ -102,7 +103,7 @@ class Layout(Frozen):
         ends = np.cumsum([int(self.intercept), *(term.width for term in self.terms)]).tolist()
         return list(map(slice, ends[:-1], ends[1:]))
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.spans[-1].stop if self.terms else int(self.intercept)
 
@@ -111,9 +112,13 @@ class Layout(Frozen):
         parts = [*(part for term in self.terms for part in term.parts), *self.offsets]
         return list({part.expression: part for part in parts}.values())
 
-    @property
+    @cached_property
     def variables(self) -> list[Node]:
         return [part.node for part in self.parts]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for node in self.variables for column in node.columns()))
 
     def offset(self, rows: EncodedRows) -> Floats | None:
         return np.sum([rows.value(part.node) for part in self.offsets], axis=0) if self.offsets else None
@@ -123,6 +128,7 @@ class Layout(Frozen):
         dense: dict[int, Floats | float] = {0: 1.0} if self.intercept else {}
         slots: list[tuple[Integers, Integers, Floats | None]] = []
         unseen = []
+        rows.read_columns(self.columns)
         for term, span in zip(self.terms, self.spans, strict=True):
             cells = term.cells_of(rows)
             if cells is not None and term.unseen:
@@ -150,10 +156,14 @@ def _assembled(
         cells=np.empty((len(slots), rows), dtype=CELL_TYPE),
         values=np.array(products).reshape(len(products), rows),
     )
-    for line, column in zip(design.dense, design.dense_columns, strict=True):
-        line[:] = dense[column]
-    for line, (table, cells, _) in zip(design.cells, slots, strict=True):
-        table.take(cells, out=line, mode="clip")
+
+    def fill(block: slice) -> None:
+        for line, column in zip(design.dense, design.dense_columns, strict=True):
+            line[block] = values[block] if isinstance(values := dense[column], np.ndarray) else values
+        for line, (table, cells, _) in zip(design.cells, slots, strict=True):
+            table.take(cells[block], out=line[block], mode="clip")
+
+    for_each_block(fill, rows)
     return design
 
 

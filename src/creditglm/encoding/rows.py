@@ -14,6 +14,7 @@ from creditglm.formula.values import Basis, Learned, Value
 from creditglm.frozen import Frozen
 from creditglm.labels import Factor
 from creditglm.names import Headers
+from creditglm.solver.blocks import for_each_column
 from creditglm.study.options import EncodingOptions
 
 
@@ -33,7 +34,8 @@ class EncodedRows:
     def __init__(self, frame: pd.DataFrame, encoding: Encoding) -> None:
         self.frame = frame
         self.encoding = encoding
-        self._headers = Headers(map(str, frame.columns))
+        self._labels = frame.columns.tolist()
+        self._headers = Headers(map(str, self._labels))
         self._columns: dict[str, Column] = {}
         self._values: dict[str, Value] = {}
         self._faults: dict[str, Fault] = {}
@@ -45,12 +47,16 @@ class EncodedRows:
         header = self._headers.require(name)
         if self._headers.all.count(header) > 1:
             raise DataError(f'The table has several columns named "{header}". Rename or drop the others.')
-        return self.frame[self.frame.columns[self._headers.all.index(header)]]
+        return self.frame[self._labels[self._headers.all.index(header)]]
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
             self._columns[name] = self._read_column(name)
         return self._columns[name]
+
+    def read_columns(self, names: Iterable[str]) -> None:
+        """Several at once, which is quicker."""
+        for_each_column(self.column, [name for name in names if name not in self._columns], len(self))
 
     def value(self, node: Node) -> Value:
         if isinstance(node, Constant):

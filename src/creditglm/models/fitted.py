@@ -36,7 +36,7 @@ class FittedModel(Model):
     @property
     def deviance_residuals(self) -> pd.Series:
         problem = self.plan.sample.problem(self.plan.layout)
-        residuals = deviance_residuals(problem, self.link, problem.predictor(self.beta))
+        residuals = deviance_residuals(problem, self.link, self.beta)
         return pd.Series(residuals, self.plan.sample.rows.frame.index, name="residual")
 
     def term_tests(self) -> pd.DataFrame:

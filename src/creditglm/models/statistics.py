@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy import special
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, quantiles
 from creditglm.frozen import Frozen
 from creditglm.solver.blocks import for_each_block
 from creditglm.solver.estimate import Estimate, null_deviance
-from creditglm.solver.likelihood import row_terms
+from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
 
@@ -53,34 +53,35 @@ def chi_square_p(statistic: float, df: float) -> float:
     return float(special.chdtrc(df, max(statistic, 0))) if df > 0 else math.nan
 
 
-def deviance_residuals(problem: Problem, link: Link, eta: Floats) -> Floats:
-    residuals = np.empty(len(problem))
-
-    def fill(block: slice) -> None:
-        deviances = -2 * row_terms(link, eta[block], problem.event[block]).log_likelihood
-        residuals[block] = np.sqrt(np.abs(deviances)) * (2.0 * problem.event[block] - 1)
-
-    for_each_block(fill, len(problem))
-    return residuals if problem.weights is None else residuals * np.sqrt(problem.weights)
+def deviance_residuals(problem: Problem, link: Link, beta: Floats) -> Floats:
+    return _residuals_and_hits(problem, link, beta)[0]
 
 
 def fit_statistics(problem: Problem, link: Link, estimate: Estimate, intercept: bool) -> FitStatistics:
-    eta = problem.predictor(np.nan_to_num(estimate.coefficients))
-    residuals = np.sort(deviance_residuals(problem, link, eta))
-    places = np.linspace(0, len(residuals) - 1, 5)
-    below, above = residuals[np.floor(places).astype(int)], residuals[np.ceil(places).astype(int)]
-
-    weighted = link.probability(eta) * (1 if problem.weights is None else problem.weights)
-    among_events, rate = np.sum(weighted * problem.event), problem.event_rate
+    residuals, hits = _residuals_and_hits(problem, link, np.nan_to_num(estimate.coefficients))
     parameters = int(np.count_nonzero(~np.isnan(estimate.coefficients)))
     return FitStatistics(
         rows=len(problem),
         events=int(np.count_nonzero(problem.event)),
         total_weight=problem.total_weight,
         null_deviance=null_deviance(problem, link, intercept),
-        residual_deviance=float(np.sum(residuals**2)),
+        residual_deviance=float(np.einsum("i,i", residuals, residuals)),
         df_null=len(problem) - intercept,
         df_residual=None if estimate.covariance_root is None else len(problem) - parameters,
-        tjur_r2=(among_events / rate - (weighted.sum() - among_events) / (1 - rate)) / problem.total_weight,
-        residual_quantiles=tuple(below + (above - below) * (places % 1)),
+        tjur_r2=hits @ [1 / problem.event_rate, 1 / (1 - problem.event_rate)] / problem.total_weight - 1,
+        residual_quantiles=tuple(quantiles(residuals, [0, 0.25, 0.5, 0.75, 1])),
     )
+
+
+def _residuals_and_hits(problem: Problem, link: Link, beta: Floats) -> tuple[Floats, Floats]:
+    """The second is the summed probability of the true outcome, for events and for the other rows."""
+    likelihood, residuals = Likelihood(problem, link, np.ones(len(beta), dtype=bool)), np.empty(len(problem))
+
+    def fill(block: slice) -> Floats:
+        logs, event = likelihood.block_terms(block, beta, False).log_likelihood, problem.event[block]
+        weights = 1.0 if problem.weights is None else problem.weights[block]
+        np.copysign(np.sqrt(np.abs(logs) * (2 * weights)), event - 0.5, out=residuals[block])
+        hits = np.exp(logs) * weights
+        return np.array([among_events := hits @ event, hits.sum() - among_events])
+
+    return residuals, np.sum(for_each_block(fill, len(problem)), axis=0)

@@ -1,6 +1,6 @@
 """Work on rows in cache-sized blocks, shared among threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -10,8 +10,9 @@ import numba
 import scipy.linalg  # noqa: F401  (loads the BLAS that the controller has to find)
 from threadpoolctl import ThreadpoolController
 
-BLOCK_ROWS = 16_384
+BLOCK_ROWS = 32_768
 _MOST_THREADS = 8  # beyond this the passes wait for memory
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -19,15 +20,27 @@ def in_threads(work: Callable[[list[slice]], Result], rows: int) -> list[Result]
     """Give each thread its share of the blocks. The shares are fixed, so sums repeat exactly."""
     count = max(1, -(-rows // BLOCK_ROWS))
     blocks = [slice(rows * index // count, rows * (index + 1) // count) for index in range(count)]
-    threads = min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS, count)  # type: ignore[attr-defined]
+    threads = min(thread_count(), count)
     if threads == 1:
         return [work(blocks)]
     with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, [blocks[thread::threads] for thread in range(threads)]))
 
 
-def for_each_block(work: Callable[[slice], object], rows: int) -> None:
-    in_threads(lambda blocks: [work(block) for block in blocks], rows)
+def for_each_block(work: Callable[[slice], Result], rows: int) -> list[Result]:
+    return [result for share in in_threads(lambda blocks: list(map(work, blocks)), rows) for result in share]
+
+
+def for_each_column(work: Callable[[Item], Result], columns: Iterable[Item], rows: int) -> list[Result]:
+    """In order. Short columns are not worth a thread."""
+    if rows < 2 * BLOCK_ROWS:
+        return list(map(work, columns))
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(work, columns))
+
+
+def thread_count() -> int:
+    return min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS)  # type: ignore[attr-defined]
 
 
 def single_threaded_blas() -> AbstractContextManager[object]:

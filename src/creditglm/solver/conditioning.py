@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from creditglm.arrays import Floats, Mask
-from creditglm.solver.blocks import for_each_block
+from creditglm.solver.blocks import for_each_block, single_threaded_blas
 from creditglm.solver.design import Design
 from creditglm.solver.linear import independent_columns
 from creditglm.solver.problem import Problem, evenly_spaced
@@ -70,11 +70,12 @@ class Conditioned:
 
 def condition(problem: Problem) -> Conditioned:
     dense = problem.design.dense_columns
-    conditioned = _condition(problem, usable=np.ones(len(dense), dtype=bool))
-    usable = conditioned.kept[dense]
-    # An aliased column must not be mixed into later ones, or it would get a coefficient through them.
-    mixed_in = np.triu(conditioned.basis, 1)[~usable].any()
-    return _condition(problem, usable) if mixed_in else conditioned
+    with single_threaded_blas():
+        conditioned = _condition(problem, usable=np.ones(len(dense), dtype=bool))
+        usable = conditioned.kept[dense]
+        # An aliased column must not be mixed into later ones, or it would get a coefficient through them.
+        mixed_in = np.triu(conditioned.basis, 1)[~usable].any()
+        return _condition(problem, usable) if mixed_in else conditioned
 
 
 def _condition(problem: Problem, usable: Mask) -> Conditioned:

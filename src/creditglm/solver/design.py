@@ -112,9 +112,7 @@ class GramSum:
         dense = design.dense[:, block]
         weighted = dense * weights
         self._mixed[design.dense_columns] += weighted @ dense.T
-        kernels.add_products(
-            design.cells, design.values, block.start, weights, weighted.T.copy(), self._coded, self._mixed
-        )
+        kernels.add_products(design.cells, design.values, block.start, weights, weighted, self._coded, self._mixed)
 
     @staticmethod
     def total(shares: "list[GramSum]") -> Floats:

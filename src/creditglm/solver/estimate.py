@@ -11,6 +11,7 @@ from creditglm.solver.blocks import single_threaded_blas
 from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.design import Design
 from creditglm.solver.likelihood import Firth, Likelihood, Ridge
+from creditglm.solver.linear import Cholesky
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
 from creditglm.solver.scoring import Checkpoint, descend, optimum
@@ -37,8 +38,8 @@ def estimate(conditioned: Conditioned, link: Link, guess: Floats | None = None) 
         raise FitError("Every column of the design is zero. Add an intercept, or a predictor that varies.")
     with single_threaded_blas():
         likelihood = Likelihood(problem, link, kept)
-        start = _start(conditioned, likelihood, guess)
-        for reached in descend(likelihood, start):
+        start, factor = _start(conditioned, likelihood, guess)
+        for reached in descend(likelihood, start, factor=factor):
             separation = find_separation(conditioned, likelihood, start, reached)
             if separation or reached.converged:
                 break
@@ -57,8 +58,8 @@ def least_deviance(conditioned: Conditioned, link: Link, guess: Floats | None = 
     """The deviance that maximum likelihood reaches or, under separation, approaches."""
     with single_threaded_blas():
         likelihood = Likelihood(conditioned.problem, link, conditioned.kept)
-        start = _start(conditioned, likelihood, guess)
-        return optimum(likelihood, start, _DEVIANCE_TOLERANCE).point.objective
+        start, factor = _start(conditioned, likelihood, guess)
+        return optimum(likelihood, start, _DEVIANCE_TOLERANCE, factor).point.objective
 
 
 def null_deviance(problem: Problem, link: Link, intercept: bool) -> float:
@@ -94,27 +95,25 @@ def _refuse_undetermined(checkpoint: Checkpoint) -> None:
         )
 
 
-def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | None) -> Floats:
-    """The caller's guess if it beats a flat start; otherwise that, improved on the pilot sample."""
-    problem, link, kept = likelihood.problem, likelihood.link, likelihood.kept
-    flat = _flat_start(conditioned, link, kept)
-    pilot = conditioned.pilot
+def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | None) -> tuple[Floats, Cholesky | None]:
+    """The caller's guess if it beats a flat start, or else the pilot sample's fit; with the pilot's information."""
+    flat, pilot = _flat_start(conditioned, likelihood.link, likelihood.kept), conditioned.pilot
+    judge = Ridge(pilot, likelihood.link, likelihood.kept, flat, pilot.mean_weight) if pilot else likelihood
     if guess is not None:
-        judge = Likelihood(pilot or problem, link, kept)
-        offered = conditioned.from_original(np.nan_to_num(guess))[kept]
-        if judge.at(offered, False).objective < judge.at(flat, False).objective:
-            return offered
+        offered = judge.at(conditioned.from_original(np.nan_to_num(guess))[likelihood.kept], pilot is not None)
+        if offered.objective < judge.at(flat, False).objective:
+            return offered.beta, None if offered.information is None else Cholesky.of(offered.information)
     if pilot is None:
-        return flat
-    ridge = Ridge(pilot, link, kept, centre=flat, strength=pilot.total_weight / len(pilot))
-    return optimum(ridge, flat, _PILOT_TOLERANCE).point.beta
+        return flat, None
+    reached = optimum(judge, flat, _PILOT_TOLERANCE)
+    return reached.point.beta, reached.factor
 
 
 def _flat_start(conditioned: Conditioned, link: Link, kept: Mask) -> Floats:
     """The overall event rate for every row, if the first column is an intercept; otherwise zero."""
     problem, design = conditioned.problem, conditioned.problem.design
     start = np.zeros(design.width)
-    if len(design.dense) and np.ptp(design.dense[0]) == 0 and design.dense[0, 0] != 0:
+    if len(design.dense) and design.dense[0, 0] != 0 and (design.dense[0] == design.dense[0, 0]).all():
         level = link.predictor(np.array(problem.event_rate))
         offset = 0 if problem.offset is None else np.median(problem.offset)
         start[design.dense_columns[0]] = (level - offset) / design.dense[0, 0]

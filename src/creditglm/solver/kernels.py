@@ -1,6 +1,6 @@
-"""Compiled loops over the coded part of a design; BLAS does the dense part.
+"""The compiled loops. BLAS does the dense part of a design, and these do the rest.
 
-Each loop covers the rows from `start` on, as many as its per-row argument has. `cells` and `values`
+A loop over a design covers the rows from `start` on, as many as its per-row argument has. `cells` and `values`
 are those of `Design`. None holds the GIL, so blocks of rows run in threads.
 """
 
@@ -10,6 +10,32 @@ import numpy as np
 from creditglm.arrays import Floats, Integers
 
 _compiled = numba.njit(nogil=True, cache=True, fastmath={"contract", "reassoc"})
+
+PIECES_PER_UNIT, DEGREE = 32, 7
+
+
+@_compiled
+def read_pieces(pieces: Floats, low: float, eta: Floats, outcome: Integers, terms: Floats) -> int:
+    """Fill in `RowTerms`. A row beyond the pieces gets NaN, and the count of those is returned."""
+    beyond = 0
+    for row in range(len(eta)):
+        place = (eta[row] - low) * PIECES_PER_UNIT
+        if not 0 <= place < len(pieces):
+            terms[0, row] = np.nan
+            beyond += 1
+            continue
+        piece, side = np.uint32(place), outcome[row]
+        at = place - piece - 0.5
+        value, slope = pieces[piece, side, DEGREE], 0.0
+        for power in range(DEGREE - 1, -1, -1):
+            value, slope = value * at + pieces[piece, side, power], slope * at + value
+        terms[0, row], terms[1, row] = value, slope * PIECES_PER_UNIT
+        if len(terms) > 2:  # the information is minus the product of the two outcomes' scores
+            other = 0.0
+            for power in range(DEGREE, 0, -1):
+                other = other * at + power * pieces[piece, np.uint8(1 - side), power]
+            terms[2, row] = -slope * other * PIECES_PER_UNIT**2
+    return beyond
 
 
 @_compiled
@@ -41,13 +67,14 @@ def add_products(
 ) -> None:
     """Add each pair of slots once to `coded`, and each slot with the weighted `dense` row to `mixed`."""
     stop = start + len(weights)
+    by_row = dense.T.copy() if len(cells) else dense
     for slot in range(len(cells)):
         columns = cells[slot, start:stop]
         scales = values[slot, start:stop] if slot < len(values) else np.ones(len(weights))
         for row in range(len(columns)):
             column, scale = columns[row], scales[row]
-            for line in range(dense.shape[1]):
-                mixed[column, line] += scale * dense[row, line]
+            for line in range(by_row.shape[1]):
+                mixed[column, line] += scale * by_row[row, line]
         amounts = weights * scales
         for other in range(slot + 1):
             partners = cells[other, start:stop]

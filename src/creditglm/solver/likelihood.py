@@ -1,7 +1,6 @@
 """What the scoring loop minimises. A block of rows gives deviance, score and information; blocks add up."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from creditglm.solver.design import GramSum
 from creditglm.solver.linear import Cholesky
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
+from creditglm.solver.row_terms import RowTerms, row_terms
 
 
 @dataclass(frozen=True)
@@ -22,23 +22,7 @@ class Point:
     score: Floats  # the gradient of -objective / 2
     information: Floats | None  # expected, not observed, as in R
     rounding: float  # how far the objective may be off
-
-
-class RowTerms(NamedTuple):
-    log_likelihood: Floats
-    score: Floats
-    information: Floats
-
-
-def row_terms(link: Link, eta: Floats, event: Mask) -> RowTerms:
-    """What each row of weight 1 contributes, with derivatives taken by its linear predictor."""
-    # A trial step may overflow; the loop then sees an objective that is not finite, and steps back.
-    with np.errstate(all="ignore"):
-        log_p, log_q, log_density = link.logs(eta)
-        happened = event.astype(np.float64)
-        log_likelihood = happened * log_p + (1 - happened) * log_q
-        score = np.exp(log_density - log_likelihood) * (2 * happened - 1)
-        return RowTerms(log_likelihood, score, np.exp(2 * log_density - log_p - log_q))
+    least_surprise: float  # the smallest weighted -log-likelihood of any row
 
 
 @dataclass(frozen=True)
@@ -56,30 +40,31 @@ class Likelihood:
     def at(self, beta: Floats, with_information: bool) -> Point:
         problem, design, full = self.problem, self.problem.design, self.spread(beta)
 
-        def share(blocks: list[slice]) -> tuple[float, Floats, GramSum | None]:
-            deviance, score = 0.0, np.zeros(design.width)
+        def share(blocks: list[slice]) -> tuple[float, float, Floats, GramSum | None]:
+            deviance, surprise, score = 0.0, np.inf, np.zeros(design.width)
             gram = GramSum(design) if with_information else None
             for block in blocks:
-                terms = self.block_terms(block, full)
+                terms = self.block_terms(block, full, with_information)
                 with np.errstate(all="ignore"):
-                    if problem.weights is not None:
-                        terms = RowTerms(*(term * problem.weights[block] for term in terms))
+                    for term in terms[: 2 + with_information] if problem.weights is not None else ():
+                        term *= problem.weights[block]  # type: ignore[index]
                     deviance -= 2 * terms.log_likelihood.sum()
+                    surprise = min(surprise, -terms.log_likelihood.max())
                     score += design.block_totals(block, terms.score)
                     if gram:
                         gram.add(block, terms.information)
-            return deviance, score, gram
+            return deviance, surprise, score, gram
 
-        deviances, scores, grams = zip(*in_threads(share, len(problem)), strict=True)
+        deviances, surprises, scores, grams = zip(*in_threads(share, len(problem)), strict=True)
         information = submatrix(GramSum.total(list(grams)), self.kept) if with_information else None
         rounding = 1e-13 * (sum(deviances) + problem.total_weight)
-        return Point(beta, sum(deviances), np.sum(scores, axis=0)[self.kept], information, rounding)
+        return Point(beta, sum(deviances), sum(scores)[self.kept], information, rounding, min(surprises))
 
-    def block_terms(self, block: slice, full_beta: Floats) -> RowTerms:
+    def block_terms(self, block: slice, full_beta: Floats, with_information: bool = True) -> RowTerms:
         eta = self.problem.design.block_times(block, full_beta)
         if self.problem.offset is not None:
             eta += self.problem.offset[block]
-        return row_terms(self.link, eta, self.problem.event[block])
+        return row_terms(self.link, eta, self.problem.event[block], with_information)
 
 
 @dataclass(frozen=True)

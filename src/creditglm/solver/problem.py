@@ -23,6 +23,10 @@ class Problem:
     def total_weight(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
 
+    @property
+    def mean_weight(self) -> float:
+        return self.total_weight / len(self)
+
     @cached_property
     def event_rate(self) -> float:
         events = np.count_nonzero(self.event) if self.weights is None else self.weights[self.event].sum()

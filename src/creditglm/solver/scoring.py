@@ -19,7 +19,7 @@ from creditglm.solver.linear import Cholesky
 # Distances are score' information^-1 score: the squared way to the optimum, in standard errors.
 VERIFIED = 1e-12
 _NEAR = 0.1
-_GOOD_PROGRESS = 0.03
+_GOOD_PROGRESS = 0.15
 _MOST_STEPS = 300
 _MOST_HALVINGS = 80
 _REMEMBERED_STEPS = 12
@@ -38,16 +38,22 @@ class Checkpoint:
     converged: bool
 
 
-def descend(likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED) -> Iterator[Checkpoint]:
-    """Step toward the optimum, yielding where progress near it is slow and where it is reached."""
+def descend(
+    likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED, factor: Cholesky | None = None
+) -> Iterator[Checkpoint]:
+    """Step toward the optimum, yielding where progress near it is slow and where it is reached.
+
+    `factor` is a guess at the information, which serves for as long as its steps do well.
+    """
     problem = likelihood.problem
-    unit = min(problem.total_weight / len(problem), 100)  # weights scale the distances
-    point = likelihood.at(start, with_information=True)
+    unit = min(problem.mean_weight, 100)  # weights scale the distances
+    point = likelihood.at(start, with_information=factor is None)
     secants: Secants = deque(maxlen=_REMEMBERED_STEPS)
     previous = np.inf
     for _ in range(_MOST_STEPS):
         if point.information is not None:
             factor = _damped_factor(point.information)
+        assert factor is not None
         step = factor.solve(point.score)
         distance = float(point.score @ step) / unit
         progress, previous = distance / previous, max(distance, np.finfo(float).tiny)
@@ -61,7 +67,7 @@ def descend(likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED) 
         if point.information is not None and distance > _NEAR:
             secants.clear()
 
-        last_step = progress > 0 and distance * progress < tolerance
+        last_step = progress > 0 and distance * progress < tolerance / 10
         refresh = slow or last_step or len(problem) <= _CHEAP_ROWS
         following = _halve_until_better(likelihood, point, _corrected(factor, point.score, secants), refresh)
         moved, fall = following.beta - point.beta, point.score - following.score
@@ -73,8 +79,10 @@ def descend(likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED) 
     raise _not_converged(f"in {_MOST_STEPS} steps")
 
 
-def optimum(likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED) -> Checkpoint:
-    return next(checkpoint for checkpoint in descend(likelihood, start, tolerance) if checkpoint.converged)
+def optimum(
+    likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED, factor: Cholesky | None = None
+) -> Checkpoint:
+    return next(checkpoint for checkpoint in descend(likelihood, start, tolerance, factor) if checkpoint.converged)
 
 
 def _corrected(factor: Cholesky, score: Floats, secants: Secants) -> Floats:

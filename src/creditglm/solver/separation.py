@@ -37,11 +37,14 @@ def find_separation(
     conditioned: Conditioned, likelihood: Likelihood, start: Floats, checkpoint: Checkpoint
 ) -> Separation | None:
     """At a converged checkpoint the answer is exact. At an earlier one, None means not yet."""
+    # No row's linear predictor can move further than the step's length allows, which mostly settles it.
+    point, problem = checkpoint.point, conditioned.problem
+    if point.least_surprise > max(4 * point.score @ checkpoint.step, -_LOST_IN_ROUNDING * problem.mean_weight):
+        return None
     start, reached, step = map(likelihood.spread, (start, checkpoint.point.beta, checkpoint.step))
     suspects = _suspects(likelihood, reached, step)
     if suspects is None:
         return None
-    problem = conditioned.problem
     held, gram = conditioned.independent_in(problem.design, rows=~suspects)
     held &= conditioned.kept
     free = conditioned.kept & ~held

@@ -21,9 +21,12 @@ def _call_each_kernel() -> None:
     import numpy as np
 
     from creditglm.solver.design import Design
+    from creditglm.solver.links import LINKS
+    from creditglm.solver.row_terms import row_terms
 
     design = Design.of_dense([np.ones(2)])
     design.totals(design.times(np.ones(1)))
+    row_terms(LINKS["logit"], np.zeros(2), np.ones(2, dtype=bool))
     design.quadratic_forms(design.gram(np.ones(2)))
 
 

@@ -46,8 +46,8 @@ class Prepared:
     def column_table(self) -> pd.DataFrame:
         """What was learned about each column."""
         rows, lines = self.final.sample.rows, []
-        for name, coding in rows.encoding.columns.items():
-            column = rows.column(name)
+        for name in filter(rows.encoding.columns.__contains__, self.split.data.roles.predictors):
+            coding, column = rows.encoding.columns[name], rows.column(name)
             blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
             if isinstance(coding, NumericCoding):
                 learned = "a blank is not scored" if coding.fill is None else f"a blank takes {coding.fill:,.6g}"

@@ -1,0 +1,20 @@
+"""Print the table of docs/benchmarks.md, or the named parts of it."""
+
+import sys
+
+from benchmarks import fitting, predicting, whole_runs
+
+PARTS = {
+    "fit": fitting.measure,
+    "predict": predicting.measure,
+    "run": whole_runs.small,
+    "run-1m": whole_runs.large,
+    "run-10m": whole_runs.huge,
+}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"There is no benchmark {unknown.pop()}. Choose from {', '.join(PARTS)}.")
+print("| work | peer | the peer takes | we take | our speed |\n|---|---|---|---|---|")
+for name in sys.argv[1:] or PARTS:
+    for line in PARTS[name]():
+        print(line, flush=True)

@@ -1,0 +1,49 @@
+"""A synthetic loan book whose defaults follow a known logit model: 16 predictors, 132 design columns."""
+
+import numpy as np
+import pandas as pd
+
+NUMERIC = ["income", "amount", "rate", "dti", "utilisation", "age", "inquiries", "bureau_score"]
+LEVELS = {"term": 3, "home": 4, "channel": 6, "grade": 7, "employment": 12, "purpose": 14, "industry": 35, "state": 50}
+GRID = {
+    "numeric": NUMERIC,
+    "categorical": list(LEVELS),
+    "small": ["rate", "dti", "bureau_score", "grade", "purpose"],
+    "full": [*NUMERIC, *LEVELS],
+}
+FORMULAS = {name: "default ~ " + " + ".join(columns) for name, columns in GRID.items()}
+
+
+def loan_book(rows: int, seed: int = 0) -> pd.DataFrame:
+    """About a tenth default. Another seed gives other rows, level frequencies and effects."""
+    rng = np.random.default_rng(seed)
+    book = _borrowers(rng, rows)
+    risk = sum(rng.normal(0, 0.3) * (x - x.mean()) / x.std() for x in book.values())
+    for name, count in LEVELS.items():
+        codes = rng.choice(count, rows, p=rng.dirichlet([4.0] * count))
+        shifts = rng.normal(0, 0.25, count).take(codes)
+        risk += shifts - shifts.mean()
+        book[name] = pd.Categorical.from_codes(codes, [f"{name}_{code:02d}" for code in range(count)])
+    made = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 1460, rows), unit="D")
+    defaulted = rng.random(rows) < 1 / (1 + np.exp(2.6 - risk))
+    return pd.DataFrame(
+        {"loan_id": range(rows), "originated": made.as_unit("s"), **book, "default": defaulted.astype(np.int8)}
+    )
+
+
+def _borrowers(rng: np.random.Generator, rows: int) -> dict[str, np.ndarray]:
+    def noise(size: float) -> np.ndarray:
+        return size * rng.normal(size=rows)
+
+    standing = noise(1)  # unobserved, and what makes the predictors move together
+    columns = [
+        np.round(np.exp(11 + 0.2 * standing + noise(0.5))),
+        np.round(np.exp(9.2 + noise(0.6)), -1),
+        np.round(np.clip(12 - 2 * standing + noise(2), 3, 35), 2),
+        np.round(np.clip(rng.gamma(4, 4.5, rows) - 2 * standing, 0, 80), 2),
+        np.round(rng.beta(2, 2, rows), 3),
+        rng.integers(18, 76, rows),
+        rng.poisson(np.exp(-0.3 * standing)),
+        np.round(690 + 40 * standing + noise(25)),
+    ]
+    return dict(zip(NUMERIC, columns, strict=True))
