@@ -11,7 +11,9 @@ def glum_fit(book: pd.DataFrame, columns: list[str], link: str = "logit") -> glu
     model = glum.GeneralizedLinearRegressor(family="binomial", link=link, alpha=0, drop_first=True)
     with threadpool_limits(1, "blas"):
         model.fit(book[columns], book["default"])
-        model.errors = model.std_errors(book[columns], book["default"], robust=False, expected_information=True, dispersion=1)
+        model.errors = model.std_errors(
+            book[columns], book["default"], robust=False, expected_information=True, dispersion=1
+        )
     return model
 
 

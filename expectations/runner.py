@@ -2,61 +2,62 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 import great_expectations as gx
 import numpy as np
 import pandas as pd
 from great_expectations.core import ExpectationValidationResult
+from great_expectations.core.batch import Batch
+from great_expectations.data_context import AbstractDataContext
 from great_expectations.data_context.types.base import (
     DataContextConfig,
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
+from great_expectations.execution_engine import PandasExecutionEngine
+from great_expectations.validator.validator import Validator
 
 from creditglm.arrays import Integers
 from creditglm.expectations.rules import Rule
 
 _PLACE = "creditglm_rule"
-_LEAN = {"return_unexpected_index_query": False, "exclude_unexpected_values": True}
 
 
 def broken_rules(rules: list[Rule], frame: pd.DataFrame) -> Iterator[tuple[Rule, Integers]]:
     """Each rule that fails, with the index of the rows at fault."""
     frame = frame.assign(**{name: values for rule in rules for name, values in rule.columns.items()})
-    for rule, result in zip(rules, _results(rules, frame), strict=True):
+    for rule, result in zip(rules, _results(rules, frame, "BOOLEAN_ONLY"), strict=True):
         if error := _exception_in(result.exception_info):
             cause = f"{rule.expectation.expectation_type} could not run ({error})"
             cure = "Check that its column exists and has the type that it needs."
             yield replace(rule, cause=cause, cure=cure, on_fail="fail"), np.arange(0)
-        elif not result.success:
-            rows = result.result.get("unexpected_index_list") if rule.names_rows else None
-            yield rule, np.array(rows or [], dtype=np.int64)
+        elif not result.success:  # finding the rows costs far more than the verdict
+            found = _results([rule], frame, "COMPLETE")[0].result if rule.names_rows else {}
+            yield rule, np.array(found.get("unexpected_index_list") or [], dtype=np.int64)
 
 
-def _results(rules: list[Rule], frame: pd.DataFrame) -> list[ExpectationValidationResult]:
+def _results(rules: list[Rule], frame: pd.DataFrame, detail: str) -> list[ExpectationValidationResult]:
     if not rules:
         return []
+    configurations = [rule.expectation.configuration for rule in rules]
+    for place, configuration in enumerate(configurations):
+        configuration.meta = {_PLACE: place}
+    # A batch from a data source would hash the whole table twice for every call.
+    validator = Validator(PandasExecutionEngine(), data_context=_context(), batches=[Batch(data=frame)])
+    form = {"result_format": detail, "return_unexpected_index_query": False, "exclude_unexpected_values": True}
+    results = validator.graph_validate(configurations, {"result_format": form})  # not in the order given
+    return sorted(results, key=lambda result: result.expectation_config.meta[_PLACE])  # type: ignore[union-attr]
+
+
+@cache
+def _context() -> AbstractDataContext:
     config = DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         analytics_enabled=False,
         progress_bars=ProgressBarsConfig(globally=False),
     )
-    asset = gx.get_context(config, mode="ephemeral").data_sources.add_pandas("table").add_dataframe_asset("rows")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-
-    suite = gx.ExpectationSuite("study")
-    suite.expectations = [  # set whole, as adding one by one compares each with all before it
-        rule.expectation.copy(
-            update={
-                "id": None,
-                "meta": {_PLACE: place},
-                "result_format": {"result_format": "COMPLETE" if rule.names_rows else "BOOLEAN_ONLY"} | _LEAN,
-            }
-        )
-        for place, rule in enumerate(rules)
-    ]
-    results = batch.validate(suite).results  # not in the suite's order
-    return sorted(results, key=lambda result: result.expectation_config.meta[_PLACE])  # type: ignore[union-attr]
+    return gx.get_context(config, mode="ephemeral")
 
 
 def _exception_in(info: dict | None) -> str | None:

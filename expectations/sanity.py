@@ -24,9 +24,11 @@ def size_rules(loans: Loans, is_test_file: bool) -> Iterator[Rule]:
     yield Rule("size", gxe.ExpectTableRowCountToBeBetween(min_value=rows), cause, cure, names_rows=False)
     for of_event in (True, False) if len(loans) >= rows else ():
         name, members = f"(event is {of_event})", loans.event == of_event
-        enough = gxe.ExpectColumnSumToBeBetween(column=name, min_value=each)
+        enough = gxe.ExpectColumnValuesToBeInSet(column=name, value_set=[1], mostly=(each - 0.5) / len(loans))
         cause = f"{members.sum():,} usable rows are {loans.outcome.labels(of_event)}, and at least {each} are needed"
-        yield Rule("size", enough, cause, cure, loans.outcome.column, names_rows=False, columns={name: members})
+        yield Rule(
+            "size", enough, cause, cure, loans.outcome.column, names_rows=False, columns={name: members.view(np.int8)}
+        )
 
 
 def filled_rules(loans: Loans, roles: Roles) -> Iterator[Rule]:

@@ -1,5 +1,6 @@
 """The `creditglm` command."""
 
+import gc
 import sys
 
 import typer
@@ -34,8 +35,11 @@ for panel, commands in _COMMANDS.items():
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(200_000)  # the stack's imports make objects by the million, and hardly any garbage
     try:
         with showing_progress():
             app(prog_name="creditglm")
     except CreditGLMError as refusal:
         sys.exit(str(refusal))
+    finally:
+        gc.freeze()  # nor need they be searched at exit

@@ -73,12 +73,12 @@ def check(study_file: StudyFile) -> None:
 
 def run(study_file: StudyFile, as_json: AsJson = False, by: By = None) -> None:
     """Validate, fit and compare every variant, and register the winner as the challenger."""
-    from creditglm.solver.warm_up import compiling_in_background
+    from creditglm.cli.warm_up import warming_up
     from creditglm.study.loading import load_study
 
     study = load_study(study_file)
     log.info("Starting %s", study.name)
-    with compiling_in_background():
+    with warming_up(study_file):
         from creditglm.pipelines import running
         from creditglm.report.leaderboard import leaderboard_text
 

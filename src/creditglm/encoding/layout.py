@@ -16,8 +16,8 @@ from creditglm.formula.tree import Node
 from creditglm.formula.values import Basis, Value
 from creditglm.frozen import Frozen
 from creditglm.labels import Factor
-from creditglm.solver.blocks import for_each_block
 from creditglm.solver.design import CELL_TYPE, Design
+from creditglm.threads import for_each_block
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 _UNSEEN = np.iinfo(CELL_TYPE).max

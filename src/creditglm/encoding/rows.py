@@ -14,8 +14,8 @@ from creditglm.formula.values import Basis, Learned, Value
 from creditglm.frozen import Frozen
 from creditglm.labels import Factor
 from creditglm.names import Headers
-from creditglm.solver.blocks import for_each_column
 from creditglm.study.options import EncodingOptions
+from creditglm.threads import for_each_column
 
 
 class Encoding(Frozen):

@@ -46,12 +46,13 @@ class Scored:
     def __len__(self) -> int:
         return len(self.event)
 
-    def take(self, rows: np.ndarray) -> "Scored":
+    def take(self, rows: np.ndarray | slice) -> "Scored":
         return Scored(self.probability[rows], self.event[rows], self.weights[rows], self.event_is)
 
     @cached_property
     def ranking(self) -> Ranking:
-        return Ranking(*np.unique(self.probability, return_inverse=True))
+        distinct, rank = np.unique(self.probability, return_inverse=True)
+        return Ranking(distinct, rank.astype(np.int32))
 
     @property
     def bad(self) -> Mask:
@@ -61,7 +62,7 @@ class Scored:
     def pd(self) -> Floats:
         return self.probability if self.event_is == "bad" else 1 - self.probability
 
-    @cached_property
+    @property
     def effective_weights(self) -> Floats:
         """Scaled to add up to Kish's effective sample size, so that tests ignore the weights' unit."""
         return self.weights * (self.weights.sum() / (self.weights @ self.weights))

@@ -7,11 +7,11 @@ from scipy import special
 
 from creditglm.arrays import Floats, quantiles
 from creditglm.frozen import Frozen
-from creditglm.solver.blocks import for_each_block
 from creditglm.solver.estimate import Estimate, null_deviance
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
+from creditglm.threads import for_each_block
 
 
 class FitStatistics(Frozen):

@@ -13,6 +13,7 @@ from creditglm.labels import Factor
 from creditglm.models.summary import p_text, separation_note
 from creditglm.report import plots, wording
 from creditglm.report.cells import cell_lines
+from creditglm.report.charts import Chart
 from creditglm.report.leaderboard import standings
 from creditglm.training.analysis import Analysis
 from creditglm.training.assessment import Assessment
@@ -21,7 +22,15 @@ from creditglm.training.champion import Duel
 _MOST_COEFFICIENTS = 300
 
 
-def report_html(assessment: Assessment, analysis: Analysis, author: str, run_id: str, versions: dict[str, str]) -> str:
+def report_html(
+    assessment: Assessment,
+    analysis: Analysis,
+    pictures: dict[str, bytes],
+    author: str,
+    run_id: str,
+    versions: dict[str, str],
+) -> str:
+    """`pictures` are those of `report_charts`, drawn."""
     comparison, evaluation, study = assessment.comparison, assessment.evaluation, assessment.study
     winner, record = comparison.winner, comparison.winner.model.record
     gates, board = assessment.gates[winner.variant.name], comparison.leaderboard
@@ -48,7 +57,7 @@ def report_html(assessment: Assessment, analysis: Analysis, author: str, run_id:
         coefficients=_coefficients(assessment),
         stability=stability,
         herfindahl=herfindahl(analysis.grades["rows"]),
-        pictures=_pictures(assessment, analysis),
+        pictures=pictures,
         made={"by": author, "on": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "run_id": run_id},
         versions=versions,
     )
@@ -90,7 +99,7 @@ def _coefficients(assessment: Assessment) -> pd.DataFrame:
     return table.head(_MOST_COEFFICIENTS)
 
 
-def _pictures(assessment: Assessment, analysis: Analysis) -> dict[str, bytes]:
+def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart]:
     winner, stakes = assessment.comparison.winner, assessment.evaluation.test_stakes
     cutoff, population = winner.metrics["cutoff"], winner.test.in_population(winner.model.record.odds_factor)
     if stakes:

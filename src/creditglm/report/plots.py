@@ -1,28 +1,21 @@
-"""Plots, as PNG. They draw curves on fixed grids, so neither size nor content follows single rows."""
-
-import io
-from collections.abc import Callable
+"""The plots. They are curves on fixed grids, so neither size nor content follows single rows."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
-from PIL import Image
 
 from creditglm.evaluation.confusion import confusion
 from creditglm.evaluation.discrimination import gains
 from creditglm.evaluation.scored import Scored
 from creditglm.evaluation.strategy import Stakes, strategy
+from creditglm.report.charts import Chart
 from creditglm.training.judging import Judged
 
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0b6ba8", "#d55e00", "#009e73", "#9a5ba6", "#7d8590"
 _POINTS = 200
-_PERCENT = FuncFormatter(lambda value, _: f"{value * 100:.4g}%")
+_GUIDE = {"color": GREY, "linestyle": ":"}
 
 
-def variant_plots(judged: Judged) -> dict[str, bytes]:
+def variant_plots(judged: Judged) -> dict[str, Chart]:
     name, cutoff = judged.variant.name, judged.model.record.cutoff
     scored = judged.test.recalibrated(judged.model.record.odds_factor)
     return {
@@ -32,130 +25,89 @@ def variant_plots(judged: Judged) -> dict[str, bytes]:
     }
 
 
-def roc(scored: Scored, title: str) -> bytes:
+def roc(scored: Scored, title: str) -> Chart:
     table = confusion(scored, _spread_cutoffs(scored))
-
-    def draw(axes: Axes) -> None:
-        axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="chance")
-        axes.plot([1, *(1 - table["specificity"])], [1, *table["sensitivity"]], color=BLUE, label="model")
-
-    return _png(draw, title, "1 - specificity", "Sensitivity", legend="lower right")
+    chart = Chart(title, "1 - specificity", "Sensitivity", "lower right")
+    chart.add("plot", [0, 1], [0, 1], label="chance", **_GUIDE)
+    return chart.add("plot", [1, *(1 - table["specificity"])], [1, *table["sensitivity"]], color=BLUE, label="model")
 
 
-def metrics_by_cutoff(scored: Scored, cutoff: float | None, title: str) -> bytes:
+def metrics_by_cutoff(scored: Scored, cutoff: float | None, title: str) -> Chart:
     table = confusion(scored, np.linspace(0, _upper_end(scored, cutoff), _POINTS))
-
-    def draw(axes: Axes) -> None:
-        for key, colour in (("sensitivity", ORANGE), ("specificity", BLUE), ("precision", PURPLE), ("accuracy", GREEN)):
-            axes.plot(table.index, table[key], color=colour, label=key)
-        axes.axhline(table["baseline_accuracy"].iloc[0], color=GREEN, linestyle=":", label="approving everyone")
-        _mark(axes, cutoff, "cutoff")
-
-    return _png(draw, title, "Cutoff", "", legend="below")
+    chart = Chart(title, "Cutoff", "", "below")
+    for key, colour in (("sensitivity", ORANGE), ("specificity", BLUE), ("precision", PURPLE), ("accuracy", GREEN)):
+        chart.add("plot", table.index, table[key], color=colour, label=key)
+    chart.add("axhline", table["baseline_accuracy"].iloc[0], color=GREEN, linestyle=":", label="approving everyone")
+    return _marked(chart, cutoff, "cutoff")
 
 
-def probabilities(scored: Scored, cutoff: float | None, title: str) -> bytes:
+def probabilities(scored: Scored, cutoff: float | None, title: str) -> Chart:
     edges = np.linspace(0, _upper_end(scored, cutoff), 31)
+    event = "default" if scored.event_is == "bad" else "repayment"
+    chart = Chart(title, f"Probability of {event}", "Share of each class", "below")
+    bins = np.minimum(scored.probability * (30 / edges[-1]), 29).astype(np.intp)
+    for label, rows, colour in (("good loans", ~scored.bad, BLUE), ("bad loans", scored.bad, ORANGE)):
+        counts = np.bincount(bins, scored.weights * rows, 30)
+        chart.add("stairs", counts / counts.sum(), edges, fill=True, alpha=0.5, color=colour, label=label)
+    return _marked(chart, cutoff, "cutoff")
 
-    def draw(axes: Axes) -> None:
-        for label, rows, colour in (("good loans", ~scored.bad, BLUE), ("bad loans", scored.bad, ORANGE)):
-            counts, _ = np.histogram(
-                np.minimum(scored.probability[rows], edges[-1]), edges, weights=scored.weights[rows]
-            )
-            axes.stairs(counts / counts.sum(), edges, fill=True, alpha=0.5, color=colour, label=label)
-        _mark(axes, cutoff, "cutoff")
 
-    return _png(
-        draw,
-        title,
-        f"Probability of {'default' if scored.event_is == 'bad' else 'repayment'}",
-        "Share of each class",
-        legend="below",
+def precision_recall(scored: Scored) -> Chart:
+    table = confusion(scored, _spread_cutoffs(scored))
+    chart = Chart("Precision and recall", "Recall (sensitivity)", "Precision", "upper right")
+    chart.add("axhline", scored.mean(scored.event), label="chance", **_GUIDE)
+    return chart.add("plot", table["sensitivity"], table["precision"], color=BLUE, label="model").add(
+        "set_ylim", 0, 1.03
     )
 
 
-def precision_recall(scored: Scored) -> bytes:
-    table = confusion(scored, _spread_cutoffs(scored))
-
-    def draw(axes: Axes) -> None:
-        axes.axhline(scored.mean(scored.event), color=GREY, linestyle=":", label="chance")
-        axes.plot(table["sensitivity"], table["precision"], color=BLUE, label="model")
-        axes.set_ylim(0, 1.03)
-
-    return _png(draw, "Precision and recall", "Recall (sensitivity)", "Precision", legend="upper right")
-
-
-def gains_curve(scored: Scored) -> bytes:
+def gains_curve(scored: Scored) -> Chart:
     table = gains(scored, np.linspace(0, 1, _POINTS))
-
-    def draw(axes: Axes) -> None:
-        axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="chance")
-        axes.plot([0, scored.mean(scored.bad), 1], [0, 1, 1], color=GREY, linestyle="--", label="perfect")
-        axes.plot(table.index, table["captured"], color=BLUE, label="model")
-
-    return _png(draw, "Gains", "Riskiest share of applicants", "Share of defaults among them", legend="lower right")
+    chart = Chart("Gains", "Riskiest share of applicants", "Share of defaults among them", "lower right")
+    chart.add("plot", [0, 1], [0, 1], label="chance", **_GUIDE)
+    chart.add("plot", [0, scored.mean(scored.bad), 1], [0, 1, 1], color=GREY, linestyle="--", label="perfect")
+    return chart.add("plot", table.index, table["captured"], color=BLUE, label="model")
 
 
-def calibration_plot(curve: pd.DataFrame) -> bytes:
-    rate, rows = curve["default_rate"], curve["rows"]
+def calibration_plot(curve: pd.DataFrame) -> Chart:
+    rate, rows, pds = curve["default_rate"], curve["rows"], curve["mean_pd"]
     centre = (rate + 1.92 / rows) / (1 + 3.84 / rows)  # Wilson's interval
     margin = 1.96 * np.sqrt(rate * (1 - rate) / rows + 0.96 / rows**2) / (1 + 3.84 / rows)
-
-    def draw(axes: Axes) -> None:
-        end = curve["mean_pd"].max() * 1.05
-        axes.plot([0, end], [0, end], color=GREY, linestyle=":", label="perfect")
-        axes.vlines(curve["mean_pd"], centre - margin, centre + margin, color=BLUE, alpha=0.4, label="95% interval")
-        axes.plot(curve["mean_pd"], rate, "o", color=BLUE, label="a tenth of the rows")
-
-    return _png(draw, "Calibration", "Mean PD", "Observed default rate", legend="upper left")
+    chart, diagonal = Chart("Calibration", "Mean PD", "Observed default rate", "upper left"), [0, pds.max() * 1.05]
+    chart.add("plot", diagonal, diagonal, label="perfect", **_GUIDE)
+    chart.add("vlines", pds, centre - margin, centre + margin, color=BLUE, alpha=0.4, label="95% interval")
+    return chart.add("plot", pds, rate, "o", color=BLUE, label="a tenth of the rows")
 
 
-def strategy_curve(scored: Scored, stakes: Stakes | None, cutoff: float, column: str) -> bytes:
+def strategy_curve(scored: Scored, stakes: Stakes | None, cutoff: float, column: str) -> Chart:
     table, chosen = (strategy(scored, stakes, cutoffs) for cutoffs in (_spread_cutoffs(scored), np.array([cutoff])))
     table = table[table["approval_rate"] >= 0.05]  # fewer rows give only noise
-    label = {"bad_rate": "Bad rate among the approved", "profit": "Profit for each applicant"}[column]
+    title = {"bad_rate": "Bad rate among the approved", "profit": "Profit for each applicant"}[column]
+    chart = Chart(title, "Approval rate", "", "below", y_format="{x:,.4g}" if column == "profit" else None)
+    chart.add("plot", table["approval_rate"], table[column], color=BLUE, label="observed")
+    if column == "profit":
+        chart.add("plot", table["approval_rate"], table["expected_profit"], color=GREEN, label="expected from the PDs")
+    return _marked(chart, chosen["approval_rate"].iloc[0], "chosen cutoff")
 
-    def draw(axes: Axes) -> None:
-        axes.plot(table["approval_rate"], table[column], color=BLUE, label="observed")
-        if column == "profit":
-            axes.plot(table["approval_rate"], table["expected_profit"], color=GREEN, label="expected from the PDs")
-            axes.yaxis.set_major_formatter("{x:,.4g}")
-        _mark(axes, chosen["approval_rate"].iloc[0], "chosen cutoff")
 
-    return _png(draw, label, "Approval rate", "", legend="below")
+def woe_plot(label: str, bins: pd.DataFrame) -> Chart:
+    names = [name if len(name) < 24 else name[:21] + "..." for name in bins.index]
+    chart = Chart(f"{label[:45]}: IV {bins['iv'].sum():.3f}", "", "", "upper center", x_names=names)
+    places = list(range(len(bins)))
+    chart.add("bar", places, bins["share"], color=BLUE, alpha=0.35, label="share of rows")
+    chart.add("plot", places, bins["default_rate"], "o", color=ORANGE, label="default rate")
+    return chart.add("set_ylim", 0, 1.25 * max(bins["share"].max(), bins["default_rate"].max()))
 
 
 def _spread_cutoffs(scored: Scored) -> np.ndarray:
-    return np.unique([0.0, *np.quantile(scored.ranking.distinct, np.linspace(0, 1, _POINTS), method="nearest")])
+    distinct = scored.ranking.distinct
+    return np.unique([0.0, *distinct[np.linspace(0, len(distinct) - 1, _POINTS).round().astype(int)]])
 
 
 def _upper_end(scored: Scored, cutoff: float | None) -> float:
-    return min(1.0, 1.1 * max(float(np.quantile(scored.ranking.distinct, 0.999)), cutoff or 0, 1e-4))
+    distinct = scored.ranking.distinct
+    return min(1.0, 1.1 * max(float(distinct[int(0.999 * len(distinct))]), cutoff or 0, 1e-4))
 
 
-def _mark(axes: Axes, x: float | None, label: str) -> None:
-    if x is not None:
-        axes.axvline(x, color="black", linewidth=1, linestyle="--", label=label)
-
-
-def _png(draw: Callable[[Axes], None], title: str, x_label: str, y_label: str, legend: str) -> bytes:
-    canvas = FigureCanvasAgg(figure := Figure(figsize=(5.6, 4.0), dpi=120))
-    bottom = 0.24 if legend == "below" else 0.13  # fixed margins: a layout engine would draw it all twice
-    axes = figure.add_axes((0.13, bottom, 0.83, 0.91 - bottom))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(_PERCENT)
-    draw(axes)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.2)
-    figure.text(0.13, 0.945, title, fontsize=10, fontweight="bold", parse_math=False)
-    figure.text(0.545, bottom - 0.105, x_label, ha="center")
-    figure.text(0.012, (0.91 + bottom) / 2, y_label, va="center", rotation=90)
-    if legend == "below":
-        figure.legend(loc="lower center", ncols=3, frameon=False, fontsize=9)
-    else:
-        axes.legend(loc=legend, frameon=False, fontsize=9)  # type: ignore[call-overload]
-    canvas.draw()
-    picture = io.BytesIO()
-    Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(picture, "png", compress_level=2)
-    return picture.getvalue()
+def _marked(chart: Chart, x: float | None, label: str) -> Chart:
+    return chart if x is None else chart.add("axvline", x, color="black", linewidth=1, linestyle="--", label=label)

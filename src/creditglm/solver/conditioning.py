@@ -11,10 +11,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from creditglm.arrays import Floats, Mask
-from creditglm.solver.blocks import for_each_block, single_threaded_blas
 from creditglm.solver.design import Design
 from creditglm.solver.linear import independent_columns
 from creditglm.solver.problem import Problem, evenly_spaced
+from creditglm.threads import for_each_block, single_threaded_blas
 
 _ROUNDING = 1e-11  # R's glm: a column is aliased if less than this share of its length is new
 _LEAST_PIVOT_SHARE = 1e-10  # what cross-products can tell from zero

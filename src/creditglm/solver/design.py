@@ -8,7 +8,7 @@ from scipy import sparse
 
 from creditglm.arrays import Floats, Integers
 from creditglm.solver import kernels
-from creditglm.solver.blocks import for_each_block, in_threads
+from creditglm.threads import for_each_block, in_threads
 
 CELL_TYPE = np.uint16
 

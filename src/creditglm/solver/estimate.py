@@ -7,7 +7,6 @@ import numpy as np
 
 from creditglm.arrays import Floats, Mask
 from creditglm.errors import FitError
-from creditglm.solver.blocks import single_threaded_blas
 from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.design import Design
 from creditglm.solver.likelihood import Firth, Likelihood, Ridge
@@ -16,6 +15,7 @@ from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
 from creditglm.solver.scoring import Checkpoint, descend, optimum
 from creditglm.solver.separation import Separation, find_separation
+from creditglm.threads import single_threaded_blas
 
 Estimator = Literal["ml", "firth", "l2", "l1", "elasticnet"]
 _LEAST_PIVOT_SHARE = 1e-11  # below this, rounding would show in the standard errors

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from creditglm.arrays import Floats, Mask
-from creditglm.solver.blocks import for_each_block, in_threads
 from creditglm.solver.design import GramSum
 from creditglm.solver.linear import Cholesky
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
 from creditglm.solver.row_terms import RowTerms, row_terms
+from creditglm.threads import for_each_block, in_threads
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from creditglm.arrays import Floats, Mask
-from creditglm.solver.blocks import for_each_block
 from creditglm.solver.conditioning import Conditioned
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.problem import Problem, evenly_spaced
 from creditglm.solver.scoring import Checkpoint
+from creditglm.threads import for_each_block
 
 _ALL_BUT_CERTAIN = -1e-4  # these two are log-likelihoods of a row
 _LOST_IN_ROUNDING = -1e-10

@@ -13,8 +13,9 @@ from creditglm.arrays import Floats, Integers
 from creditglm.errors import listing
 from creditglm.study.options import ColumnType, Reading
 from creditglm.tables.dates import DATE_TYPE, WrittenDates, dates_from_numbers
-from creditglm.tables.numbers import Decimal, WrittenNumbers
+from creditglm.tables.numbers import Decimal, WrittenNumbers, plain_numbers
 from creditglm.tables.text import TextColumn
+from creditglm.threads import for_each_column
 
 _FEW_VALUES = 20
 
@@ -40,12 +41,10 @@ def typed_columns(
     cells: pa.Table, known: Mapping[str, ColumnType], reading: Reading, points_are_decimal: bool, id_column: str | None
 ) -> dict[str, TypedColumn]:
     """`known` has the types that the study declares or that training stored."""
-    readers = {
-        name: _TextReader(column, known.get(name), reading)
-        for name, column in zip(cells.column_names, cells.columns, strict=True)
-        if name != id_column and not _is_typed(column, known.get(name))
-    }
-    marks = {reader.numbers.evident_decimal() for reader in readers.values() if reader.kind == "number"} - {None}
+    written = [name for name in cells.column_names if name != id_column and not _is_typed(cells[name], known.get(name))]
+    found = for_each_column(lambda name: _TextReader(cells[name], known.get(name), reading), written, len(cells))
+    readers = dict(zip(written, found, strict=True))
+    marks = {reader.evident_decimal() for reader in found if reader.kind == "number"} - {None}
     file_decimal = marks.pop() if len(marks) == 1 else None
 
     def convert(name: str) -> TypedColumn:
@@ -55,11 +54,15 @@ def typed_columns(
             return readers[name].convert(file_decimal, points_are_decimal)
         return _from_typed(cells[name], known.get(name))
 
-    return {name: convert(name) for name in cells.column_names}
+    return dict(zip(cells.column_names, for_each_column(convert, cells.column_names, len(cells)), strict=True))
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def _is_coded_text(kind: pa.DataType) -> bool:
+    return pa.types.is_dictionary(kind) and kind.value_type in (pa.string(), pa.large_string())
 
 
 def _is_typed(column: pa.ChunkedArray, known: ColumnType | None) -> bool:
@@ -89,7 +92,7 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         or isinstance(column.type, pa.BaseExtensionType)
     ):
         return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
-    return column.cast(pa.large_string())
+    return column if column.type == pa.string() else column.cast(pa.large_string())
 
 
 def _from_typed(column: pa.ChunkedArray, known: ColumnType | None) -> TypedColumn:
@@ -128,8 +131,16 @@ def _numbers(numbers: Floats, known: ColumnType | None, unit: str, decimal: Deci
 class _TextReader:
     def __init__(self, column: pa.ChunkedArray, known: ColumnType | None, reading: Reading) -> None:
         self._known, self._reading = known, reading
-        self._text = TextColumn.of(as_text(column), reading)
-        self.kind = known.kind if known else self._evident_kind()
+        self._column = column if _is_coded_text(column.type) else as_text(column)
+        self._plain = plain_numbers(self._column, reading) if not known or known.kind == "number" else None
+        self.kind = known.kind if known else "number" if self._plain else self._evident_kind()
+
+    def evident_decimal(self) -> Decimal | None:
+        return self._plain[1] if self._plain else self.numbers.evident_decimal()
+
+    @cached_property
+    def _text(self) -> TextColumn:
+        return TextColumn.of(self._column, self._reading)
 
     @cached_property
     def _filled(self) -> TextColumn:
@@ -164,10 +175,11 @@ class _TextReader:
         return self._as_numbers(file_decimal, points_are_decimal)
 
     def _as_numbers(self, file_decimal: Decimal | None, points_are_decimal: bool) -> TypedColumn:
-        written, text, known = self.numbers, self._filled, self._known
-        decimal = (
-            self._reading.decimal or written.evident_decimal() or file_decimal or (known.decimal if known else None)
-        )
+        known = self._known
+        decimal = self._reading.decimal or self.evident_decimal() or file_decimal or (known.decimal if known else None)
+        if self._plain:
+            return _numbers(self._plain[0], known, "", decimal)
+        written, text = self.numbers, self._filled
         values = written.values(decimal or ".")
         units = [unit for unit in written.units[written.readable].unique() if unit]
         typed = _numbers(text.by_row(values, np.nan), known, units[0] if units else "", decimal)

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from creditglm.arrays import Floats, Mask
+from creditglm.study.options import Reading
+from creditglm.tables.text import blank_spellings
 
 Decimal = Literal[".", ","]
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł"
@@ -17,7 +19,31 @@ _WRITTEN = (
     r"(?P<digits>[.,]?\d[\d.,' ]*?)(?P<exponent>[eE][+-]?\d+)?"
     rf" ?(?:(?P<after>%|{_CURRENCY})| (?P<word>\pL+))?(?P<close>[)-]?)$"
 )
+_FIRST_ROWS = 100
 _LEAST_VALUES_WITH_A_WORD = 20  # "36 months" and "60 months" are labels; a hundred such values are numbers
+
+
+def plain_numbers(texts: pa.ChunkedArray, reading: Reading) -> tuple[Floats, Decimal | None] | None:
+    """The quick way for numbers as a program writes them: their values and evident decimal mark, or None."""
+    if pa.types.is_dictionary(texts.type) or reading.decimal == ",":
+        return None
+    try:
+        for part in (texts[:_FIRST_ROWS], texts):  # the first rows rule most other columns out
+            blank = pc.is_in(part, blank_spellings(reading).cast(part.type))
+            filled = pc.if_else(blank, None, part) if pc.any(blank).as_py() else part
+            numbers = filled.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    length, points = pc.binary_length(filled), pc.find_substring(filled, ".")
+    padded = pc.and_(pc.starts_with(filled, "0"), pc.greater(length, 1))
+    like_codes = pc.and_(pc.ascii_is_decimal(filled), pc.or_(padded, pc.greater(length, 15)))
+    if pc.any(like_codes).as_py() or not pc.all(pc.is_finite(numbers)).as_py():
+        return None
+    has_point = pc.greater_equal(points, 0)
+    if not pc.any(has_point).as_py():
+        return numbers.to_numpy(), None
+    no_thousands = pc.and_(has_point, pc.not_equal(pc.subtract(length, points), 4))
+    return (numbers.to_numpy(), ".") if pc.any(no_thousands).as_py() else None
 
 
 def _fit(digits: pd.Series, exponents: pd.Series, decimal: str) -> pd.Series:

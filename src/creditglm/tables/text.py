@@ -19,6 +19,10 @@ _BLANKS_AMONG_NUMBERS = ("none", "missing", "unknown", "na", "nil", "\u2013", "\
 _MOST_LABELS = 50_000  # more distinct values are ids or free text, which are kept as they are
 
 
+def blank_spellings(reading: Reading) -> pa.Array:
+    return pa.array(sorted({*_BLANKS, *reading.blank} - set(reading.not_blank)), pa.string())
+
+
 @dataclass(frozen=True)
 class TextColumn:
     values: pa.Array  # trimmed, and none of them blank
@@ -26,11 +30,14 @@ class TextColumn:
 
     @classmethod
     def of(cls, column: pa.ChunkedArray, reading: Reading) -> "TextColumn":
-        encoded = pc.dictionary_encode(column.cast(pa.large_string())).combine_chunks()
-        values = pc.utf8_trim(pc.utf8_trim_whitespace(encoded.dictionary), "\0 ")
-        blanks = pa.array(sorted({*_BLANKS, *reading.blank} - set(reading.not_blank)), pa.large_string())
-        whole = cls(values, encoded.indices.fill_null(-1).to_numpy())
-        return whole._without(pc.is_in(values, blanks))
+        encoded = pc.dictionary_encode(column).combine_chunks()
+        values = pc.utf8_trim(pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string())), "\0 ")
+        whole = cls(values, encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy())
+        dropped = pc.is_in(values, blank_spellings(reading).cast(values.type)).to_numpy(zero_copy_only=False)
+        # A dictionary that comes with the column may have values that no row has.
+        return whole._without(
+            pa.array(dropped | (whole.counts == 0) if pa.types.is_dictionary(column.type) else dropped)
+        )
 
     @cached_property
     def counts(self) -> Integers:

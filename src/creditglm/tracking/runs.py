@@ -5,7 +5,7 @@ import math
 import platform
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import metadata
@@ -18,14 +18,16 @@ from pydantic import TypeAdapter
 from creditglm.models.summary import separation_note
 from creditglm.report import plots
 from creditglm.report.cells import markdown_table, markdown_text
+from creditglm.report.charts import Chart, drawing
 from creditglm.report.leaderboard import short_leaderboard
-from creditglm.report.page import report_html
+from creditglm.report.page import report_charts, report_html
 from creditglm.tables.writing import write_frame
 from creditglm.tracking.metric_names import coefficient_key
 from creditglm.tracking.pyfunc import save_pyfunc
 from creditglm.tracking.store import DAGSTER_RUN_TAG, KIND_TAG, Store, store_errors
-from creditglm.training.analysis import analyse
+from creditglm.training.analysis import Analysis, analyse
 from creditglm.training.assessment import Assessment
+from creditglm.training.fitting import FailedFit
 from creditglm.training.gates import Gate
 from creditglm.training.judging import Judged
 from creditglm.training.validated import Validation
@@ -111,29 +113,37 @@ class _TrainingLog:
         tags = {KIND_TAG: "training", "winner": comparison.winner.variant.name}
         tags["mlflow.note.content"] = markdown_table(short_leaderboard(comparison.leaderboard).head(20))[:5000]
         tags["creditglm.champion_version"] = str(assessment.champion_version or "")
+        analysis = analyse(comparison)
+        in_report = report_charts(assessment, analysis)
+        charts = {judged.variant.name: plots.variant_plots(judged) for judged in reversed(comparison.ranked)}
+        in_order = [chart for named in (*charts.values(), in_report) for chart in named.values()]
         parent = _start(self._store, assessment.study.name, self._author, tags)
-        with failing_with(self._store, parent):
-            run_ids = {}
-            for failed in assessment.evaluation.failed:
-                run_ids[failed.variant.name] = run_id = self._start_child(
-                    parent, failed.variant, {"failure": failed.reason[:5000]}
-                )
-                self._log_values(run_id, _variant_params(failed.variant) | self._shared_params, [])
-                self._store.client.set_terminated(run_id, "FAILED")
+        with failing_with(self._store, parent), drawing(in_order) as picture:
+            run_ids = {
+                failed.variant.name: self._log_failure(parent, failed) for failed in assessment.evaluation.failed
+            }
             # MLflow lists the newest first, and the winner belongs on top.
             for done, judged in enumerate(reversed(comparison.ranked), start=1):
-                log.info("Logging %s to MLflow (%d of %d)", judged.variant.name, done, len(comparison.ranked))
-                run_ids[judged.variant.name] = self._log_child(parent, judged)
+                log.info("Logging %s to MLflow (%d of %d)", name := judged.variant.name, done, len(comparison.ranked))
+                run_ids[name] = self._log_child(parent, judged, charts[name], picture)
             log.info("Writing the report")
-            self._log_parent(parent)
+            self._log_parent(parent, analysis, {name: picture(chart) for name, chart in in_report.items()})
         return LoggedRun(assessment, parent, run_ids)
+
+    def _log_failure(self, parent: str, failed: FailedFit) -> str:
+        run_id = self._start_child(parent, failed.variant, {"failure": failed.reason[:5000]})
+        self._log_values(run_id, _variant_params(failed.variant) | self._shared_params, [])
+        self._store.client.set_terminated(run_id, "FAILED")
+        return run_id
 
     def _start_child(self, parent: str, variant: Variant, tags: dict[str, str]) -> str:
         return _start(
             self._store, variant.name, self._author, {KIND_TAG: "variant", "mlflow.parentRunId": parent} | tags
         )
 
-    def _log_child(self, parent: str, judged: Judged) -> str:
+    def _log_child(
+        self, parent: str, judged: Judged, charts: dict[str, Chart], picture: Callable[[Chart], bytes]
+    ) -> str:
         model, name = judged.model, judged.variant.name
         tags = {"standing": self._assessment.comparison.leaderboard["note"][name][:5000]}
         if model.record.separated:
@@ -160,12 +170,12 @@ class _TrainingLog:
                 write_frame(judged.sweep, folder / "cutoffs.csv")
                 (folder / "summary.txt").write_text(model.summary(), encoding="utf-8")
                 (folder / "gates.json").write_bytes(GATES.dump_json(self._assessment.gates[name], indent=1))
-                for file_name, picture in plots.variant_plots(judged).items():
-                    (folder / file_name).write_bytes(picture)
+                for file_name, chart in charts.items():
+                    (folder / file_name).write_bytes(picture(chart))
             self._store.client.set_terminated(run_id)
         return run_id
 
-    def _log_parent(self, run_id: str) -> None:
+    def _log_parent(self, run_id: str, analysis: Analysis, pictures: dict[str, bytes]) -> None:
         assessment, comparison = self._assessment, self._assessment.comparison
         evaluation, study = assessment.evaluation, assessment.study
         params = {"study_file": study.file.name, "choose_by": study.choose_by, "winner": comparison.winner.variant.name}
@@ -175,7 +185,6 @@ class _TrainingLog:
             values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
         self._log_values(run_id, self._shared_params | params, [(key, value, 0) for key, value in values.items()])
 
-        analysis = analyse(comparison)
         with self._artifacts(run_id) as folder:
             write_frame(comparison.leaderboard, folder / "leaderboard.csv")
             (folder / "analysis").mkdir()
@@ -185,7 +194,7 @@ class _TrainingLog:
                 "study.yaml": study.text_without_secrets(),
                 "validation.txt": "\n\n".join(map(str, evaluation.split.data.findings)) or "Every rule passed.",
                 "training_footprint.json": assessment.footprint.model_dump_json(),
-                "report.html": report_html(assessment, analysis, self._author.name, run_id, self._versions),
+                "report.html": report_html(assessment, analysis, pictures, self._author.name, run_id, self._versions),
             }
             for file_name, text in texts.items():
                 (folder / file_name).write_text(text, encoding="utf-8")

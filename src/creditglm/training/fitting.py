@@ -7,23 +7,25 @@ import numpy as np
 
 from creditglm.arrays import Floats
 from creditglm.errors import CreditGLMError
+from creditglm.evaluation.bins import MOST_ROWS
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
 from creditglm.models.predictor import linear_predictor
 from creditglm.solver.links import LINKS
+from creditglm.solver.problem import evenly_spaced
 from creditglm.training.preparation import Prepared
 from creditglm.training.variants import Variant
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Probabilities are NaN for rows that could not be scored, or that no fold held out."""
+    """Probabilities are NaN for rows that could not be scored."""
 
     variant: Variant
     model: Model
-    train: Floats
+    train: Floats  # of evenly spaced rows, where there are very many
     test: Floats
-    out_of_fold: Floats | None
+    out_of_fold: Floats | None  # of the rows that some fold holds out
     barred: str | None  # why it cannot win
     unscored_test_rows: dict[str, int]  # by cause
     seconds: float
@@ -42,7 +44,7 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
         model = Model(fitter.record(link, fitter.estimate(link)))
     except CreditGLMError as error:
         return FailedFit(variant, str(error))
-    train = link.probability(fitter.problem.predictor(model.beta))
+    train = link.probability(fitter.problem.predictor(model.beta)[evenly_spaced(len(fitter.problem), MOST_ROWS)])
     del fitter  # its design is most of the memory
 
     prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]
@@ -67,4 +69,4 @@ def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
         plan = fold.plan(variant.formula_name)
         beta = np.nan_to_num(Fitter(plan).estimate(model.link, guess).coefficients)
         probability[held_out] = model.link.probability(linear_predictor(plan.layout, beta, fold.unseen).eta)
-    return probability
+    return probability[prepared.split.held_out]

@@ -1,7 +1,7 @@
 """Judge every variant on the same rows: out of fold to choose, and on the test rows to report."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -70,8 +70,8 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
         )
 
     split = prepared.split
-    held_out = np.any(split.folds, axis=0)
-    fold_rows = held_out & _scored_by_all([fit.out_of_fold for fit in fitted if fit.out_of_fold is not None])
+    held_out, fold_rows = split.held_out, split.held_out
+    fold_rows[held_out] = _scored_by_all([fit.out_of_fold for fit in fitted if fit.out_of_fold is not None])
     test_rows = _scored_by_all([fit.test for fit in fitted])
     for side, event in (("held-out training", split.train.event[fold_rows]), ("test", split.test.event[test_rows])):
         if event.all() or not event.any():
@@ -94,8 +94,13 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
     return Evaluation(prepared, list(map(judge, fitted)), failed, test_rows, judge.test_stakes, counts)
 
 
-def scored(loans: Loans, probability: Floats) -> Scored:
-    return Scored(probability, loans.event, loans.row_weights, loans.outcome.event_is)
+def _outcomes(loans: Loans) -> Scored:
+    """All variants share these arrays, and put in their own probabilities."""
+    return Scored(np.empty(len(loans)), loans.event, loans.row_weights, loans.outcome.event_is)
+
+
+def _selector(rows: Mask) -> Mask | slice:
+    return slice(None) if rows.all() else rows  # a slice copies nothing
 
 
 def _scored_by_all(probabilities: list[Floats]) -> Mask:
@@ -105,7 +110,8 @@ def _scored_by_all(probabilities: list[Floats]) -> Mask:
 class _Judge:
     def __init__(self, split: Split, study: Study, fold_rows: Mask, test_rows: Mask) -> None:
         self._split, self._study = split, study
-        self._fold_rows, self._test_rows = fold_rows, test_rows
+        self._fold_rows, self._test_rows = _selector(fold_rows[split.held_out]), _selector(test_rows)
+        self._folds, self._test = _outcomes(split.train).take(fold_rows), _outcomes(split.test).take(self._test_rows)
         self._fold_stakes, self.test_stakes = (
             self._stakes(split.train, fold_rows),
             self._stakes(split.test, test_rows),
@@ -117,11 +123,10 @@ class _Judge:
             self._odds_factor = wanted / (1 - wanted) * (1 - sampled) / sampled
 
     def __call__(self, fit: Fit) -> Judged:
-        train, factor = self._split.train, self._odds_factor
-        test = scored(self._split.test, fit.test).take(self._test_rows)
+        factor, test = self._odds_factor, replace(self._test, probability=fit.test[self._test_rows])
         out_of_fold, cutoff, barred = None, self._study.cutoff.at, fit.barred
         if fit.out_of_fold is not None:
-            out_of_fold = scored(train, fit.out_of_fold).take(self._fold_rows)
+            out_of_fold = replace(self._folds, probability=fit.out_of_fold[self._fold_rows])
             try:
                 cutoff = choose_cutoff(self._study.cutoff, out_of_fold.in_population(factor), self._fold_stakes)
             except DataError as error:
@@ -131,7 +136,7 @@ class _Judge:
         model = fit.model.changed(
             odds_factor=factor,
             cutoff=cutoff,
-            grades=rating_scale(self._study.grades, scored(train, fit.train).recalibrated(factor).pd),
+            grades=rating_scale(self._study.grades, replace(test, probability=fit.train).recalibrated(factor).pd),
             file_format=file_format.model_copy(
                 update={"types": {name: file_format.types[name] for name in fit.model.columns}}
             ),

@@ -25,6 +25,10 @@ class Split:
     description: str
     folds: list[Mask]  # for each fold, the training rows that it holds out
 
+    @property
+    def held_out(self) -> Mask:
+        return np.any(self.folds, axis=0)
+
 
 def split_rows(data: ValidatedData, rule: SplitRule) -> Split:
     if data.test_loans is not None:

@@ -1,4 +1,4 @@
-"""Work on rows in cache-sized blocks, shared among threads."""
+"""Share work among threads: rows in cache-sized blocks, or whole columns."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
-import numba
-import scipy.linalg  # noqa: F401  (loads the BLAS that the controller has to find)
+import pyarrow
 from threadpoolctl import ThreadpoolController
 
 BLOCK_ROWS = 32_768
@@ -40,7 +39,7 @@ def for_each_column(work: Callable[[Item], Result], columns: Iterable[Item], row
 
 
 def thread_count() -> int:
-    return min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS)  # type: ignore[attr-defined]
+    return min(pyarrow.cpu_count(), _MOST_THREADS)  # it follows OMP_NUM_THREADS
 
 
 def single_threaded_blas() -> AbstractContextManager[object]:
@@ -50,4 +49,6 @@ def single_threaded_blas() -> AbstractContextManager[object]:
 
 @cache
 def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (loads the BLAS that the controller has to find)
+
     return ThreadpoolController()

@@ -1,0 +1,55 @@
+"""While a run is still importing, another core makes a new workspace's databases and compiles the kernels.
+
+The run would do each of these itself, and waits for one that is under way.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def warming_up(study_file: Path) -> Iterator[None]:
+    quiet, command = subprocess.DEVNULL, [sys.executable, "-P", "-m", __name__, str(study_file)]
+    process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+    try:
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _warm_up(study_file: Path) -> None:
+    from creditglm.workspace import Workspace
+
+    workspace = Workspace.beside(study_file)
+    is_new = not (workspace.root / "mlflow.db").exists()
+    if is_new:
+        from creditglm.pipelines.instance import dagster_home
+
+        dagster_home(workspace)
+    _call_each_kernel()
+    if is_new:
+        from creditglm.study.loading import load_study
+        from creditglm.tracking.store import Store
+
+        Store(load_study(study_file)).uri  # noqa: B018  (made on first use)
+
+
+def _call_each_kernel() -> None:
+    import numpy as np
+
+    from creditglm.solver.design import Design
+    from creditglm.solver.links import LINKS
+    from creditglm.solver.row_terms import row_terms
+
+    design = Design.of_dense([np.ones(2), np.ones(2)])
+    covariance = design.gram(np.ones(2))
+    design.totals(row_terms(LINKS["logit"], design.times(np.ones(2)), np.ones(2, dtype=bool)).score)
+    design.quadratic_forms(covariance)
+
+
+if __name__ == "__main__":
+    _warm_up(Path(sys.argv[1]))
