@@ -12,8 +12,7 @@ from great_expectations.expectations.registry import get_expectation_impl, list_
 
 from creditglm.errors import StudyError, listing, suggestion
 from creditglm.expectations.rules import Rule, mask_rule
-from creditglm.expectations.structure import rows_labelled
-from creditglm.labels import BLANK, label_of, numbers_of, to_numbers
+from creditglm.labels import BLANK, label_of, numbers_of, rows_labelled, to_numbers
 from creditglm.names import Headers
 from creditglm.study.data import ColumnRule
 from creditglm.study.options import OnFail

@@ -10,7 +10,7 @@ import pandas as pd
 from creditglm.encoding.target import Outcome
 from creditglm.errors import listing, suggestion
 from creditglm.expectations.rules import Rule, mask_rule
-from creditglm.labels import BLANK, label_of, match_levels, to_factor
+from creditglm.labels import BLANK, as_in_table, rows_labelled, to_factor
 from creditglm.study.data import Target
 from creditglm.study.schema import Study
 from creditglm.tables.table import Table
@@ -35,16 +35,6 @@ def outcome_of(target: Target, header: str, column: pd.Series) -> Outcome:
     left = [found.levels[code] for code in np.argsort(-found.counts(), kind="stable")]
     left = [label for label in left if label not in (*event, *excluded, BLANK)]
     return Outcome(column=header, event=event, non_event=others or tuple(left[:1]), event_is=target.event_is)
-
-
-def as_in_table(labels: tuple[str, ...], levels: tuple[str, ...]) -> tuple[str, ...]:
-    typed = [label_of(label) for label in labels]
-    return tuple(level or label for label, level in zip(typed, match_levels(typed, levels), strict=True))
-
-
-def rows_labelled(column: pd.Series, labels: tuple[str, ...]) -> np.ndarray:
-    found = to_factor(column)
-    return np.isin(found.levels, as_in_table(labels, found.levels)).take(found.codes)
 
 
 def exclusion_rules(table: Table, study: Study, roles: Roles, latest_date: pd.Timestamp | None) -> Iterator[Rule]:

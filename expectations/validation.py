@@ -12,7 +12,7 @@ from creditglm.encoding.target import Outcome
 from creditglm.expectations import declared, sanity, structure
 from creditglm.expectations.rules import Rule
 from creditglm.expectations.runner import broken_rules
-from creditglm.labels import to_numbers
+from creditglm.labels import rows_labelled, to_numbers
 from creditglm.models.record import FileFormat
 from creditglm.study.schema import Study
 from creditglm.tables.table import Table
@@ -74,7 +74,7 @@ class _Inspection:
         if outcome is None:
             return None
 
-        event = structure.rows_labelled(self._frame[roles.target], outcome.event)
+        event = rows_labelled(self._frame[roles.target], outcome.event)
         weights = self._frame[roles.weights].to_numpy() if roles.weights else None
         loans = Loans(self._frame, outcome, event, weights)
         if not any(finding.check == "target" and finding.action == "fail" for finding in self.findings):

@@ -11,6 +11,7 @@ from creditglm.assets.comparison import comparison_asset
 from creditglm.assets.encoding import encoding_asset
 from creditglm.assets.evaluation import evaluation_asset
 from creditglm.assets.fits import fit_asset
+from creditglm.assets.monitoring import monitoring_asset
 from creditglm.assets.raw_data import raw_data_asset
 from creditglm.assets.registered_model import registered_model_asset
 from creditglm.assets.split import split_asset
@@ -18,7 +19,7 @@ from creditglm.assets.validated_data import validated_data_asset
 from creditglm.errors import CreditGLMError, StudyError
 from creditglm.pipelines.approval_jobs import approval_jobs
 from creditglm.pipelines.resources import liveness, run_memory
-from creditglm.pipelines.triggers import data_sensors, failure_notice, schedules
+from creditglm.pipelines.triggers import alert_sensor, data_sensors, failure_notice, schedule
 from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
 from creditglm.training.roles import check_formulas
@@ -66,9 +67,26 @@ def _study_definitions(study: Study) -> dg.Definitions:
     ]
     description = f"Train {study.name}, and register the winner as its challenger."
     job = dg.define_asset_job(training_job_name(study), assets, description=description, hooks={failure_notice(study)})
-    return dg.Definitions(
+    training = dg.Definitions(
         assets,
-        schedules=schedules(study, job.name),
+        schedules=[schedule(study, "retrain", study.schedule, job.name)] if study.schedule else [],
         sensors=data_sensors(study, job.name),
         jobs=[job, *approval_jobs(study)],
+    )
+    return dg.Definitions.merge(training, _monitoring_definitions(study))
+
+
+def _monitoring_definitions(study: Study) -> dg.Definitions:
+    if study.monitoring.data is None:
+        return dg.Definitions()
+    asset = monitoring_asset(study, study.monitoring.data)
+    description = f"Hold new rows against the champion of {study.name}."
+    job = dg.define_asset_job(
+        f"monitor_{identifier(study.name)}", [asset], description=description, hooks={failure_notice(study)}
+    )
+    return dg.Definitions(
+        [asset],
+        schedules=[schedule(study, "watch", study.monitoring.schedule, job.name)],
+        sensors=[alert_sensor(study, training_job_name(study))] if study.monitoring.retrain else [],
+        jobs=[job],
     )

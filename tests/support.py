@@ -1,6 +1,9 @@
-"""Data that several test files use."""
+"""Data and steps that several test files use."""
 
+import io
 import json
+from contextlib import redirect_stdout
+from unittest import mock
 from importlib import resources
 from pathlib import Path
 
@@ -8,11 +11,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from creditglm.cli.app import main
+from creditglm.registry.ledger import Ledger
+from creditglm.study.loading import load_study
+from creditglm.tracking.store import Store
+
 DATA = Path(__file__).parent / "data"
 ROOT = Path(__file__).parent.parent
 CHECK_ONLY = ROOT.parent / "shared" / "data" / "check-only"
 GERMAN = Path(str(resources.files("creditglm.example") / "south_german_credit.csv"))
 LINKS = ["logit", "probit", "cloglog", "cauchit"]
+R_EXTRAS = json.loads((DATA / "r_extras.json").read_text())
 R_CASES = {case["name"]: case for case in json.loads((DATA / "r_glm.json").read_text())}
 
 
@@ -47,3 +56,56 @@ def book(rows=600, seed=0):
     )
     log_odds = -1 + 0.15 * (loans.rate - 11) - 0.02 * (loans.age - 44) + 0.8 * loans.grade.isin(["C", "D"])
     return loans.assign(default=(rng.random(rows) < 1 / (1 + np.exp(0.4 - log_odds))).astype(int))
+
+
+def write_study(folder, loans=None, **keys):
+    """A study of two quick variants, with its data. A key set to None is left out."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if "data" not in keys:
+        (book() if loans is None else loans).to_csv(folder / "loans.csv", index=False)
+    study = {
+        "name": "book",
+        "data": "loans.csv",
+        "target": {"column": "default", "event": 1},
+        "formulas": {"small": "default ~ rate", "full": "default ~ rate + age + grade"},
+        "links": ["logit"],
+    }
+    path = folder / "study.yaml"
+    path.write_text(json.dumps({key: value for key, value in (study | keys).items() if value is not None}))
+    return path
+
+
+def cli(*arguments, code=0):
+    """Run the command line in this process. Returns standard output, and then any refusal."""
+    output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+    with (
+        mock.patch("sys.argv", ["creditglm", *map(str, arguments)]),
+        redirect_stdout(output),
+        pytest.raises(SystemExit) as end,
+    ):
+        main()
+    status, refusal = (1, end.value.code) if isinstance(end.value.code, str) else (end.value.code, "")
+    text = output.buffer.getvalue().decode() + refusal
+    assert status == code, text
+    return text
+
+
+def store_of(study):
+    return Store(load_study(study))
+
+
+def make_champion(study, version=1):
+    failed = Ledger(store_of(study)).history().version(version).failed_gates
+    waivers = [word for gate in failed for word in ("--waive", gate.name)]
+    cli("approve", study, version, "--by", "validator", "--reason", "reviewed", *waivers)
+    cli("promote", study, version)
+
+
+def history(study):
+    return json.loads(cli("history", study, "--json"))
+
+
+def stored_bytes(study):
+    """Everything in the workspace that MLflow or Dagster wrote, but for the quarantine file."""
+    files = (path for path in (study.parent / ".creditglm").rglob("*") if path.is_file())
+    return b"".join(path.read_bytes() for path in files if "quarantine" not in path.name)

@@ -15,7 +15,7 @@ BLANK = "(blank)"
 OTHER = "(other)"
 _FIRST_ROWS = 20_000  # these mostly show every level, which saves a look at the rest
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_TRUTHS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(["no", "n", "false", "f", "0"], "no")
+TRUTHS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(["no", "n", "false", "f", "0"], "no")
 _NUMERIC_KINDS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "empty"})
 
 
@@ -89,8 +89,8 @@ def folded(label: str) -> str:
 
 def sameness(labels: Iterable[str]) -> Callable[[str], str]:
     """What makes two labels of this column the same; in a column of yes and no, so does their meaning."""
-    if all(folded(label) in _TRUTHS or label == BLANK for label in labels):
-        return lambda label: _TRUTHS.get(folded(label), folded(label))
+    if all(folded(label) in TRUTHS or label == BLANK for label in labels):
+        return lambda label: TRUTHS.get(folded(label), folded(label))
     return folded
 
 
@@ -104,6 +104,16 @@ def match_levels(labels: Iterable[str], known: Iterable[str]) -> list[str | None
     for level in exact:
         by_key[key(level)] = None if key(level) in by_key else level
     return [label if label in exact else by_key.get(key(label)) for label in labels]
+
+
+def as_in_table(labels: tuple[str, ...], levels: tuple[str, ...]) -> tuple[str, ...]:
+    typed = [label_of(label) for label in labels]
+    return tuple(level or label for label, level in zip(typed, match_levels(typed, levels), strict=True))
+
+
+def rows_labelled(column: pd.Series, labels: tuple[str, ...]) -> Mask:
+    found = to_factor(column)
+    return np.isin(found.levels, as_in_table(labels, found.levels)).take(found.codes)
 
 
 def holds_numbers(column: pd.Series) -> bool:

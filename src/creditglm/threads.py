@@ -1,9 +1,10 @@
 """Share work among threads: rows in cache-sized blocks, or whole columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 import pyarrow
@@ -36,6 +37,15 @@ def for_each_column(work: Callable[[Item], Result], columns: Iterable[Item], row
         return list(map(work, columns))
     with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, columns))
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made in a thread while the one before is being used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield made[0]
 
 
 def thread_count() -> int:

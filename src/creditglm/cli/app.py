@@ -26,7 +26,7 @@ _COMMANDS = {
         approval.rollback,
         approval.history,
     ],
-    "Use": [scoring.score, scoring.serve, scoring.export],
+    "Use": [scoring.score, scoring.serve, scoring.export, scoring.monitor],
 }
 for panel, commands in _COMMANDS.items():
     for command in commands:

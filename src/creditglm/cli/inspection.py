@@ -62,6 +62,8 @@ def show(
     from creditglm.models.inference import variance_inflation
     from creditglm.training.revisiting import with_training_rows
 
+    for name, bins in stored[0].woe_tables().items():
+        _section(f"Bins of {name}, information value {bins['iv'].sum():.3f}", bins.copy)
     _section("Variance inflation", lambda: variance_inflation(stored[0]))
     try:
         split = _split_of(store.study, run)

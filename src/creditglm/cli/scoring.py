@@ -7,46 +7,46 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from creditglm.cli.common import Output, Sheet, StudyFile, opened_store
+from creditglm.cli.common import AsJson, Output, Sheet, StudyFile, opened_store, print_json
 from creditglm.errors import DataError, counted
 
 if TYPE_CHECKING:
     from creditglm.registry.versions import RegisteredModel
+    from creditglm.study.data import Source
     from creditglm.study.schema import Study
 
 log = logging.getLogger(__name__)
 Version = Annotated[
     int | None, typer.Option(min=1, help="Use this version, approved or not, in place of the champion.")
 ]
+Data = Annotated[str, typer.Argument(help="A CSV, xlsx or Parquet file, a glob, a URL or, with --url-env, a query.")]
+UrlEnv = Annotated[str | None, typer.Option(help="The environment variable with a database's URL.")]
 
 
 class ExportFormat(StrEnum):
     JSON = "json"
+    SQL = "sql"
+    POINTS = "points"
 
 
 def score(
     study_file: StudyFile,
-    data: Annotated[
-        str, typer.Argument(help="A CSV, xlsx or Parquet file, a glob, a URL or, with --url-env, a query.")
-    ],
+    data: Data,
     output: Output,
     version: Version = None,
     sheet: Sheet = None,
-    url_env: Annotated[str | None, typer.Option(help="The environment variable with a database's URL.")] = None,
+    url_env: UrlEnv = None,
 ) -> None:
-    """Add probability, decision, grade, status and model_version to each row. Writes CSV, Parquet or xlsx."""
+    """Add a probability, a decision with its reasons, and a status to each row. Writes CSV, Parquet or xlsx."""
     if url_env is None and output.resolve() == Path(data).resolve():
         raise DataError(f"{output} is the data itself. Name another output file.")
     study, model = _model(study_file, version)
     from creditglm.models.file_scoring import score_file
-    from creditglm.study.data import Source
-    from creditglm.study.validation import validated
 
-    source = validated(Source, {"query": data, "url_env": url_env} if url_env else {"path": data, "sheet": sheet})
-    tally = score_file(model, model.version, source, output, study.read)
+    tally = score_file(model, model.version, _source(data, sheet, url_env), output, study.read)
     print(
         f"Wrote {counted(tally.rows, 'row')} to {output} with version {model.version}: "
-        f"{tally.decisions['approve']:,} approved, {tally.decisions['decline']:,} declined, "
+        f"{tally.rows - tally.declined - tally.unscored:,} approved, {tally.declined:,} declined, "
         f"{tally.unscored:,} not scored" + (" (the status column says why)." if tally.unscored else ".")
     )
 
@@ -72,14 +72,48 @@ def export(
     output: Output,
     form: Annotated[ExportFormat, typer.Option("--format")] = ExportFormat.JSON,
     version: Version = None,
+    dialect: Annotated[str, typer.Option(help="For SQL: postgres, sqlite, duckdb, or any of SQLGlot's.")] = "duckdb",
+    table: Annotated[str, typer.Option(help="For SQL: the table to read.")] = "applicants",
+    id_column: Annotated[str | None, typer.Option("--id", help="For SQL: the id. The study's by default.")] = None,
 ) -> None:
-    """Write the champion to a file."""
+    """Write the champion as JSON, as one SQL query, or as a table of points."""
+    _, model = _model(study_file, version)
+    from creditglm.sql.query import model_sql
+    from creditglm.tables.writing import write_frame
     from creditglm.workspace import written_whole
 
-    _, model = _model(study_file, version)
-    with written_whole(output) as draft:
-        draft.write_text(model.to_json(), encoding="utf-8")
+    if form == ExportFormat.POINTS:
+        write_frame(model.points_table(), output)
+    else:
+        text = model.to_json() if form == ExportFormat.JSON else model_sql(model, table, dialect, id_column)
+        with written_whole(output) as draft:
+            draft.write_text(text, encoding="utf-8")
     print(f"Wrote version {model.version} to {output}.")
+
+
+def monitor(
+    study_file: StudyFile, data: Data, as_json: AsJson = False, sheet: Sheet = None, url_env: UrlEnv = None
+) -> None:
+    """Hold new rows against the champion's training rows. Exits with 1 if anything raises an alert."""
+    with opened_store(study_file) as store:
+        from creditglm.registry import monitoring
+        from creditglm.report.monitoring import observation_text
+
+        found = monitoring.monitor(store, _source(data, sheet, url_env), Path())
+    print_json(found.to_dict()) if as_json else print(observation_text(found))
+    if found.alerts and store.study.monitoring.retrain:
+        from creditglm.pipelines.running import run
+
+        result = run(store.study, by="the monitor")
+        log.info("Retrained: version %d is %s.", result.registered_version, result.standing)
+    raise typer.Exit(1 if found.alerts else 0)
+
+
+def _source(data: str, sheet: str | None, url_env: str | None) -> "Source":
+    from creditglm.study.data import Source
+    from creditglm.study.validation import validated
+
+    return validated(Source, {"query": data, "url_env": url_env} if url_env else {"path": data, "sheet": sheet})
 
 
 def _model(study_file: Path, version: int | None) -> "tuple[Study, RegisteredModel]":

@@ -14,11 +14,16 @@ from creditglm.errors import StudyError, counted
 log = logging.getLogger(__name__)
 
 
-def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("creditglm-demo")) -> None:
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("creditglm-demo"),
+    dated: Annotated[bool, typer.Option("--dated", help="A simulated book with a scorecard and later drift.")] = False,
+) -> None:
     """Write the example study and run it."""
     from creditglm.example import write_example
 
-    run(write_example(folder))
+    if dated:
+        from creditglm.example.dated import write_dated_example
+    run(write_dated_example(folder) if dated else write_example(folder))
 
 
 def init(

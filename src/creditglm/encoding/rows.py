@@ -11,8 +11,9 @@ from creditglm.errors import DataError, FormulaError
 from creditglm.formula.functions import Function, function_of, keyword_name
 from creditglm.formula.tree import Call, Constant, Name, Node
 from creditglm.formula.values import Basis, Learned, Value
+from creditglm.formula.woe import Defaults
 from creditglm.frozen import Frozen
-from creditglm.labels import Factor
+from creditglm.labels import Factor, to_numbers
 from creditglm.names import Headers
 from creditglm.study.options import EncodingOptions
 from creditglm.threads import for_each_column
@@ -92,8 +93,7 @@ class EncodedRows:
         arguments = [self.value(argument) for argument in call.arguments]
         keywords = {keyword_name(key): self.value(value) for key, value in call.keywords}
         if function.sees_blanks and isinstance(first := call.arguments[0], Name):
-            blank = self.column(first.column).blank
-            arguments[0] = arguments[0] if blank is None else np.where(blank, np.nan, arguments[0])
+            arguments[0] = self._unfilled(first.column, arguments[0], keeps_codes=function.teach is not None)
         try:
             with np.errstate(all="ignore"):
                 if function.learn:
@@ -104,13 +104,26 @@ class EncodedRows:
             raise call.place.error(str(error)) from None
         return self._without_faults(call, value)
 
+    def _unfilled(self, name: str, filled: Value, keeps_codes: bool) -> Value:
+        if (blank := self.column(name).blank) is None:
+            return filled
+        unfilled = np.where(blank, np.nan, filled)
+        if keeps_codes and (codes := self._special_codes(name)):
+            numbers = to_numbers(self.series(name))
+            return np.where(np.isin(numbers, codes), numbers, unfilled)
+        return unfilled
+
+    def _special_codes(self, name: str) -> tuple[float, ...]:
+        coding = self.encoding.columns[name]
+        return coding.screen.special if coding.screen and coding.kind == "numeric" else ()
+
     def _without_faults(self, call: Call, value: Value) -> Value:
         """Note the rows that have no usable value, and give them a harmless one."""
         columns = call.columns()
-        shows = columns[0] if len(columns) == 1 else None
+        shows, label = columns[0] if len(columns) == 1 else None, call.wording
         if isinstance(value, Factor):
             if (missed := value.codes < 0).any():
-                self._faults[call.source] = Fault(missed, f"{call.label} has no level for the value", shows)
+                self._faults[call.source] = Fault(missed, f"{label} has no level for the value", shows)
                 return Factor(np.maximum(value.codes, 0), value.levels)
             return value
         array = value.columns if isinstance(value, Basis) else value
@@ -121,7 +134,7 @@ class EncodedRows:
         if (finite := np.isfinite(array)).all():
             return value
         broken = np.atleast_1d(~np.atleast_2d(finite).all(axis=0))
-        self._faults[call.source] = Fault(broken, f"{call.label} is not a finite number", shows)
+        self._faults[call.source] = Fault(broken, f"{label} is not a finite number", shows)
         array = np.where(finite, array, 1.0)
         return Basis(array) if isinstance(value, Basis) else array
 
@@ -129,9 +142,9 @@ class EncodedRows:
 class TrainingRows(EncodedRows):
     """Rows that teach their encoding whatever an expression first needs."""
 
-    def __init__(self, frame: pd.DataFrame, options: EncodingOptions) -> None:
+    def __init__(self, frame: pd.DataFrame, options: EncodingOptions, defaults: Defaults) -> None:
         super().__init__(frame, Encoding(columns={}, learned={}))
-        self.options = options
+        self.options, self._defaults = options, defaults
 
     def _read_column(self, name: str) -> Column:
         self.encoding.columns[name], column = learn_coding(name, self.series(name), self.options)
@@ -141,6 +154,10 @@ class TrainingRows(EncodedRows):
         assert function.learn
         refuse_faults(self.faults(call.children))
         learned = function.learn(*arguments, **keywords)
+        if function.teach:
+            if isinstance(first := call.arguments[0], Name) and (codes := self._special_codes(first.column)):
+                learned["special"] = sorted({*codes, *learned.get("special", ())})
+            learned = function.teach(arguments[0], self._defaults, **learned)
         refuse_id(call.label, len(learned.get("levels", ())), len(self))
         self.encoding.learned[call.source] = learned
         return learned

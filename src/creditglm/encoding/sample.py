@@ -11,6 +11,7 @@ from creditglm.encoding.layout import Layout
 from creditglm.encoding.rows import TrainingRows
 from creditglm.encoding.target import Outcome
 from creditglm.errors import DataError, counted
+from creditglm.formula.woe import Defaults
 from creditglm.labels import BLANK, holds_numbers, to_factor
 from creditglm.solver.problem import Problem
 from creditglm.study.options import EncodingOptions, Missing
@@ -41,6 +42,10 @@ class Loans:
         return Loans(self.frame[columns], self.outcome, self.event, self.weights)
 
     @property
+    def bad(self) -> Mask:
+        return self.event if self.outcome.event_is == "bad" else ~self.event
+
+    @property
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
@@ -51,9 +56,9 @@ class Sample:
     def __init__(self, loans: Loans, options: EncodingOptions) -> None:
         if loans.event.all() or not loans.event.any():
             only = loans.outcome.labels(of_event=bool(loans.event.any()))
-            raise DataError(f"No row that is left for training has any outcome but {only}. Both are needed.")
+            raise DataError(f"No row that is left for training has any outcome but {only}. Both classes are needed.")
         self.loans = loans
-        self.rows = TrainingRows(loans.frame, options)
+        self.rows = TrainingRows(loans.frame, options, Defaults(loans.bad, loans.weights))
 
     def problem(self, layout: Layout) -> Problem:
         design, _ = layout.design(self.rows)

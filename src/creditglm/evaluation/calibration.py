@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from creditglm.arrays import quantile_edges
 from creditglm.errors import FitError
-from creditglm.evaluation.bins import quantile_edges
 from creditglm.evaluation.discrimination import Estimated
 from creditglm.evaluation.scored import Scored
 from creditglm.solver.conditioning import condition

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from creditglm.arrays import Floats, Integers
-from creditglm.evaluation.bins import quantile_edges
+from creditglm.arrays import Floats, Integers, quantile_edges
 from creditglm.evaluation.calibration import default_rates
 from creditglm.evaluation.scored import Scored
 from creditglm.study.decisions import Grades

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Mask
-from creditglm.evaluation.bins import quantile_edges
+from creditglm.arrays import Mask, quantile_edges
 from creditglm.evaluation.discrimination import auc
 from creditglm.evaluation.scored import Scored
 from creditglm.labels import BLANK, OTHER, Factor, holds_dates, holds_numbers, to_factor, to_numbers

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from creditglm.arrays import Floats, Integers
+from creditglm.arrays import Floats, Integers, quantile_edges
 from creditglm.encoding.columns import Column
-from creditglm.evaluation.bins import quantile_edges
 from creditglm.frozen import Frozen
 from creditglm.labels import BLANK, Factor
 
 _BINS = 10
+SCORE = "(the score)"
 
 
 class Histogram(Frozen):
@@ -25,8 +25,11 @@ class Histogram(Frozen):
             edges = tuple(quantile_edges(present, _BINS).tolist())
         return cls(edges=edges, counts=tuple(_counts(column, edges).tolist()))
 
+    def counts_of(self, column: Column) -> Integers:
+        return _counts(column, self.edges)
+
     def psi(self, column: Column) -> float:
-        return psi(np.array(self.counts), _counts(column, self.edges))
+        return psi(np.array(self.counts), self.counts_of(column))
 
 
 def psi(expected: Integers, actual: Integers) -> float:

@@ -107,7 +107,7 @@ def _interval_labels(edges: list[float], right: bool, closed: bool, least_digits
         texts = [f"{edge:.{digits}g}".replace("inf", "Inf") for edge in edges]
         if len(set(texts)) == len(texts):
             break
-    if edges[-1] == np.inf:
+    if (edges[0], edges[-1]) == (-np.inf, np.inf):
         texts[-1] = " Inf"  # R pads it to the width of -Inf
     labels = [f"({low},{high}]" if right else f"[{low},{high})" for low, high in pairwise(texts)]
     if closed and right:

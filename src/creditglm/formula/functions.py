@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from creditglm.errors import FormulaError, suggestion
-from creditglm.formula import bases, factors
+from creditglm.formula import bases, factors, woe
 from creditglm.formula.tree import Call, Node
 from creditglm.formula.values import Learned, Value, column_of_numbers, numbers
 from creditglm.labels import Factor
@@ -23,6 +23,7 @@ class Function:
     apply: Callable[..., Value]
     learn: Callable[..., Learned] | None = None
     sees_blanks: bool = False  # a numeric column comes with its blanks unfilled
+    teach: Callable[..., Learned] | None = None  # after `learn`: also gets the first argument and the defaults
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -104,6 +105,7 @@ FUNCTIONS: dict[str, Function] = {
     "bs": Function(bases.bs, bases.learn_bs),
     "ns": Function(bases.ns, bases.learn_ns),
     "is.na": Function(factors.is_blank, sees_blanks=True),
+    "woe": Function(woe.woe, woe.learn_woe, sees_blanks=True, teach=woe.teach_woe),
     "cut": Function(factors.cut, factors.learn_cut),
     "relevel": Function(factors.factor, factors.learn_relevel),
     **dict.fromkeys(["factor", "as.factor", "C"], Function(factors.factor, factors.learn_factor, sees_blanks=True)),

@@ -38,6 +38,11 @@ class Node:
         """What R would call it."""
         return self.text(lambda name: name.spelling)
 
+    @cached_property
+    def wording(self) -> str:
+        """For messages: with the headers as they are."""
+        return self.text(lambda name: name.column)
+
     def text(self, spell: "Callable[[Name], str]") -> str:
         raise NotImplementedError
 

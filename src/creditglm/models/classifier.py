@@ -45,7 +45,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         frame = self._frame(X, reset=True)
-        y = column_or_1d(validate_data(self, y=y, reset=False), warn=True)
+        y = column_or_1d(y, warn=True)
         check_consistent_length(frame, y)
         check_classification_targets(y)
         self.classes_ = np.unique(y)

@@ -6,18 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, evenly_spaced
 from creditglm.encoding.layout import as_factor
 from creditglm.encoding.rows import EncodedRows
 from creditglm.encoding.sample import Loans, Sample
 from creditglm.errors import FormulaError
 from creditglm.formula.terms import expand
 from creditglm.formula.tree import Name, backticked
-from creditglm.formula.values import Value
+from creditglm.formula.values import Learned, Value
 from creditglm.labels import Factor, to_factor
 from creditglm.models.model import Model
 from creditglm.names import Headers, r_name
-from creditglm.solver.problem import evenly_spaced
 
 MOST_ROWS_AVERAGED = 50_000
 _RELATIVE_STEP = 1e-5
@@ -50,9 +49,10 @@ class _Averages:
         self._names = [node for node in nodes.values() if isinstance(node, Name)]
 
     def slopes(self) -> Iterator[tuple[str, Floats]]:
-        # Steps, as from cut() or a comparison, are held still: they have their own level changes.
-        steps = {source: value for source, value in self._values.items() if as_factor(value)}
-        smooth = {column for part in self._layout.parts if not part.levels for column in part.node.columns()}
+        # Steps, as from cut(), woe() or a comparison, are held still: they have their own level changes.
+        steps = {source: value for source, value in self._values.items() if as_factor(value) or self._bins(source)}
+        sloped = (part.node for part in self._layout.parts if part.node.source not in steps)
+        smooth = {column for node in sloped for column in node.columns()}
         for name in self._names:
             if name.column in smooth and name.source not in steps:
                 x = self._values[name.source]
@@ -63,20 +63,20 @@ class _Averages:
 
     def level_changes(self) -> Iterator[tuple[str, Floats]]:
         for part in self._layout.parts:
-            if part.levels:
-                reference, *others = (
-                    self._total(
-                        self._rows.supposing({part.node.source: self._at_level(part.node.source, code)}), self._shares
-                    )
-                    for code in range(len(part.levels))
-                )
-                for level, total in zip(part.levels[1:], others, strict=True):
-                    yield part.label + level, total - reference
+            source, size = part.node.source, len(self._rows)
+            settings = {level: self._at_level(source, code) for code, level in enumerate(part.levels or ())}
+            settings |= {f" {one['label']}": np.full(size, one["woe"]) for one in self._bins(source) if one["rows"]}
+            totals = [self._total(self._rows.supposing({source: value}), self._shares) for value in settings.values()]
+            for level, total in zip(list(settings)[1:], totals[1:], strict=True):
+                yield part.label + level, total - totals[0]
+
+    def _bins(self, source: str) -> list[Learned]:
+        return self._model.record.encoding.learned.get(source, {}).get("bins", [])
 
     def _at_level(self, source: str, code: int) -> Value:
         value = self._values[source]
         if isinstance(value, Factor):
-            return Factor(np.full(len(self._rows), code), value.levels)
+            return Factor(np.broadcast_to(np.int32(code), len(self._rows)), value.levels)
         return np.full(len(self._rows), bool(code))
 
     def _total(self, rows: EncodedRows, shares: Floats) -> Floats:

@@ -1,16 +1,16 @@
 """Score a source of any size, a batch at a time."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from creditglm.arrays import Floats
 from creditglm.errors import DataError, counted
+from creditglm.labels import Factor
 from creditglm.models.model import Model
 from creditglm.names import Headers
 from creditglm.study.data import Source
@@ -20,6 +20,7 @@ from creditglm.tables.raw import RawRows
 from creditglm.tables.reading import Reader
 from creditglm.tables.table import Table
 from creditglm.tables.writing import write_table
+from creditglm.threads import ahead
 
 log = logging.getLogger(__name__)
 _ROWS_BETWEEN_REPORTS = 1_000_000
@@ -29,7 +30,16 @@ _ROWS_BETWEEN_REPORTS = 1_000_000
 class Tally:
     rows: int = 0
     unscored: int = 0
-    decisions: Counter[str] = field(default_factory=Counter)
+    declined: int = 0
+
+    def add(self, scores: dict[str, Floats | Factor]) -> None:
+        decisions = scores["decision"]
+        assert isinstance(decisions, Factor)
+        before, self.rows = self.rows, self.rows + len(decisions.codes)
+        self.unscored += int(np.count_nonzero(decisions.codes < 0))
+        self.declined += int(np.count_nonzero(decisions.is_level("decline")))
+        if self.rows // _ROWS_BETWEEN_REPORTS > before // _ROWS_BETWEEN_REPORTS:
+            log.info("Scored %s", counted(self.rows, "row"))
 
 
 def score_file(model: Model, version: int, source: Source, output: Path, reading: Reading | None = None) -> Tally:
@@ -37,38 +47,50 @@ def score_file(model: Model, version: int, source: Source, output: Path, reading
     tally = Tally()
 
     def batches() -> Iterator[pa.Table]:
-        for raw, table in read_like_training(model, source, reading):
-            scores = pa.Table.from_pandas(model.score(table.with_strays()), preserve_index=False)
-            scores = scores.append_column("model_version", pa.array(np.full(len(table), version)))
-            if (tally.rows + len(table)) // _ROWS_BETWEEN_REPORTS > tally.rows // _ROWS_BETWEEN_REPORTS:
-                log.info("Scored %s", counted(tally.rows + len(table), "row"))
-            tally.rows += len(table)
-            tally.unscored += scores["probability"].null_count
-            tally.decisions.update(
-                dict(zip(*map(pa.Array.to_pylist, pc.value_counts(scores["decision"]).flatten()), strict=True))
-            )
-            yield _beside(_passed_through(raw, table, source, output), scores)
+        for raw, table in ahead(_read_like_training(model, source, reading)):
+            scores = model.scores(model.encode(table.with_strays()))
+            tally.add(scores)
+            columns = {name: _as_arrow(values) for name, values in scores.items()}
+            columns["model_version"] = pa.array(np.full(len(table), version, dtype=np.int32))
+            yield _beside(_passed_through(raw, table, source, output), pa.table(columns))
 
-    write_table(batches(), output)
+    write_table(ahead(batches()), output)
     return tally
 
 
-def read_like_training(model: Model, source: Source, reading: Reading | None) -> Iterator[tuple[RawRows, Table]]:
-    """Each batch as it is, and the model's columns of it under the names and types of training."""
-    stored = model.record.file_format
-    settings = reading.model_dump(exclude_unset=True) if reading else {}
-    reader = Reader(Path(), stored.reading.model_copy(update=settings), stored.types, renames=True)
+def reader_like_training(model: Model, reading: Reading | None) -> Reader:
+    """It gives the model's columns the names and types of training."""
+    stored, settings = model.record.file_format, reading.model_dump(exclude_unset=True) if reading else {}
+    return Reader(Path(), stored.reading.model_copy(update=settings), stored.types, renames=True)
+
+
+def refuse_doubts(table: Table, columns: list[str]) -> None:
+    for name in filter(table.doubts.__contains__, columns):
+        doubt = table.doubts[name]
+        rows = f"{counted(len(doubt.rows), 'row')} {doubt.cause} ({table.origin.places(doubt.rows)})"
+        raise DataError(f'{table.origin.name}, column "{name}": {rows}.\n{doubt.cure}')
+
+
+def _read_like_training(model: Model, source: Source, reading: Reading | None) -> Iterator[tuple[RawRows, Table]]:
+    """Each batch as it is, and the model's columns of it."""
+    reader = reader_like_training(model, reading)
     for raw in _without_needless_empties(reader.raw_batches(source)):
         headers = Headers(raw.cells.column_names)
         used = raw.cells.select([headers.require(name, raw.name) for name in model.columns] or headers.all[:1])
         table = reader.typed([replace(raw, cells=used)])
-        for name, doubt in table.doubts.items():
-            rows = f"{counted(len(doubt.rows), 'row')} {doubt.cause} ({table.origin.places(doubt.rows)})"
-            raise DataError(f'{raw.name}, column "{name}": {rows}.\n{doubt.cure}')
+        refuse_doubts(table, model.columns)
         # What this batch showed about the file holds for the batches after it.
         shown = {name: kind for name, kind in table.types.items() if kind.below_one is not None}
         reader = replace(reader, types={**reader.types, **shown})
         yield raw, table
+
+
+def _as_arrow(values: Floats | Factor) -> pa.Array:
+    if not isinstance(values, Factor):
+        return pa.array(values, from_pandas=True)
+    distinct = pa.array(values.levels, pa.string()).dictionary_encode()  # two reasons may share a wording
+    codes = distinct.indices.take(pa.array(values.codes, mask=values.codes < 0))
+    return pa.DictionaryArray.from_arrays(codes, distinct.dictionary, safe=False)
 
 
 def _without_needless_empties(batches: Iterator[RawRows]) -> Iterator[RawRows]:

@@ -10,6 +10,7 @@ from creditglm.encoding.layout import Layout
 from creditglm.encoding.sample import Sample
 from creditglm.errors import StudyError
 from creditglm.formula.terms import Formula
+from creditglm.models.reasons import mean_effects
 from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Coefficient, ModelRecord, Separated
 from creditglm.models.statistics import fit_statistics
 from creditglm.solver.conditioning import Conditioned, condition
@@ -70,6 +71,7 @@ class Fitter:
                 for name, value, error in zip(plan.names, _listed(found.coefficients), _listed(errors), strict=True)
             ),
             statistics=fit_statistics(self.problem, link, found, plan.layout.intercept),
+            baseline=mean_effects(plan.layout, np.nan_to_num(found.coefficients), self.problem, plan.sample.rows),
             separated=_named(found.separation, self.problem, plan.layout, plan.names) if found.separation else None,
             encoding=plan.sample.rows.encoding.only_for(plan.layout.variables),
             layout=plan.layout,

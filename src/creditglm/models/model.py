@@ -15,8 +15,11 @@ from creditglm.encoding.rows import EncodedRows
 from creditglm.errors import FitError, StoreError, StudyError, UnscoredRowsWarning, counted
 from creditglm.evaluation.grades import grade_places
 from creditglm.evaluation.scored import times_odds
+from creditglm.labels import Factor
 from creditglm.models.predictor import Predictor, linear_predictor, statuses, texts
+from creditglm.models.reasons import reason_codes
 from creditglm.models.record import ModelRecord
+from creditglm.models.scorecard import points_of, points_table, woe_tables
 from creditglm.models.summary import Summary, summarise
 from creditglm.solver.links import LINKS
 
@@ -133,19 +136,42 @@ class Model:
         return pd.DataFrame({name: self.probability(eta) for name, eta in etas.items()}, rows.frame.index)
 
     def score(self, applicants: Applicants, cutoff: float | None = None) -> pd.DataFrame:
-        """One row out for each row in: probability, decision and grade (where those are set), and status."""
+        """One row out for each row in: probability and status; and decision, grade, points and reasons if set."""
         rows = self.encode(applicants)
-        predictor = self.predictor(rows)
-        probability = self.probability(predictor.eta)
-        scores = {"probability": probability}
-        if cutoff is not None or self.record.cutoff is not None:
-            codes = np.where(np.isnan(probability), -1, self.declines(probability, self._cutoff(cutoff)))
-            scores["decision"] = texts(codes, ["approve", "decline"])
-        if scale := self.record.grades:
-            pds = probability if self.record.outcome.event_is == "bad" else 1 - probability
-            scores["grade"] = texts(np.where(np.isnan(pds), -1, grade_places(scale, pds)), list(scale))
-        scores["status"] = statuses(rows, predictor.faults)
+        scores = {
+            name: texts(one) if isinstance(one, Factor) else one for name, one in self.scores(rows, cutoff).items()
+        }
         return pd.DataFrame(scores, index=rows.frame.index)
+
+    def scores(self, rows: EncodedRows, cutoff: float | None = None) -> dict[str, Floats | Factor]:
+        """The columns of `score`. A code of -1 is a blank."""
+        record, predictor = self.record, self.predictor(rows)
+        probability = self.probability(predictor.eta)
+        scores: dict[str, Floats | Factor] = {"probability": probability}
+        unscored, reasons = np.isnan(probability), {}
+        if cutoff is not None or record.cutoff is not None:
+            declined = self.declines(probability, self._cutoff(cutoff))
+            scores["decision"] = Factor(declined.view(np.int8) - unscored, ("approve", "decline"))
+            wordings = tuple(record.reasons.get(column, column) for column in record.layout.columns)
+            ranked = reason_codes(record, self.beta, predictor.design, rows, np.flatnonzero(declined))
+            reasons = {f"reason_{rank}": Factor(codes, wordings) for rank, codes in enumerate(ranked, start=1)}
+        if record.grades:
+            places = grade_places(record.grades, self.pds(probability))
+            scores["grade"] = Factor(np.where(unscored, -1, places), tuple(record.grades))
+        if record.points:
+            scores["points"] = points_of(self.pds(probability), record.points)
+        return {**scores, **reasons, "status": statuses(rows, predictor.faults)}
+
+    def woe_tables(self) -> dict[str, pd.DataFrame]:
+        """The bins of each woe() term. A column's information value is the sum of its `iv`."""
+        return woe_tables(self.record)
+
+    def points_table(self) -> pd.DataFrame:
+        """For a fully binned logit model: the base points, and those of each bin."""
+        return points_table(self.record)
+
+    def pds(self, probability: Floats) -> Floats:
+        return probability if self.record.outcome.event_is == "bad" else 1 - probability
 
     def declines(self, probability: Floats, cutoff: float) -> Mask:
         return probability > cutoff if self.record.outcome.event_is == "bad" else probability <= cutoff

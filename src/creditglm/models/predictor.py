@@ -9,7 +9,7 @@ from creditglm.arrays import Floats
 from creditglm.encoding.faults import Fault
 from creditglm.encoding.layout import Layout
 from creditglm.encoding.rows import EncodedRows
-from creditglm.labels import label_of
+from creditglm.labels import Factor, label_of
 from creditglm.solver.design import Design
 
 OK = "ok"
@@ -35,9 +35,9 @@ def linear_predictor(layout: Layout, beta: Floats, rows: EncodedRows) -> Predict
     return Predictor(eta, design, faults)
 
 
-def statuses(rows: EncodedRows, faults: list[Fault]) -> pd.api.extensions.ExtensionArray:
+def statuses(rows: EncodedRows, faults: list[Fault]) -> Factor:
     """For each row, OK or its first fault with the value at fault."""
-    codes, known = np.zeros(len(rows), dtype=np.intp), [OK]
+    codes, known = np.zeros(len(rows), dtype=np.int32), [OK]
     for fault in faults:
         places = np.flatnonzero(fault.rows & (codes == 0))
         codes[places] = len(known)
@@ -47,9 +47,9 @@ def statuses(rows: EncodedRows, faults: list[Fault]) -> pd.api.extensions.Extens
             known += [f"{fault.cause}: {label_of('' if pd.isna(value) else value)}" for value in values]
         else:
             known.append(fault.cause)
-    return texts(codes, known)
+    return Factor(codes, tuple(known))
 
 
-def texts(codes: np.ndarray, known: list[str]) -> pd.api.extensions.ExtensionArray:
+def texts(factor: Factor) -> pd.api.extensions.ExtensionArray:
     """Blank where the code is -1."""
-    return pd.array(known, dtype="str").take(codes, allow_fill=True)
+    return pd.array(factor.levels, dtype="str").take(factor.codes, allow_fill=True)

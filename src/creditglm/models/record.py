@@ -9,9 +9,11 @@ from creditglm.encoding.layout import Layout
 from creditglm.encoding.rows import Encoding
 from creditglm.encoding.target import Outcome
 from creditglm.errors import StoreError
+from creditglm.evaluation.drift import Profile
 from creditglm.frozen import Frozen
 from creditglm.models.statistics import FitStatistics
 from creditglm.solver.estimate import Estimator
+from creditglm.study.decisions import PointsScale
 from creditglm.study.options import ColumnType, LinkName, Reading
 
 FORMAT_VERSION = 1
@@ -51,6 +53,10 @@ class ModelRecord(Frozen):
     odds_factor: float = Field(default=1.0, gt=0, allow_inf_nan=False)  # recalibrates to a long-run default rate
     cutoff: float | None = Field(default=None, ge=0, le=1)
     grades: dict[str, float] | None = None  # each grade's highest PD
+    points: PointsScale | None = None
+    reasons: dict[str, str] = Field(default_factory=dict)  # wordings, by column
+    baseline: dict[str, float]  # each column's mean effect in training, from which reasons are measured
+    profile: Profile | None = None
     file_format: FileFormat = FileFormat()
     coefficients: tuple[Coefficient, ...]
     statistics: FitStatistics

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from pydantic import Field
 from scipy import special
 
 from creditglm.arrays import Floats, quantiles
@@ -23,7 +24,7 @@ class FitStatistics(Frozen):
     df_null: int
     df_residual: int | None  # a penalised fit has no count of parameters
     tjur_r2: float  # the events' mean probability less the other rows'
-    residual_quantiles: tuple[float, float, float, float, float]
+    residual_quantiles: tuple[float, ...] = Field(min_length=5, max_length=5)
 
     def metrics(self) -> dict[str, float]:
         """Every figure by name; NaN where it is not defined."""
@@ -68,7 +69,7 @@ def fit_statistics(problem: Problem, link: Link, estimate: Estimate, intercept: 
         residual_deviance=float(np.einsum("i,i", residuals, residuals)),
         df_null=len(problem) - intercept,
         df_residual=None if estimate.covariance_root is None else len(problem) - parameters,
-        tjur_r2=hits @ [1 / problem.event_rate, 1 / (1 - problem.event_rate)] / problem.total_weight - 1,
+        tjur_r2=(hits[0] / problem.event_rate + hits[1] / (1 - problem.event_rate)) / problem.total_weight - 1,
         residual_quantiles=tuple(quantiles(residuals, [0, 0.25, 0.5, 0.75, 1])),
     )
 

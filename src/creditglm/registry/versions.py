@@ -108,8 +108,10 @@ def footprint_of(store: Store, version: Version) -> Footprint:
 
 
 def current_champion(store: Store) -> Champion | None:
-    history = Ledger(store).history()
-    if history.champion is None:
-        return None
-    version = history.version(history.champion)
+    number = Ledger(store).history().champion
+    return None if number is None else champion_of(store, number)
+
+
+def champion_of(store: Store, number: int) -> Champion:
+    version = Ledger(store).history().version(number)
     return Champion(version.number, load_version(store, version), footprint_of(store, version))

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10
 
 
-def notify(study: Study, event: Literal["run_failed", "challenger_waiting"], text: str) -> None:
+def notify(study: Study, event: Literal["run_failed", "challenger_waiting", "monitoring_alert"], text: str) -> None:
     """A webhook that is down does not fail the run."""
     if study.webhook_env is None:
         return

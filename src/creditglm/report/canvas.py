@@ -58,9 +58,10 @@ class Canvas:
         if names := [name.replace("$", r"\$") for name in chart.x_names]:  # or a pair would start mathematics
             x_axis.set_major_locator(FixedLocator(range(len(names))))
             x_axis.set_major_formatter(FuncFormatter(lambda place, _: names[int(place)]))
-        slanted = {"rotation": 35, "labelrotation_mode": "xtick", "labelsize": 8}
         x_axis.set_tick_params(
-            **(slanted if names else {"rotation": 0, "labelrotation_mode": "default", "labelsize": 10})
+            rotation=35 if names else 0,
+            labelrotation_mode="xtick" if names else "default",
+            labelsize=8 if names else 10,
         )
 
 

@@ -22,6 +22,8 @@ _COLUMNS = {
     "lr_statistic": ("likelihood ratio", "{:,.3f}"),
     "gvif": ("GVIF", "{:,.3f}"),
     "psi": ("PSI", "{:.3f}"),
+    "woe": ("WoE", "{:.3f}"),
+    "iv": ("IV", "{:.3f}"),
     "auc": ("AUC", "{:.3f}"),
     "lift": ("lift", "{:.2f}"),
     "z": ("z", "{:.2f}"),
@@ -42,6 +44,7 @@ _COLUMNS = {
         key: (key.replace("_", " "), _SHARE)
         for key in ("approval_rate", "bads_declined", "goods_declined", "bads_approved", "share", "event_rate")
     },
+    **{f"{key}_rate": (key, _SHARE) for key in ("blank", "unseen", "unusable", "unscored")},
 }
 
 
@@ -73,7 +76,7 @@ def markdown_text(text: str) -> str:
 def _cell(key: str, value: object) -> str:
     if pd.isna(value):
         return ""
-    if not isinstance(value, float | int):
+    if isinstance(value, bool) or not isinstance(value, float | int):
         return str(value)
     style = _COLUMNS[key][1] if key in _COLUMNS else "{:,}" if isinstance(value, int) else "{:.4g}"
     return p_text(value) if style == "p" else style.format(value)

@@ -32,23 +32,23 @@ class Chart:
 
 @contextmanager
 def drawing(charts: list[Chart]) -> Iterator[Callable[[Chart], bytes]]:
-    """A function that waits for the PNG of one of these charts. They are drawn in order."""
+    """A function that waits for the PNG of one of these charts. They are drawn in order, equal ones once."""
+    places = {text: place for place, text in enumerate(dict.fromkeys(map(repr, charts)))}
     with tempfile.TemporaryDirectory() as folder:
         order = Path(folder) / "charts.pickle"
-        order.write_bytes(pickle.dumps(charts))
+        order.write_bytes(pickle.dumps(list({repr(chart): chart for chart in charts}.values())))
         command = [sys.executable, "-P", "-m", "creditglm.report.canvas", str(order)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-            places, drawn = {id(chart): place for place, chart in enumerate(charts)}, 0
+            drawn = 0
 
             def picture(chart: Chart) -> bytes:
                 nonlocal drawn
-                while drawn <= places[id(chart)]:
+                place = places[repr(chart)]
+                while drawn <= place:
                     if not (process.stdout and process.stdout.readline()):
-                        raise StoreError(
-                            f"The plots could not be drawn. Check the free space in {order.parent.parent}."
-                        )
+                        raise StoreError(f"The plots could not be drawn. Check the free space for {folder}.")
                     drawn += 1
-                return (order.parent / f"{places[id(chart)]}.png").read_bytes()
+                return order.with_name(f"{place}.png").read_bytes()
 
             try:
                 yield picture

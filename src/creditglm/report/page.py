@@ -114,4 +114,4 @@ def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart
         "precision": plots.precision_recall(population),
         "probabilities": plots.probabilities(population, cutoff, "Predicted probabilities"),
         "calibration": plots.calibration_plot(analysis.calibration_curve),
-    }
+    } | {f"woe {column}": plots.woe_plot(column, bins) for column, bins in winner.model.woe_tables().items()}

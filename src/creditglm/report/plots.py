@@ -7,6 +7,7 @@ from creditglm.evaluation.confusion import confusion
 from creditglm.evaluation.discrimination import gains
 from creditglm.evaluation.scored import Scored
 from creditglm.evaluation.strategy import Stakes, strategy
+from creditglm.names import squeezed
 from creditglm.report.charts import Chart
 from creditglm.training.judging import Judged
 
@@ -22,6 +23,9 @@ def variant_plots(judged: Judged) -> dict[str, Chart]:
         "roc.png": roc(scored, f"{name}: ROC on the test rows, AUC {judged.metrics['test_auc']:.3f}"),
         "metrics_by_cutoff.png": metrics_by_cutoff(scored, cutoff, f"{name}: test metrics by cutoff"),
         "probabilities.png": probabilities(scored, cutoff, f"{name}: predicted probabilities, test rows"),
+    } | {
+        f"woe_{place:02d}_{squeezed(column)[:40]}.png": woe_plot(column, bins)
+        for place, (column, bins) in enumerate(judged.model.woe_tables().items(), start=1)
     }
 
 

@@ -74,6 +74,8 @@ def _change(part: Part, place: int, spreads: dict[str, float]) -> tuple[str, flo
         return f"Each {step:,.10g} more", step
     if isinstance(node, Call) and node.function in ("log", "log1p") and len(node.children) == 1:
         return "Doubling it", math.log(2)
+    if isinstance(node, Call) and node.function == "woe":
+        return "A bin that is one unit of WoE safer", 1
     return ("Each unit more", 1) if part.width == 1 else None
 
 

@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats, Mask, evenly_spaced
 from creditglm.solver.design import Design
 from creditglm.solver.linear import independent_columns
-from creditglm.solver.problem import Problem, evenly_spaced
+from creditglm.solver.problem import Problem
 from creditglm.threads import for_each_block, single_threaded_blas
 
 _ROUNDING = 1e-11  # R's glm: a column is aliased if less than this share of its length is new

@@ -58,7 +58,7 @@ class Likelihood:
         deviances, surprises, scores, grams = zip(*in_threads(share, len(problem)), strict=True)
         information = submatrix(GramSum.total(list(grams)), self.kept) if with_information else None
         rounding = 1e-13 * (sum(deviances) + problem.total_weight)
-        return Point(beta, sum(deviances), sum(scores)[self.kept], information, rounding, min(surprises))
+        return Point(beta, sum(deviances), np.sum(scores, axis=0)[self.kept], information, rounding, min(surprises))
 
     def block_terms(self, block: slice, full_beta: Floats, with_information: bool = True) -> RowTerms:
         eta = self.problem.design.block_times(block, full_beta)

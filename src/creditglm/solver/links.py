@@ -23,6 +23,9 @@ class Link:
     logs: Callable[[Floats], Logs]  # log F, log(1 - F), log f
     density_slope: Callable[[Floats], Floats]  # f' / f
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return link_named, (self.name,)
+
     def density(self, eta: Floats) -> Floats:
         return np.exp(self.logs(eta)[2])
 

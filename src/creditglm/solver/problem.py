@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from creditglm.arrays import Floats, Integers, Mask
+from creditglm.arrays import Floats, Integers, Mask, evenly_spaced
 from creditglm.solver.design import Design
 
 
@@ -51,8 +51,3 @@ class Problem:
             weights if self.weights is None else weights * self.weights[rows],
             None if self.offset is None else self.offset[rows],
         )
-
-
-def evenly_spaced(rows: int, most: int) -> Integers:
-    count = min(rows, most)
-    return np.arange(count) * rows // count

@@ -49,7 +49,7 @@ def descend(
     unit = min(problem.mean_weight, 100)  # weights scale the distances
     point = likelihood.at(start, with_information=factor is None)
     secants: Secants = deque(maxlen=_REMEMBERED_STEPS)
-    previous = np.inf
+    previous, is_cheap = np.inf, len(problem) <= _CHEAP_ROWS
     for _ in range(_MOST_STEPS):
         if point.information is not None:
             factor = _damped_factor(point.information)
@@ -57,7 +57,8 @@ def descend(
         step = factor.solve(point.score)
         distance = float(point.score @ step) / unit
         progress, previous = distance / previous, max(distance, np.finfo(float).tiny)
-        slow, converged = progress > _GOOD_PROGRESS, distance < tolerance
+        polishing = is_cheap and distance > tolerance**1.5 and progress < 0.8  # the last digits cost next to nothing
+        slow, converged = progress > _GOOD_PROGRESS, distance < tolerance and not polishing
 
         if point.information is None and converged:
             point = likelihood.at(point.beta, with_information=True)
@@ -68,7 +69,7 @@ def descend(
             secants.clear()
 
         last_step = progress > 0 and distance * progress < tolerance / 10
-        refresh = slow or last_step or len(problem) <= _CHEAP_ROWS
+        refresh = slow or last_step or is_cheap
         following = _halve_until_better(likelihood, point, _corrected(factor, point.score, secants), refresh)
         moved, fall = following.beta - point.beta, point.score - following.score
         if moved @ fall > 0:

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats, Mask, evenly_spaced
 from creditglm.solver.conditioning import Conditioned
 from creditglm.solver.likelihood import Likelihood
-from creditglm.solver.problem import Problem, evenly_spaced
+from creditglm.solver.problem import Problem
 from creditglm.solver.scoring import Checkpoint
 from creditglm.threads import for_each_block
 
@@ -39,7 +39,7 @@ def find_separation(
     """At a converged checkpoint the answer is exact. At an earlier one, None means not yet."""
     # No row's linear predictor can move further than the step's length allows, which mostly settles it.
     point, problem = checkpoint.point, conditioned.problem
-    if point.least_surprise > max(4 * point.score @ checkpoint.step, -_LOST_IN_ROUNDING * problem.mean_weight):
+    if point.least_surprise > max(4 * float(point.score @ checkpoint.step), -_LOST_IN_ROUNDING * problem.mean_weight):
         return None
     start, reached, step = map(likelihood.spread, (start, checkpoint.point.beta, checkpoint.step))
     suspects = _suspects(likelihood, reached, step)

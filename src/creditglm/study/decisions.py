@@ -3,10 +3,11 @@
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from creditglm.errors import suggestion
 from creditglm.frozen import Frozen
+from creditglm.study.data import SourceOrPath
 from creditglm.study.options import Text
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -79,6 +80,23 @@ class Grades(Frozen):
         if bounds[-1] != 1 or any(low >= high for low, high in pairwise(bounds)):
             raise ValueError("list each grade's highest PD in rising order, ending with 1.")
         return scale
+
+
+class PointsScale(Frozen):
+    base_score: FiniteFloat = 600
+    base_odds: FiniteFloat = Field(default=50, gt=0, description="Good loans for each bad one, at the base score.")
+    to_double: FiniteFloat = Field(default=20, gt=0, description="The points that double the odds.")
+
+
+class Monitoring(Frozen):
+    """The figures say what is material. Smaller changes, and those within chance, raise no alert."""
+
+    data: SourceOrPath | None = Field(default=None, description="The new rows that the Dagster asset reads.")
+    schedule: str = Field(default="0 6 * * *", description="When it does, as a cron expression.")
+    retrain: bool = Field(default=False, description="Start a training run after an alert.")
+    psi: float = Field(default=0.1, gt=0)
+    rate_change: float = Field(default=0.05, gt=0, lt=1, description="Of the approval, blank and unscored rates.")
+    auc_drop: float = Field(default=0.03, gt=0, lt=1)
 
 
 class GateRules(Frozen):

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_
 
 from creditglm.frozen import Frozen
 from creditglm.study.data import ColumnRule, Expectation, SourceOrPath, SplitRule, Target
-from creditglm.study.decisions import Cutoff, CutoffRule, Economics, GateRules, Grades
+from creditglm.study.decisions import Cutoff, CutoffRule, Economics, GateRules, Grades, Monitoring, PointsScale
 from creditglm.study.options import (
     DEFAULT_LINKS,
     Labels,
@@ -25,7 +25,7 @@ from creditglm.study.options import (
 
 FORMAT_VERSION = 1
 MOST_FORMULAS = 100
-_OPERATING_KEYS = {"data", "schedule", "timezone", "watch_data", "webhook_env", "allow_self_approval"}
+_OPERATING_KEYS = {"data", "schedule", "timezone", "watch_data", "webhook_env", "allow_self_approval", "monitoring"}
 
 
 def _is_a_name(name: str) -> str:
@@ -83,6 +83,8 @@ class Study(Frozen):
     economics: Economics | None = None
     long_run_default_rate: float | None = Field(default=None, gt=0, lt=1)
     grades: Grades = Grades()
+    points: PointsScale | None = Field(default=None, description="Set by default for a model with woe() terms.")
+    reasons: dict[Text, str] = Field(default_factory=dict, description="The wording of each column's decline reason.")
     benchmark: bool = Field(default=False, description="Also fit gradient boosting, for comparison only.")
 
     gates: GateRules = GateRules()
@@ -91,6 +93,7 @@ class Study(Frozen):
     timezone: str = "UTC"
     watch_data: bool = Field(default=True, description="Retrain when the data files change.")
     webhook_env: str | None = Field(default=None, description="The environment variable that holds a URL to notify.")
+    monitoring: Monitoring = Monitoring()
 
     _file: Path = PrivateAttr()
     _text: str = PrivateAttr()

@@ -3,14 +3,13 @@
 import logging
 import math
 import platform
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import metadata
-from pathlib import Path
 
+import pandas as pd
 from mlflow.entities import Metric, Param
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 from pydantic import TypeAdapter
@@ -22,7 +21,7 @@ from creditglm.report.charts import Chart, drawing
 from creditglm.report.leaderboard import short_leaderboard
 from creditglm.report.page import report_charts, report_html
 from creditglm.tables.writing import write_frame
-from creditglm.tracking.metric_names import coefficient_key
+from creditglm.tracking.metric_names import coefficient_key, metric_key
 from creditglm.tracking.pyfunc import save_pyfunc
 from creditglm.tracking.store import DAGSTER_RUN_TAG, KIND_TAG, Store, store_errors
 from creditglm.training.analysis import Analysis, analyse
@@ -154,6 +153,8 @@ class _TrainingLog:
             table = model.coefficient_table()
             table["metric"] = list(map(coefficient_key, table.index))
             values = judged.metrics | dict(zip(table["metric"], table["estimate"], strict=True))
+            bins = model.woe_tables()
+            values |= {metric_key("iv", column): one["iv"].sum() for column, one in bins.items()}
             # A run shows a metric's last step, so the sweep has keys of its own. The step is the cutoff in percent.
             sweep = judged.sweep.drop(columns="baseline_accuracy")
             curves = [(f"by_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])]
@@ -164,10 +165,12 @@ class _TrainingLog:
             self._log_values(
                 run_id, params | self._shared_params, [*((key, value, 0) for key, value in values.items()), *curves]
             )
-            with self._artifacts(run_id) as folder:
+            with self._store.artifacts(run_id) as folder:
                 save_pyfunc(model, folder / "model", run_id)
                 write_frame(table, folder / "coefficients.csv")
                 write_frame(judged.sweep, folder / "cutoffs.csv")
+                if bins:
+                    write_frame(pd.concat(bins, names=["column"]), folder / "woe.csv")
                 (folder / "summary.txt").write_text(model.summary(), encoding="utf-8")
                 (folder / "gates.json").write_bytes(GATES.dump_json(self._assessment.gates[name], indent=1))
                 for file_name, chart in charts.items():
@@ -185,7 +188,7 @@ class _TrainingLog:
             values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
         self._log_values(run_id, self._shared_params | params, [(key, value, 0) for key, value in values.items()])
 
-        with self._artifacts(run_id) as folder:
+        with self._store.artifacts(run_id) as folder:
             write_frame(comparison.leaderboard, folder / "leaderboard.csv")
             (folder / "analysis").mkdir()
             for name, table in analysis.tables().items():
@@ -206,12 +209,6 @@ class _TrainingLog:
             metrics=[Metric(key, float(value), now, step) for key, value, step in metrics if math.isfinite(value)],
             params=[Param(key, str(value)[:MAX_PARAM_VAL_LENGTH]) for key, value in params.items()],
         )
-
-    @contextmanager
-    def _artifacts(self, run_id: str) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as folder:
-            yield Path(folder)
-            self._store.client.log_artifacts(run_id, folder)
 
 
 def _variant_params(variant: Variant) -> dict[str, object]:

@@ -83,6 +83,13 @@ class Store:
         with tempfile.TemporaryDirectory() as folder:
             return Path(self.client.download_artifacts(run_id, path, folder)).read_bytes()
 
+    @contextmanager
+    def artifacts(self, run_id: str) -> Iterator[Path]:
+        """A folder whose files become the run's."""
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+            self.client.log_artifacts(run_id, folder)
+
     def _embedded_uri(self) -> str:
         database = self.workspace.created() / "mlflow.db"
         with self.workspace.lock("store"):

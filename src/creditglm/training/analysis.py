@@ -8,8 +8,9 @@ import pandas as pd
 from creditglm.evaluation.calibration import calibration_curve
 from creditglm.evaluation.discrimination import gains
 from creditglm.evaluation.grades import grade_tests
+from creditglm.evaluation.scored import times_odds
 from creditglm.evaluation.segments import by_group, groups_of
-from creditglm.evaluation.stability import Histogram, as_column
+from creditglm.evaluation.stability import SCORE, as_column
 from creditglm.evaluation.strategy import cutoffs_approving, strategy
 from creditglm.models.effects import marginal_effects
 from creditglm.training.ranking import Comparison
@@ -17,7 +18,6 @@ from creditglm.training.ranking import Comparison
 _APPROVAL_RATES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0])
 _GAINS_SHARES = np.array([0.05, 0.1, 0.2, 0.3, 0.5])
 _MOST_EFFECTS = 300  # each costs a pass over the rows
-SCORE = "(the score)"
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,9 @@ def analyse(comparison: Comparison) -> Analysis:
 
 
 def _stability(comparison: Comparison) -> pd.DataFrame:
-    winner, final = comparison.winner, comparison.evaluation.prepared.final
-    indices = {SCORE: Histogram.of(as_column(winner.fit.train)).psi(as_column(winner.fit.test))}
-    for name in winner.model.columns:
-        indices[name] = Histogram.of(final.sample.rows.column(name)).psi(final.unseen.column(name))
+    winner, unseen = comparison.winner, comparison.evaluation.prepared.final.unseen
+    profile = winner.model.record.profile
+    assert profile is not None
+    indices = {SCORE: profile.score.psi(as_column(times_odds(winner.fit.test, winner.model.record.odds_factor)))}
+    indices |= {name: frozen.psi(unseen.column(name)) for name, frozen in profile.columns.items()}
     return pd.DataFrame({"psi": indices}).rename_axis("column")

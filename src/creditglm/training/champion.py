@@ -44,7 +44,7 @@ class Arena:
             self._obstacle = "the data no longer has the columns that tell which rows the champion trained on"
             return
         try:
-            probability = champion.model.score(loans.frame)["probability"].to_numpy()
+            probability = champion.model.probability(champion.model.predictor(champion.model.encode(loans.frame)).eta)
             self._champion_probability = np.where(known, np.nan, probability)
         except DataError as error:
             self._obstacle = f"the champion cannot score this data. {error}"
@@ -65,7 +65,5 @@ class Arena:
     def _view(self, model: Model, probability: Floats, rows: Mask) -> tuple[Scored, Mask]:
         """In terms of default, since the two models may differ in which outcome is their event."""
         loans = self._loans
-        pds = probability if model.record.outcome.event_is == "bad" else 1 - probability
-        bad = loans.event if loans.outcome.event_is == "bad" else ~loans.event
         approved = ~model.declines(probability[rows], model.record.cutoff or 0.0)
-        return Scored(pds, bad, loans.row_weights).take(rows), approved
+        return Scored(model.pds(probability), loans.bad, loans.row_weights).take(rows), approved

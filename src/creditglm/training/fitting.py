@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, evenly_spaced
 from creditglm.errors import CreditGLMError
-from creditglm.evaluation.bins import MOST_ROWS
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
 from creditglm.models.predictor import linear_predictor
 from creditglm.solver.links import LINKS
-from creditglm.solver.problem import evenly_spaced
 from creditglm.training.preparation import Prepared
 from creditglm.training.variants import Variant
 
@@ -44,7 +42,7 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
         model = Model(fitter.record(link, fitter.estimate(link)))
     except CreditGLMError as error:
         return FailedFit(variant, str(error))
-    train = link.probability(fitter.problem.predictor(model.beta)[evenly_spaced(len(fitter.problem), MOST_ROWS)])
+    train = link.probability(fitter.problem.predictor(model.beta)[evenly_spaced(len(fitter.problem))])
     del fitter  # its design is most of the memory
 
     prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]

@@ -11,12 +11,15 @@ from creditglm.encoding.sample import Loans
 from creditglm.errors import DataError, FitError
 from creditglm.evaluation.calibration import Calibration, calibration
 from creditglm.evaluation.confusion import SWEEP, confusion
-from creditglm.evaluation.discrimination import auc, average_precision, ks
+from creditglm.evaluation.discrimination import Estimated, auc, average_precision, ks
+from creditglm.evaluation.drift import Profile
 from creditglm.evaluation.grades import rating_scale
 from creditglm.evaluation.losses import brier, log_loss
-from creditglm.evaluation.scored import Scored
+from creditglm.evaluation.scored import Scored, times_odds
+from creditglm.evaluation.stability import Histogram, as_column
 from creditglm.evaluation.strategy import Stakes, choose_cutoff, strategy
 from creditglm.models.model import Model
+from creditglm.study.decisions import PointsScale
 from creditglm.study.schema import Study
 from creditglm.training.fitting import FailedFit, Fit
 from creditglm.training.preparation import Prepared
@@ -81,7 +84,7 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
                 "Leave that column out of the formulas, or change the split."
             )
 
-    judge = _Judge(split, study, fold_rows, test_rows)
+    judge = _Judge(prepared, study, fold_rows, test_rows)
     counts = {
         "rows_read": split.data.rows_read,
         "rows_quarantined": split.data.rows_read - split.data.rows_used,
@@ -108,8 +111,10 @@ def _scored_by_all(probabilities: list[Floats]) -> Mask:
 
 
 class _Judge:
-    def __init__(self, split: Split, study: Study, fold_rows: Mask, test_rows: Mask) -> None:
-        self._split, self._study = split, study
+    def __init__(self, prepared: Prepared, study: Study, fold_rows: Mask, test_rows: Mask) -> None:
+        self._split = split = prepared.split
+        self._study, self._training_rows = study, prepared.final.sample.rows
+        self._histograms: dict[str, Histogram] = {}
         self._fold_rows, self._test_rows = _selector(fold_rows[split.held_out]), _selector(test_rows)
         self._folds, self._test = _outcomes(split.train).take(fold_rows), _outcomes(split.test).take(self._test_rows)
         self._fold_stakes, self.test_stakes = (
@@ -132,18 +137,13 @@ class _Judge:
             except DataError as error:
                 barred = barred or str(error)
 
-        file_format = self._split.data.file_format
-        model = fit.model.changed(
-            odds_factor=factor,
-            cutoff=cutoff,
-            grades=rating_scale(self._study.grades, replace(test, probability=fit.train).recalibrated(factor).pd),
-            file_format=file_format.model_copy(
-                update={"types": {name: file_format.types[name] for name in fit.model.columns}}
-            ),
-        )
+        area = auc(test)
+        model = self._ready_to_score(fit, cutoff, area)
         calibrated, live = calibration(test), test.recalibrated(factor)
-        on_test = _ranking_metrics(test) | calibrated.metrics()
-        metrics = _prefixed("oof", _ranking_metrics(out_of_fold) if out_of_fold else {}) | model.metrics
+        on_test = _ranking_metrics(test, area) | calibrated.metrics()
+        metrics = (
+            _prefixed("oof", _ranking_metrics(out_of_fold, auc(out_of_fold)) if out_of_fold else {}) | model.metrics
+        )
         if cutoff is not None:
             at_cutoff = np.array([cutoff])
             on_test |= confusion(live, at_cutoff).iloc[0].to_dict()
@@ -152,6 +152,30 @@ class _Judge:
         metrics |= _prefixed("test", on_test)
         defined = {key: float(value) for key, value in metrics.items() if math.isfinite(value)}
         return Judged(fit, model, barred, out_of_fold, test, calibrated, confusion(live, SWEEP), defined)
+
+    def _ready_to_score(self, fit: Fit, cutoff: float | None, area: Estimated) -> Model:
+        model, study, data = fit.model, self._study, self._split.data
+        on_training = times_odds(fit.train, self._odds_factor)
+        for name in set(model.columns) - set(self._histograms):
+            self._histograms[name] = Histogram.of(self._training_rows.column(name))
+        profile = Profile(
+            score=Histogram.of(as_column(on_training)),
+            columns={name: self._histograms[name] for name in model.columns},
+            approval_rate=1 - model.declines(on_training, cutoff or 0.0).mean(),
+            auc=area.value,
+            auc_std_error=np.nan_to_num(area.std_error, nan=1.0),
+        )
+        return model.changed(
+            odds_factor=self._odds_factor,
+            cutoff=cutoff,
+            grades=rating_scale(study.grades, model.pds(on_training)),
+            points=study.points or (PointsScale() if model.woe_tables() else None),
+            reasons={name: wording for name, wording in data.roles.reasons.items() if name in model.columns},
+            profile=profile,
+            file_format=data.file_format.model_copy(
+                update={"types": {name: data.file_format.types[name] for name in model.columns}}
+            ),
+        )
 
     def _stakes(self, loans: Loans, rows: Mask) -> Stakes | None:
         if (economics := self._study.economics) is None:
@@ -164,8 +188,7 @@ class _Judge:
         return Stakes(exposure * lgd, exposure * margin).take(rows)
 
 
-def _ranking_metrics(rows: Scored) -> dict[str, float]:
-    area = auc(rows)
+def _ranking_metrics(rows: Scored, area: Estimated) -> dict[str, float]:
     lower, upper = np.clip([area.lower, area.upper], 0, 1)
     return {
         "log_loss": log_loss(rows),

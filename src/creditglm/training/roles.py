@@ -28,6 +28,7 @@ class Roles:
     prohibited: tuple[str, ...]
     segments: tuple[str, ...]
     rules: dict[str, ColumnRule]
+    reasons: dict[str, str]
     named: dict[str, str]  # every column that the study names, with a key that names it
     content: list[str]  # the columns that describe a loan: all but the target, the id and row numbers
     formulas: dict[str, Formula]
@@ -115,6 +116,7 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         prohibited=prohibited,
         segments=tuple(header(name, "segments") for name in study.segments),
         rules=rules,
+        reasons={header(name, "reasons"): wording for name, wording in study.reasons.items()},
         named=named,
         content=[column for column in headers.all if column not in counters] or [target],
         formulas=formulas,

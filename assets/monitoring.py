@@ -1,0 +1,25 @@
+"""Beside the training graph: hold new rows against the champion."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from creditglm.assets.common import key, stage, table_metadata
+from creditglm.registry.monitoring import monitor
+from creditglm.study.data import Source
+from creditglm.study.schema import Study
+from creditglm.tracking.store import Store
+
+
+def monitoring_asset(study: Study, source: Source) -> dg.AssetsDefinition:
+    check = dg.AssetCheckSpec("no_alerts", asset=key(study, "monitoring"), description="Nothing has drifted.")
+
+    @dg.asset(**stage(study, "monitoring"), kinds={"mlflow"}, check_specs=[check])
+    def monitoring() -> Iterator[object]:
+        """Drift in the inputs and the score, and performance where outcomes have arrived."""
+        found = monitor(Store(study), source, study.file.parent)
+        about = {"version": found.version, "rows": found.rows, "alerts": len(found.alerts), "batch": found.fingerprint}
+        yield dg.Output(None, metadata={**about, "readings": table_metadata(found.table())})  # type: ignore[dict-item]
+        yield dg.AssetCheckResult(passed=not found.alerts, metadata={"alerts": "\n".join(map(str, found.alerts))})
+
+    return monitoring

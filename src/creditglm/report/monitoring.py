@@ -1,0 +1,24 @@
+"""A monitored batch in a terminal."""
+
+from creditglm.errors import counted
+from creditglm.report.cells import text_table
+from creditglm.training.monitoring import Observation
+
+
+def observation_text(found: Observation) -> str:
+    table = found.table()
+    by_grade = table["measure"].isin(["auc", "default_rate"])
+    columns = table[~by_grade].pivot(columns="measure", values="value")
+    shown = columns.reindex(table[~by_grade].index.unique(), columns=table[~by_grade]["measure"].unique())
+    parts = [
+        f"{found.batch}: {counted(found.rows, 'row')} against version {found.version}.",
+        text_table(shown.rename_axis("column")),
+    ]
+    if found.grades is not None:
+        area = next(reading for reading in found.readings if reading.measure == "auc")
+        known = f"{counted(found.rows_with_outcomes, 'new loan')} with outcomes"
+        parts += [
+            f"{known}: AUC {area.value:.3f}, against {area.reference:.3f} in development.",
+            text_table(found.grades),
+        ]
+    return "\n\n".join([*parts, "\n".join(f"ALERT {alert}" for alert in found.alerts) or "No alerts."])

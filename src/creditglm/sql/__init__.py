@@ -1,0 +1,1 @@
+"""A model as one SELECT, in SQL that DuckDB, PostgreSQL and SQLite all take as it is."""

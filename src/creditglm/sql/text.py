@@ -1,0 +1,70 @@
+"""Pieces of SQL text, and the steps of a query. Users' text gets in only through `quoted` and `literal`."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from creditglm.errors import FitError
+
+LARGEST = sys.float_info.max
+NULL = "NULL"
+_MOST_VALUES = 1_500  # PostgreSQL takes 1,664 columns in a SELECT
+_LONGEST_CHAIN = 40  # SQLite limits the depth of an expression
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: str | float) -> str:
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    text = repr(min(max(float(value), -LARGEST), LARGEST))
+    text = text if "e" in text else text + "e0"  # without an exponent, DuckDB reads a DECIMAL
+    return f"({text})" if text.startswith("-") else text
+
+
+def double(expression: str) -> str:
+    return f"CAST({expression} AS DOUBLE PRECISION)"
+
+
+def case(branches: Iterable[tuple[object, object]], otherwise: object = NULL, of: str = "") -> str:
+    whens = [f"WHEN {condition} THEN {result}" for condition, result in branches]
+    if not whens:
+        return str(otherwise)
+    parts = [f"CASE {of}".strip(), *whens, *[f"ELSE {otherwise}"] * (otherwise != NULL), "END"]
+    return (" " if len(whens) < 3 else "\n      ").join(parts)
+
+
+def total(parts: Sequence[str], gap: str = " ") -> str:
+    if len(parts) <= _LONGEST_CHAIN:
+        return f"{gap}+ ".join(parts) or literal(0)
+    chains = (parts[start : start + _LONGEST_CHAIN] for start in range(0, len(parts), _LONGEST_CHAIN))
+    return total([f"({total(chain, gap)})" for chain in chains], gap)
+
+
+def polynomial(x: str, coefficients: Sequence[float]) -> str:
+    """By Horner's rule, with the constant first."""
+    text = literal(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        text = f"({text} * {x} + {literal(coefficient)})"
+    return text
+
+
+@dataclass
+class Steps:
+    """Named values. Each goes into the first step that comes after all the values it uses."""
+
+    layers: list[list[str]] = field(default_factory=list)
+    _depths: dict[str, int] = field(default_factory=dict)
+
+    def define(self, expression: str, *uses: str) -> str:
+        if len(self._depths) >= _MOST_VALUES:
+            raise FitError(
+                f"The SQL would need over {_MOST_VALUES:,} values for a row. Export JSON, or a smaller model."
+            )
+        name = f"v{len(self._depths) + 1}"
+        self._depths[name] = depth = max((self._depths.get(used, -1) for used in uses), default=-1) + 1
+        self.layers += [[] for _ in range(depth + 1 - len(self.layers))]
+        self.layers[depth].append(f"{expression} AS {name}")
+        return name

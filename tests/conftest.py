@@ -1,0 +1,43 @@
+import shutil
+
+import pytest
+
+import creditglm
+from services import postgres_server
+from support import book, make_champion, write_study
+
+
+@pytest.fixture(autouse=True)
+def _own_workspaces(monkeypatch):
+    for name in ("CREDITGLM_HOME", "DAGSTER_HOME", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as url:
+        yield f"{url}/postgres"
+
+
+@pytest.fixture(scope="session")
+def _trained(tmp_path_factory):
+    loans = book(3000).assign(loan_id=lambda frame: [f"L{n:05d}" for n in frame.index], notes="private-remark")
+    loans.loc[::50, "age"] = None
+    keys = {"id": "loan_id", "prohibited": ["home"], "reasons": {"rate": "The rate is high"}, "points": {}}
+    formulas = {"small": "default ~ rate", "full": "default ~ rate + age + grade", "unfair": "default ~ rate + home"}
+    study = write_study(tmp_path_factory.mktemp("trained"), loans, formulas=formulas, **keys)
+    creditglm.run(study, by="modeller")
+    return study
+
+
+@pytest.fixture
+def trained(_trained, tmp_path):
+    """A study whose version 1 awaits approval. It is a copy, so each use also shows that a workspace can move."""
+    return shutil.copytree(_trained.parent, tmp_path / "moved here") / _trained.name
+
+
+@pytest.fixture
+def live(trained):
+    """The same, with version 1 as the champion."""
+    make_champion(trained)
+    return trained

@@ -1,0 +1,168 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from creditglm.study.loading import load_study
+from support import book, cli, data_file, write_study
+
+
+def check(folder, loans, code=0, **keys):
+    return cli("check", write_study(folder, loans, **keys), code=code)
+
+
+def changed(rows=600, **cells):
+    """The book with some cells replaced; data row n is on line n + 2."""
+    loans = book(rows).astype(object)
+    for column, values in cells.items():
+        for row, value in values.items():
+            loans.loc[row, column] = value
+    return loans
+
+
+def test_every_problem_is_reported_at_once_with_its_lines(tmp_path):
+    loans = changed(age={1: 144, 5: 101}, rate={8: "pending", 9: "inf"}, default={20: 2}, grade={30: "X"})
+    loans["loan_id"] = [1, *range(1, 600)]
+    rules = {"age": {"max": 100}, "grade": {"allowed": list("ABCD")}}
+    text = check(tmp_path, loans, code=1, expect=rules, id="loan_id", segments=["regoin"])
+    for expected in (
+        "The data has 6 problems.",
+        'loans.csv, column "age": 2 of 600 rows are above 100 (lines 3, 7).\nCorrect them, or set expect.age.on_fail',
+        '"rate": 2 of 600 rows are not a finite number (lines 10, 11)',
+        '"default": 1 of 600 rows are neither "1" nor "0" (line 22)',
+        '"grade": 1 of 600 rows are not one of A, B, C, D (line 32)',
+        '"loan_id": 2 of 600 rows share their id with another row (lines 2, 3)',
+        'there is no column "regoin"',
+    ):
+        assert expected in text
+
+
+@pytest.mark.parametrize(
+    ("loans", "message"),
+    [
+        (book()[:0], "0 rows can be used"),
+        (book()[:12], "12 rows can be used"),
+        (book().assign(age=None), '"age": it is blank in every row'),
+        (book().assign(default=0), 'no row is "1"'),
+        (book().assign(default=1), 'every row is "1"'),
+        (book().assign(default=[1] * 7 + [0] * 593), '7 usable rows are "1", and at least 8'),
+        (book().drop(columns="rate"), 'no column "rate"'),
+        (book().rename(columns={"default": "defalt"}), 'Did you mean "defalt"'),
+    ],
+    ids=range(8),
+)
+def test_what_range_checks_would_let_through(tmp_path, loans, message):
+    assert message in check(tmp_path, loans, code=1, expect={"age": {"min": 18}})
+
+
+def test_rows_in_are_used_or_quarantined(tmp_path):
+    loans = changed(2000, age=dict.fromkeys(range(500), 150), rate={0: 99, 700: 99, 701: -999})
+    rules = {"age": {"max": 100, "on_fail": "drop"}, "rate": {"min": 0, "max": 30, "special": -999, "on_fail": "blank"}}
+    text = check(tmp_path, loans, expect=rules)
+    assert "2,000 rows read, 1,500 used, 500 quarantined" in text
+    assert '"rate": 2 of 2,000 rows are above 30 (lines 2, 702). They count as blank.' in text
+    quarantine = pd.read_csv(tmp_path / ".creditglm" / "book-quarantine.csv")
+    assert quarantine["(line)"].tolist() == list(range(2, 502))
+    assert set(zip(quarantine["(reason)"], quarantine["age"], strict=True)) == {("age: rows that are above 100", 150)}
+
+
+def test_warnings_do_not_stop_the_data(tmp_path):
+    loans = book().assign(flat=1, recovered=lambda frame: frame["default"] * frame["income"])
+    loans.loc[3, "age"] = 9000
+    text = check(tmp_path, pd.concat([loans, loans[:2]]), formulas={"all": "default ~ ."})
+    for expected in (
+        "2 of 602 rows repeat",
+        '"flat": it has the same value',
+        '"recovered": it almost',
+        "outliers (line 5)",
+    ):
+        assert expected in text
+
+
+def test_expectations_by_name_and_from_a_suite(tmp_path):
+    suite = [
+        {
+            "type": "expect_column_mean_to_be_between",
+            "kwargs": {"column": "rate", "max_value": 1},
+            "severity": "warning",
+        },
+        {"type": "expect_column_values_to_match_regex", "kwargs": {"column": "Grade", "regex": "[A-D]"}},
+    ]
+    (tmp_path / "suite.json").write_text(json.dumps({"name": "loans", "expectations": suite}))
+    named = [
+        {"type": "ExpectColumnValuesToNotBeNull", "kwargs": {"column": "absent"}},
+        {
+            "type": "expect_column_pair_values_a_to_be_greater_than_b",
+            "kwargs": {"column_A": "income", "column_B": "age"},
+        },
+    ]
+    loans = changed(grade={4: "Q"}, income={6: 1}, home=dict.fromkeys(range(100)))
+    text = check(tmp_path, loans, code=1, suite="suite.json", expectations=named, expect={"home": {"max_blank": 0.1}})
+    for expected in (
+        'Warning: loans.csv, column "rate": fail expect_column_mean_to_be_between',
+        "match_regex (line 6)",
+        "greater_than_b (line 8)",
+        "could not run (there is no such column)",
+        "16.7% of the rows are blank",
+    ):
+        assert expected in text
+
+
+def test_labels_are_mapped_and_young_loans_left_out(tmp_path):
+    loans = book().assign(made=pd.date_range("2022-01-01", periods=600))
+    loans["default"] = np.where(loans["default"], np.resize(["Charged Off", "Default"], 600), "Paid")
+    loans.loc[:9, "default"] = "Current"
+    target = {"column": "default", "event": ["charged off", "Default"], "exclude": "Current", "window": {"months": 3}}
+    text = check(tmp_path, loans, target=target, date="made")
+    assert "92 of 600 rows were under 3 months old on 2023-08-23" in text
+    assert "498 used, 102 quarantined" in text
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"formula": {}}, 'unknown key "formula". Did you mean "formulas"?'),
+        ({"split": {"test_sise": 0.2}}, 'Did you mean "test_size"?'),
+        ({"data": "lons.csv"}, "There is no file"),
+        ({"links": ["logistic"]}, "'logit'"),
+        ({"cutoff": "profit"}, "needs economics"),
+        ({"formulas": {"a": "age ~ rate"}}, "left side must be the target"),
+        ({"format_version": 2}, "Upgrade creditglm"),
+    ],
+)
+def test_a_wrong_study_gets_one_message(tmp_path, keys, message):
+    assert message in check(tmp_path, book(), code=1, **keys)
+
+
+def test_init_drafts_a_study_that_passes_unedited(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    book().rename(columns={"rate": "Rate (%)"}).assign(
+        LoanID=range(1000, 1600),
+        opened=pd.date_range("2022-01-01", periods=600),
+        gender=np.resize(["f", "m"], 600),
+        branch_code=np.resize([11, 12, 13], 600),
+        remark=[f"called on day {n}" for n in range(600)],
+    ).to_csv("My Loans.csv", sep=";", decimal=",", index=False)
+    cli("init", "My Loans.csv", "--target", "Default", "--event", "1")
+    study = load_study("study.yaml")
+    assert (study.id, study.date, study.prohibited, study.categorical) == (
+        "LoanID",
+        "opened",
+        ("gender",),
+        ("branch_code",),
+    )
+    assert study.formulas["full"].formula == "default ~ age + income + `Rate (%)` + grade + home + branch_code"
+    assert "600 used" in cli("check", "study.yaml")
+    assert "exists already" in cli("init", "My Loans.csv", "--target", "default", "--event", "1", code=1)
+
+
+def test_a_real_messy_file_goes_from_init_to_a_leaderboard(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("init", data_file("consumer_loans_raw.csv"), "--target", "loan_status", "--event", "1")
+    text = cli("check", "study.yaml")
+    assert '"person_age": 5 of 32,581 rows are above 100 (lines 83, 185, 577, 749, 32299)' in text
+    assert '"person_emp_length": 2 of 32,581 rows are above 70 (lines 2, 212)' in text
+    result = json.loads(cli("run", "study.yaml", "--json"))
+    assert result["variants"][0]["metrics"]["test_auc"] > 0.85
+    assert result["counts"]["rows_quarantined"] == 5

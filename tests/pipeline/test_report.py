@@ -1,0 +1,48 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import creditglm
+from support import book, cli, write_study
+
+HOSTILE = "<script>alert(1)</script>$x^$"
+
+
+def report_of(folder, rows):
+    loans = (
+        book(rows)
+        .replace({"grade": {"B": HOSTILE}})
+        .assign(made=np.resize(pd.date_range("2023-01-01", periods=700), rows))
+    )
+    keys = {"economics": {"exposure": "income", "lgd": 0.4, "margin": 0.1}, "cutoff": "profit", "date": "made"}
+    formulas = {"card": "default ~ woe(rate) + woe(grade) + age"}
+    study = write_study(folder, loans, formulas=formulas, prohibited=["home"], segments=["grade"], **keys)
+    creditglm.run(study)
+    cli("report", study, "-o", folder / "report.html")
+    return (folder / "report.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    return report_of(tmp_path_factory.mktemp("report"), 3000)
+
+
+def test_it_opens_with_the_verdict_and_has_every_section(page):
+    assert page.index("is recommended for approval") < page.index("<h2>")
+    assert re.findall("<h2>(.*)</h2>", page) == [
+        *("Data and exclusions", "Variants", "What the model says", "Bins", "Cutoff strategy", "Discrimination"),
+        *("Calibration", "Stability", "Periods and segments", "Outcomes by prohibited column", "To reproduce this run"),
+    ]
+    assert "Profit is" in page
+
+
+def test_it_loads_nothing_and_keeps_users_text_as_text(page):
+    assert "<script" not in page
+    assert "&lt;script&gt;alert(1)" in page
+    assert set(re.findall(r'(?:src|href)="(\w+):?', page)) == {"data"}
+
+
+def test_its_size_does_not_follow_the_rows(page, tmp_path):
+    assert len(report_of(tmp_path, 60_000)) < 1.15 * len(page)

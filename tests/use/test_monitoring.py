@@ -1,0 +1,89 @@
+import json
+
+import dagster as dg
+import numpy as np
+import pytest
+
+from creditglm.pipelines import build_definitions
+from creditglm.registry.versions import current_champion
+from creditglm.study.data import Source
+from creditglm.training.monitoring import observe
+from support import book, cli, history, store_of
+
+
+def batch(rows, seed):
+    """From the population of the `trained` study."""
+    loans = book(rows, seed + 1000)
+    loans["age"] = loans["age"].mask(np.random.default_rng(seed).random(rows) < 0.02)
+    return loans.assign(loan_id=[f"N{n}" for n in range(rows)])
+
+
+@pytest.fixture
+def alerts_of(live):
+    store = store_of(live)
+    champion = current_champion(store)
+
+    def alerts(loans):
+        loans.to_parquet(live.with_name("batch.parquet"))
+        found = observe(champion, store.study, Source(path="batch.parquet"), live.parent)
+        return {(alert.subject, alert.measure) for alert in found.alerts}
+
+    return alerts
+
+
+@pytest.mark.parametrize("rows", [30, 200, 5000])
+def test_the_same_population_seldom_raises_an_alert(alerts_of, rows):
+    assert np.mean([bool(alerts_of(batch(rows, seed))) for seed in range(60)]) < 0.05
+
+
+@pytest.mark.parametrize("rows", [300, 5000])
+def test_drift_always_does_and_names_the_column(alerts_of, rows):
+    for seed in range(8):
+        loans, half = batch(rows, seed), np.arange(rows) % 2 == 0
+        assert ("rate", "psi") in alerts_of(loans.assign(rate=loans["rate"] + 2.5))
+        assert ("rate", "blank_rate") in alerts_of(loans.assign(rate=loans["rate"].mask(half)))
+        assert ("grade", "blank_rate") in alerts_of(loans.assign(grade=loans["grade"].mask(half)))
+        assert ("grade", "unseen_rate") in alerts_of(loans.assign(grade=loans["grade"].replace("A", "A+")))
+
+
+def test_outcomes_show_lost_ranking_and_rising_defaults(alerts_of):
+    loans = batch(5000, 0)
+    assert ("(outcomes)", "auc") in alerts_of(loans.assign(default=loans["default"][::-1].to_numpy()))
+    assert ("(grade 1)", "default_rate") in alerts_of(loans.assign(default=loans["default"] | (loans.index % 4 == 0)))
+    assert not alerts_of(loans.assign(default=loans["default"].mask(loans.index > 2000)))
+
+
+def test_the_command_exits_1_on_an_alert_and_logs_a_series(live):
+    loans, path = batch(500, 0).drop(columns="default"), live.with_name("new.csv")
+    loans.to_csv(path, index=False)
+    assert "No alerts." in cli("monitor", live, path)
+    loans.assign(rate=loans["rate"] * 100).to_csv(path, index=False)
+    assert json.loads(cli("monitor", live, path, "--json", code=1))["alerts"][0].startswith("rate: PSI is")
+
+    client = store_of(live).client
+    [run] = client.search_runs([client.get_experiment_by_name("book.monitoring").experiment_id])
+    series = client.get_metric_history(run.info.run_id, "psi/rate")
+    assert [(point.step, point.value > 0.1) for point in series] == [(1, False), (2, True)]
+
+
+def test_training_rows_do_not_count_as_outcomes(live):
+    found = json.loads(cli("monitor", live, live.with_name("loans.csv"), "--json"))
+    assert (found["rows"], round(found["rows_with_outcomes"], -2)) == (3000, 900)
+
+
+def test_an_alert_fails_the_check_and_starts_a_run_that_promotes_nothing(live):
+    keys = {"monitoring": {"data": "new.csv", "retrain": True}, "split": {"seed": 5}}
+    live.write_text(json.dumps(json.loads(live.read_text()) | keys))
+    batch(500, 0).assign(rate=30).to_csv(live.with_name("new.csv"), index=False)
+    definitions, instance = build_definitions([live]), dg.DagsterInstance.ephemeral()
+    [check] = (
+        definitions.resolve_job_def("monitor_book").execute_in_process(instance=instance).get_asset_check_evaluations()
+    )
+    assert not check.passed
+    tick = definitions.resolve_sensor_def("alert_book").evaluate_tick(
+        dg.build_sensor_context(instance, definitions=definitions)
+    )
+    assert len(tick.run_requests) == 1
+
+    cli("monitor", live, live.with_name("new.csv"), code=1)
+    assert [version["status"] for version in history(live)["versions"]] == ["champion", "awaiting approval"]
