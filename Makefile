@@ -1,19 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-processes lint bench
+.PHONY: run test test-processes test-cluster lint bench
 
 run: .venv/installed
 	$(BIN)/creditglm demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 -m "not processes"
+	$(BIN)/pytest -n 2 -m "not processes and not cluster"
 
 # Daemons, servers, kills and races: minutes rather than seconds.
 test-processes: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m processes
 
-lint: .venv/installed-dev
+# PostgreSQL, SeaweedFS, an MLflow server and a Dask cluster, all on loopback.
+test-cluster: .venv/installed-dev .venv/installed-cluster
+	$(BIN)/pytest -m cluster
+
+lint: .venv/installed-dev .venv/installed-cluster
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -12,12 +12,17 @@ from creditglm.workspace import system_user
 
 Metadata = dict[str, Any]
 BY_TAG = "creditglm/by"
+FOLDER_TAG = "creditglm/folder"  # where a run on a cluster keeps its values
 _MOST_ROWS_SHOWN = 200
 
 
 def identifier(name: str) -> str:
     """Dagster's names have no hyphens."""
     return name.replace("-", "_")
+
+
+def training_job_name(study: Study) -> str:
+    return f"train_{identifier(study.name)}"
 
 
 def key(study: Study, *path: str) -> dg.AssetKey:
@@ -31,7 +36,9 @@ def stage(study: Study, name: str, *inputs: str) -> dict[str, Any]:
 
 
 def author_of(context: dg.AssetExecutionContext) -> Author:
-    return Author(context.run.tags.get(BY_TAG) or system_user(), context.run.run_id)
+    """A resumed run goes by the id of the run whose folder it shares."""
+    tags = context.run.tags
+    return Author(tags.get(BY_TAG) or system_user(), tags.get(FOLDER_TAG, context.run.run_id).rpartition("/")[2])
 
 
 def table_metadata(table: pd.DataFrame) -> dg.MetadataValue:

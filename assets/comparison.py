@@ -5,7 +5,7 @@ import dagster as dg
 from creditglm.assets.common import Metadata, author_of, stage, table_metadata
 from creditglm.registry.versions import current_champion
 from creditglm.study.schema import Study
-from creditglm.tracking.runs import LoggedRun, log_training
+from creditglm.tracking.runs import LoggedRun, close_abandoned, log_training
 from creditglm.tracking.store import Store, store_errors
 from creditglm.training.assessment import assess
 from creditglm.training.judging import Evaluation
@@ -18,6 +18,7 @@ def comparison_asset(study: Study) -> dg.AssetsDefinition:
         store = Store(study)
         with store_errors():
             assessment = assess(evaluation, study, current_champion(store))
+            close_abandoned(store, lambda run_id: _has_ended(context, run_id))
             logged = log_training(store, assessment, author_of(context))
         winner = assessment.comparison.winner
         metadata: Metadata = {
@@ -30,3 +31,8 @@ def comparison_asset(study: Study) -> dg.AssetsDefinition:
         return dg.Output(logged, metadata=metadata)
 
     return comparison
+
+
+def _has_ended(context: dg.AssetExecutionContext, run_id: str) -> bool:
+    run = context.instance.get_run_by_id(run_id)
+    return run_id != author_of(context).dagster_run_id and run is not None and run.is_finished

@@ -95,8 +95,9 @@ def _suite_entries(study: Study) -> list[tuple[str, dict[str, Any], OnFail, str]
     """An expectation of less than critical severity warns."""
     if study.suite is None:
         return []
+    content = study.suite_content() or b""
     try:
-        entries = json.loads((study.file.parent / study.suite).read_bytes())["expectations"]
+        entries = json.loads(content)["expectations"]
         return [
             (
                 entry["type"],
@@ -106,8 +107,6 @@ def _suite_entries(study: Study) -> list[tuple[str, dict[str, Any], OnFail, str]
             )
             for entry in entries
         ]
-    except OSError as error:
-        raise StudyError(f"The suite {study.suite} cannot be read: {error.strerror}. Check the path.") from None
     except (ValueError, KeyError, TypeError):
         raise StudyError(
             f"{study.suite} is not a Great Expectations suite. Save one with suite.to_json_dict()."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from creditglm.assets.common import identifier
+from creditglm.assets.common import identifier, training_job_name
 from creditglm.assets.comparison import comparison_asset
 from creditglm.assets.encoding import encoding_asset
 from creditglm.assets.evaluation import evaluation_asset
@@ -16,8 +16,10 @@ from creditglm.assets.raw_data import raw_data_asset
 from creditglm.assets.registered_model import registered_model_asset
 from creditglm.assets.split import split_asset
 from creditglm.assets.validated_data import validated_data_asset
+from creditglm.cluster.connection import scheduler_address
 from creditglm.errors import CreditGLMError, StudyError
 from creditglm.pipelines.approval_jobs import approval_jobs
+from creditglm.pipelines.dask_steps import cluster_executor
 from creditglm.pipelines.resources import liveness, run_memory
 from creditglm.pipelines.triggers import alert_sensor, data_sensors, failure_notice, schedule
 from creditglm.study.loading import load_study
@@ -37,7 +39,7 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
             study = given if isinstance(given, Study) else load_study(given)
             if identifier(study.name) in built:
                 raise StudyError(f'{study.file}: another study is also named "{study.name}". Rename one.')
-            built[identifier(study.name)] = _study_definitions(study)
+            built[identifier(study.name)] = study_definitions(study)
         except CreditGLMError as error:
             errors.append(error)
     if errors and not built:
@@ -49,11 +51,7 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
     return dg.Definitions.merge(shared, *built.values())
 
 
-def training_job_name(study: Study) -> str:
-    return f"train_{identifier(study.name)}"
-
-
-def _study_definitions(study: Study) -> dg.Definitions:
+def study_definitions(study: Study) -> dg.Definitions:
     check_formulas(study)
     assets = [
         raw_data_asset(study),
@@ -66,7 +64,10 @@ def _study_definitions(study: Study) -> dg.Definitions:
         registered_model_asset(study),
     ]
     description = f"Train {study.name}, and register the winner as its challenger."
-    job = dg.define_asset_job(training_job_name(study), assets, description=description, hooks={failure_notice(study)})
+    executor = cluster_executor(study) if scheduler_address() else None
+    job = dg.define_asset_job(
+        training_job_name(study), assets, description=description, executor_def=executor, hooks={failure_notice(study)}
+    )
     training = dg.Definitions(
         assets,
         schedules=[schedule(study, "retrain", study.schedule, job.name)] if study.schedule else [],

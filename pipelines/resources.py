@@ -1,12 +1,13 @@
 """Where values live between steps, and how a run that was killed is found out."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from creditglm.errors import StoreError
+from creditglm.errors import MissingValueError
 
 
 class RunMemory(dg.IOManager):
@@ -21,10 +22,7 @@ class RunMemory(dg.IOManager):
 
     def load_input(self, context: dg.InputContext) -> object:
         if context.asset_key not in self._values:
-            raise StoreError(
-                f"{context.asset_key.to_user_string()} was not made in this run, and values are never taken "
-                "from another. Materialize this asset together with everything upstream of it."
-            )
+            raise MissingValueError(context.asset_key.to_user_string())
         return self._values[context.asset_key]
 
 
@@ -36,13 +34,19 @@ def run_memory() -> RunMemory:
 @dg.resource(description="Holds a lock while its run lives, and marks the runs whose lock was let go as failed.")
 def liveness(context: dg.InitResourceContext) -> Iterator[None]:
     assert context.instance is not None
-    folder = Path(context.instance.storage_directory()) / "alive"
+    with alive(context.instance, context.run.run_id if context.run else "none"):
+        yield
+
+
+@contextmanager
+def alive(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    folder = Path(instance.storage_directory()) / "alive"
     folder.mkdir(parents=True, exist_ok=True)
-    own = folder / f"{context.run.run_id if context.run else 'none'}.run"
+    own = folder / f"{run_id}.run"
     with FileLock(own):
         with FileLock(folder / "sweep.lock"):
             for other in set(folder.glob("*.run")) - {own}:
-                _fail_if_dead(context.instance, other)
+                _fail_if_dead(instance, other)
         yield  # the file stays until a later run finds this one finished
 
 

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from creditglm.assets.common import BY_TAG, identifier, key
-from creditglm.errors import CreditGLMError, StudyError
+from creditglm.errors import CreditGLMError, MissingValueError, StudyError
 from creditglm.registry.webhook import notify
 from creditglm.study.schema import Study
 from creditglm.training.loading import file_signature
@@ -78,7 +78,8 @@ def failure_notice(study: Study) -> dg.HookDefinition:
     @dg.failure_hook(name=f"notify_{identifier(study.name)}")
     def on_failure(context: dg.HookContext) -> None:
         # The error itself stays in Dagster, where only those who may see it can.
-        notify(study, "run_failed", f"Dagster run {context.run_id} failed at {context.step_key}.")
+        if not isinstance(context.op_exception, MissingValueError):  # which only follows from another failure
+            notify(study, "run_failed", f"Dagster run {context.run_id} failed at {context.step_key}.")
 
     return on_failure
 

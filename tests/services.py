@@ -22,11 +22,11 @@ def free_port():
         return server.getsockname()[1]
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.2):
     end = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < end, "it did not happen in time"
-        time.sleep(0.2)
+        time.sleep(pause)
     return found
 
 
@@ -52,7 +52,7 @@ def stop(process):
     if process.poll() is None:
         family = [process, *process.children(recursive=True)]
         process.send_signal(signal.SIGINT)
-        for survivor in psutil.wait_procs(family, timeout=25)[1]:
+        for survivor in psutil.wait_procs(family, timeout=15)[1]:
             with suppress(psutil.NoSuchProcess):
                 survivor.kill()
 
@@ -63,7 +63,7 @@ def postgres_server(password="a-secret-password"):
     places = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *filter(None, [shutil.which("initdb")])]
     if not places:
         pytest.skip("PostgreSQL is not installed")
-    programs, port = Path(places[-1]).parent, free_port()
+    programs, port = Path(places[0]).resolve().parent, free_port()
     with tempfile.TemporaryDirectory() as name:
         options = {"cwd": name, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         Path(name, "password").write_text(password)

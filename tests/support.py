@@ -3,9 +3,9 @@
 import io
 import json
 from contextlib import redirect_stdout
-from unittest import mock
 from importlib import resources
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd

@@ -30,6 +30,16 @@ class StoreError(CreditGLMError):
     """A workspace, MLflow or a stored model cannot be used."""
 
 
+class MissingValueError(StoreError):
+    """A step's input was not made in its own run."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} was not made in this run, and values are never taken from another. "
+            "Materialize this asset together with everything upstream of it."
+        )
+
+
 class ApprovalError(CreditGLMError):
     """A version may not be approved or promoted."""
 

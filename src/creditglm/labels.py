@@ -79,7 +79,9 @@ def to_factor(column: pd.Series | np.ndarray) -> Factor:
     levels = in_level_order(filter(None, labels))
     places = {level: place for place, level in enumerate(levels)}
     new_codes = [places[label] if label else 0 for label in labels]
-    return Factor(codes, ()).recoded(new_codes if occurs[-1] else new_codes[:-1], levels)
+    if occurs[-1]:
+        codes = np.where(codes < 0, np.int32(len(values)), codes)
+    return Factor(codes, ()).recoded(new_codes[: len(values) + occurs[-1]], levels)
 
 
 def folded(label: str) -> str:

@@ -84,7 +84,8 @@ def test_bad_calibration_and_chance_fail_their_gates(tmp_path):
 
 
 def test_the_champion_gate_is_redone_when_the_champion_has_changed(trained):
-    cli("register", trained, "small-logit")
+    edit(trained, formulas={"weak": "default ~ grade"})
+    creditglm.run(trained)
     cli("approve", trained, 2, *WHY)
     make_champion(trained)
     assert "champion FAILED: AUC" in cli("promote", trained, 2, code=1)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from creditglm import CreditGLMError, UnscoredRowsWarning, glm, glm_grid
+from creditglm.labels import to_factor
 from support import LINKS, book
 
 FORMULA = "default ~ rate + age + grade"
@@ -102,3 +103,13 @@ def test_row_order_scale_dtype_and_index_change_nothing(link, seed):
         np.testing.assert_allclose(
             getattr(model, figures) * [1, scale, 1, 1, 1, 1], getattr(expected, figures), atol=1e-6
         )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_row_keeps_its_label_whatever_their_order_and_dtype(seed):
+    rng = np.random.default_rng(seed)
+    labels = pd.Series(rng.choice(np.array(["a", "b", None], dtype=object), [1, 2, 9, 30_000][seed % 4]))
+    column = (labels.sort_values() if seed % 3 else labels).astype(["category", "str", object][seed % 5 % 3])
+    found = to_factor(column)
+    assert found.codes.min() >= 0
+    assert np.take(found.levels, found.codes).tolist() == column.astype(object).fillna("(blank)").tolist()

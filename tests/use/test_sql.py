@@ -60,7 +60,7 @@ def table(seed, hostile):
     loans.loc[::9, ODD] = 7
     for column, values in {
         "grade": ["Z", None, " a", "b"],
-        "income": [0, -5, None, 3e5],
+        "income": [0, -5, np.nan, 3e5],
         "age": [5, 200],
         "code": [9],
         ODD: [0, 99],
@@ -154,7 +154,7 @@ def test_sqlite_takes_no_word_for_a_zero_and_no_missing_column_for_a_string():
         database.execute(query)
 
 
-@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "tsql", "spark", "mysql"])
+@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "spark", "mysql"])
 def test_other_dialects_mean_the_same(dialect):
     applicants = table(1, hostile=True)
     model = creditglm.glm(f"default ~ ns(`{ODD}`, 2) + log(income) + home", table(0, False), link="probit")

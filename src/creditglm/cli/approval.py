@@ -24,8 +24,8 @@ def register(study_file: StudyFile, variant: str, by: By = None) -> None:
         from creditglm.tracking.results import variant_run
 
         run = store.latest_training_run()
-        version, is_new = versions.register(store, run, variant_run(store, run, variant), by or system_user())
-    print(f"{variant} is {'now' if is_new else 'already'} version {version.number} of {store.study.name}.")
+        version, _ = versions.register(store, run, variant_run(store, run, variant), by or system_user())
+    print(f"{variant} is version {version.number} of {store.study.name}.")
     for gate in version.gates.values():
         print(f"  {gate.name} {gate.verdict}: {gate.figure}")
 

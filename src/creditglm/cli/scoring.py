@@ -32,18 +32,23 @@ class ExportFormat(StrEnum):
 def score(
     study_file: StudyFile,
     data: Data,
-    output: Output,
+    output: Annotated[str, typer.Option("--output", "-o", help="The file to write; on a cluster, a folder.")],
     version: Version = None,
     sheet: Sheet = None,
     url_env: UrlEnv = None,
 ) -> None:
     """Add a probability, a decision with its reasons, and a status to each row. Writes CSV, Parquet or xlsx."""
-    if url_env is None and output.resolve() == Path(data).resolve():
+    if url_env is None and Path(output).resolve() == Path(data).resolve():
         raise DataError(f"{output} is the data itself. Name another output file.")
     study, model = _model(study_file, version)
+    from creditglm.cluster.connection import scheduler_address
+    from creditglm.cluster.scoring import score_folder
     from creditglm.models.file_scoring import score_file
 
-    tally = score_file(model, model.version, _source(data, sheet, url_env), output, study.read)
+    if scheduler_address() and not Path(output).suffix:
+        tally = score_folder(model, model.version, data, output, study.read)
+    else:
+        tally = score_file(model, model.version, _source(data, sheet, url_env), Path(output), study.read)
     print(
         f"Wrote {counted(tally.rows, 'row')} to {output} with version {model.version}: "
         f"{tally.rows - tally.declined - tally.unscored:,} approved, {tally.declined:,} declined, "

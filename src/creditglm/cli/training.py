@@ -76,7 +76,14 @@ def check(study_file: StudyFile) -> None:
     )
 
 
-def run(study_file: StudyFile, as_json: AsJson = False, by: By = None) -> None:
+def run(
+    study_file: StudyFile,
+    as_json: AsJson = False,
+    by: By = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="On a cluster: go on from where the last run failed.")
+    ] = False,
+) -> None:
     """Validate, fit and compare every variant, and register the winner as the challenger."""
     from creditglm.cli.warm_up import warming_up
     from creditglm.study.loading import load_study
@@ -87,7 +94,7 @@ def run(study_file: StudyFile, as_json: AsJson = False, by: By = None) -> None:
         from creditglm.pipelines import running
         from creditglm.report.leaderboard import leaderboard_text
 
-        result = running.run(study, by)
+        result = running.run(study, by, resume)
     if as_json:
         print_json(result.to_dict())
         return

@@ -32,7 +32,7 @@ _LEAST_LEVELS_OF_AN_ID = 30
 @dataclass(frozen=True)
 class Column:
     values: Floats | Factor
-    blank: Mask | None  # for numbers: the rows that were filled, if any
+    blank: Mask | None  # the blank rows, unless they have a level or there are none
     faults: tuple[Fault, ...] = ()
 
 
@@ -71,12 +71,12 @@ class CategoricalCoding(Frozen):
             return Column(found, None)
         places, labels = self.places, screened_labels(found.levels, self.screen)
         codes = [places.get(level or "", -1) for level in match_levels(labels, places)]
-        faults = []
+        faults, blank = [], None
         if -1 in codes:
             unknown, blank = np.equal(codes, -1).take(found.codes), found.is_level(BLANK)
             faults.append(Fault(unknown & ~blank, f'"{name}" has a level unseen in training', shows=name))
             faults.append(Fault(unknown & blank, f'"{name}" is blank, as it never was in training'))
-        return Column(found.recoded([max(code, 0) for code in codes], self.levels), None, tuple(faults))
+        return Column(found.recoded([max(code, 0) for code in codes], self.levels), blank, tuple(faults))
 
 
 Coding = Annotated[NumericCoding | CategoricalCoding, Field(discriminator="kind")]

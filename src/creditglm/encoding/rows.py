@@ -105,7 +105,7 @@ class EncodedRows:
         return self._without_faults(call, value)
 
     def _unfilled(self, name: str, filled: Value, keeps_codes: bool) -> Value:
-        if (blank := self.column(name).blank) is None:
+        if (blank := self.column(name).blank) is None or isinstance(filled, Factor):
             return filled
         unfilled = np.where(blank, np.nan, filled)
         if keeps_codes and (codes := self._special_codes(name)):

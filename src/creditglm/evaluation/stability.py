@@ -50,8 +50,8 @@ def _counts(column: Column, edges: tuple[float, ...] | None) -> Integers:
     else:
         size = len(edges or ()) + 1
         bins = np.searchsorted(edges or (), column.values)
-        if column.blank is not None:
-            bins[column.blank] = size
+    if column.blank is not None:
+        bins[column.blank] = size
     for fault in column.faults:
         bins[fault.rows & (bins != size)] = size + 1
     return np.bincount(bins, minlength=size + 2)

@@ -93,11 +93,11 @@ def _record(
 ) -> History:
     ledger = Ledger(store)
     with store.workspace.lock("registry"):
-        before = ledger.history().champion
+        before = ledger.history().champions[-1:]
         history = ledger.append(decide)
         if moves_champion:
             point_champion_alias(ledger)
-        show_in_mlflow(ledger, [number, before, history.champion])
+        show_in_mlflow(ledger, {number, *history.champions[-2:], *before})
     return history
 
 

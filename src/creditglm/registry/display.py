@@ -1,6 +1,8 @@
 """Mirror the record in what MLflow's UI shows: the champion alias, and each version's tags."""
 
-from collections.abc import Iterable
+from contextlib import suppress
+
+from mlflow.exceptions import MlflowException
 
 from creditglm.registry.history import History, Version
 from creditglm.registry.ledger import Ledger
@@ -8,19 +10,30 @@ from creditglm.registry.ledger import Ledger
 CHAMPION, CHALLENGER = "champion", "challenger"
 
 
-def show_in_mlflow(ledger: Ledger, numbers: Iterable[int | None]) -> None:
-    client, history = ledger.store.client, ledger.history()
-    for number in filter(None, set(numbers)):
-        for key, value in _tags(history, history.versions[number]).items():
-            client.set_model_version_tag(ledger.name, str(number), key, value)
+def show_in_mlflow(ledger: Ledger, numbers: set[int | None]) -> None:
+    """Again if the record has grown meanwhile, so that the last word is never an old one."""
+    shown = 0
+    while len((history := ledger.history()).events) > shown:
+        shown = len(history.events)
+        for number in filter(None, numbers):
+            for key, value in _tags(history, history.versions[number]).items():
+                with suppress(MlflowException):  # only a mirror, and another machine may be setting the same tag
+                    ledger.store.client.set_model_version_tag(ledger.name, str(number), key, value)
 
 
 def point_champion_alias(ledger: Ledger) -> None:
     """Until it agrees with the record, which another machine may be adding to."""
     while (champion := ledger.history().champion) and aliased(ledger, CHAMPION) != champion:
-        ledger.store.client.set_registered_model_alias(ledger.name, CHAMPION, str(champion))
+        set_alias(ledger, CHAMPION, champion)
     if champion and aliased(ledger, CHALLENGER) == champion:
         ledger.store.client.delete_registered_model_alias(ledger.name, CHALLENGER)
+
+
+def set_alias(ledger: Ledger, alias: str, number: int) -> None:
+    """Of two machines that make one alias at the same moment, MLflow refuses one. It can then be moved."""
+    with suppress(MlflowException):
+        return ledger.store.client.set_registered_model_alias(ledger.name, alias, str(number))
+    return ledger.store.client.set_registered_model_alias(ledger.name, alias, str(number))
 
 
 def aliased(ledger: Ledger, alias: str) -> int | None:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from creditglm.errors import StoreError
 from creditglm.registry.history import FORMAT_VERSION, Event, History
-from creditglm.tracking.store import KIND_TAG, Store
+from creditglm.tracking.store import KIND_TAG, Store, unless_it_exists
 
 _RECORD_TAG = "creditglm.record_run_id"
 _MOST_TRIES = 50
@@ -66,14 +66,11 @@ class Ledger:
             self.store.experiment(f"{self.name}.approvals"), run_name="approval record", tags=tags
         ).info.run_id
         client.set_terminated(run_id)
-        try:
+        with unless_it_exists():
             client.create_registered_model(self.name, {_RECORD_TAG: run_id})
-        except MlflowException as error:
+        if self._run_id() != run_id:
             client.delete_run(run_id)
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-            return self.opened()
-        return run_id
+        return self.opened()
 
     def _run_id(self) -> str | None:
         model = self.registered_model()

@@ -1,6 +1,7 @@
 """Register a variant as a version, and load one back with its hash checked."""
 
 import hashlib
+import time
 
 from mlflow.entities import Run
 from pydantic import TypeAdapter
@@ -8,8 +9,8 @@ from pydantic import TypeAdapter
 from creditglm.errors import StoreError
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
-from creditglm.registry.display import CHALLENGER, CHAMPION, aliased, show_in_mlflow
-from creditglm.registry.history import Event, Origin, Version
+from creditglm.registry.display import CHALLENGER, CHAMPION, aliased, set_alias, show_in_mlflow
+from creditglm.registry.history import Event, History, Origin, Version
 from creditglm.registry.ledger import Ledger
 from creditglm.tracking.results import MODEL_PATH
 from creditglm.tracking.store import Store
@@ -25,7 +26,7 @@ class RegisteredModel(Model):
 
 
 def register(store: Store, training: Run, variant: Run, by: str) -> tuple[Version, bool]:
-    """The version, and whether it is new: the same variant of the same data and study is registered once."""
+    """The version, and whether it is of this run: the same variant of the same data and study is registered once."""
     ledger, run_id, params = Ledger(store), variant.info.run_id, variant.data.params
     origin = Origin(
         variant=variant.info.run_name,
@@ -34,38 +35,48 @@ def register(store: Store, training: Run, variant: Run, by: str) -> tuple[Versio
         trained_by=training.data.tags["mlflow.user"],
         fingerprint=f"{params['data_fingerprint']}-{params['study_fingerprint']}",
     )
+
+    def twin(history: History) -> Version | None:
+        wanted = origin.variant, origin.fingerprint
+        return next((v for v in history.versions.values() if (v.origin.variant, v.origin.fingerprint) == wanted), None)
+
     with store.workspace.lock("registry"):
-        history = ledger.history()
-        same = (
-            one
-            for one in history.versions.values()
-            if (one.origin.variant, one.origin.fingerprint) == (origin.variant, origin.fingerprint)
-        )
-        version = next(same, None)
-        is_new = version is None
-        if version is None:
-            ledger.opened()
-            tags = {"variant": origin.variant, "status": "not fully registered"}
-            source = f"{variant.info.artifact_uri}/model"
-            number = int(
-                store.client.create_model_version(
-                    ledger.name, source, run_id, tags, description=params["formula"]
-                ).version
-            )
-            event = Event(
-                action="registered",
-                version=number,
-                model_sha256=hashlib.sha256(store.artifact(run_id, MODEL_PATH)).hexdigest(),
-                by=by,
-                gates=TypeAdapter(tuple[Gate, ...]).validate_json(store.artifact(run_id, "gates.json")),
-                champion_version=int(training.data.tags["creditglm.champion_version"] or 0) or None,
-                origin=origin,
-            )
-            version = ledger.append(lambda _: event).version(number)
+        if (version := twin(ledger.history())) is None:
+            event = _registration(ledger, origin, training, variant, by)
+            version = twin(ledger.append(lambda history: None if twin(history) else event))
+            assert version is not None
+            if version.number != event.version:  # another machine was quicker
+                store.client.delete_model_version(ledger.name, str(event.version))
         if version.verdict is None:
-            show_in_mlflow(ledger, [version.number])
-            store.client.set_registered_model_alias(ledger.name, CHALLENGER, str(version.number))
-    return version, is_new
+            show_in_mlflow(ledger, {version.number})
+            set_alias(ledger, CHALLENGER, version.number)
+    return version, version.origin.run_id == run_id
+
+
+def _registration(ledger: Ledger, origin: Origin, training: Run, variant: Run, by: str) -> Event:
+    """MLflow's version is made first, unless an attempt that was cut short left one. Only the event makes it count."""
+    store, run_id = ledger.store, origin.run_id
+    ledger.opened()
+    made = store.client.search_model_versions(f"name = '{ledger.name}' and run_id = '{run_id}'")
+    if not made:
+        tags, source = (
+            {"variant": origin.variant, "status": "not fully registered"},
+            f"{variant.info.artifact_uri}/model",
+        )
+        made.append(
+            store.client.create_model_version(
+                ledger.name, source, run_id, tags, description=variant.data.params["formula"]
+            )
+        )
+    return Event(
+        action="registered",
+        version=int(made[0].version),
+        model_sha256=hashlib.sha256(store.artifact(run_id, MODEL_PATH)).hexdigest(),
+        by=by,
+        gates=TypeAdapter(tuple[Gate, ...]).validate_json(store.artifact(run_id, "gates.json")),
+        champion_version=int(training.data.tags["creditglm.champion_version"] or 0) or None,
+        origin=origin,
+    )
 
 
 def load_version(store: Store, version: Version) -> RegisteredModel:
@@ -84,8 +95,12 @@ def load_model(store: Store, number: int | None = None) -> RegisteredModel:
     ledger = Ledger(store)
     if number is not None:
         return load_version(store, ledger.history().version(number))
-    with store.workspace.lock("registry"):  # not halfway through a promotion
-        history, alias = ledger.history(), aliased(ledger, CHAMPION)
+    for pause in (0, 1, 3) if store.is_server else (0,):  # not halfway through a promotion, here or elsewhere
+        time.sleep(pause)
+        with store.workspace.lock("registry"):
+            history, alias = ledger.history(), aliased(ledger, CHAMPION)
+        if alias == history.champion:
+            break
     if alias != history.champion:
         cure = (
             f"Put it back with creditglm promote {store.study.file.name} {history.champion}."

@@ -4,10 +4,11 @@ import hashlib
 import re
 import zoneinfo
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
+from creditglm.errors import StudyError
 from creditglm.frozen import Frozen
 from creditglm.study.data import ColumnRule, Expectation, SourceOrPath, SplitRule, Target
 from creditglm.study.decisions import Cutoff, CutoffRule, Economics, GateRules, Grades, Monitoring, PointsScale
@@ -50,6 +51,14 @@ class FormulaSpec(Penalty):
 
 def _from_text(value: object) -> object:
     return {"formula": value} if isinstance(value, str) else value
+
+
+class Staging(NamedTuple):
+    """What a worker of a cluster cannot find for itself."""
+
+    file_signature: str
+    suite: bytes | None
+    quarantine_url: str
 
 
 class Study(Frozen):
@@ -97,10 +106,23 @@ class Study(Frozen):
 
     _file: Path = PrivateAttr()
     _text: str = PrivateAttr()
+    _staging: Staging | None = PrivateAttr(default=None)
 
     @property
     def file(self) -> Path:
         return self._file
+
+    @property
+    def staging(self) -> Staging | None:
+        return self._staging
+
+    def suite_content(self) -> bytes | None:
+        if self.staging or self.suite is None:
+            return self.staging.suite if self.staging else None
+        try:
+            return (self.file.parent / self.suite).read_bytes()
+        except OSError as error:
+            raise StudyError(f"The suite {self.suite} cannot be read: {error.strerror}. Check the path.") from None
 
     @property
     def date_column(self) -> str | None:

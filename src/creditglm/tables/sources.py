@@ -23,6 +23,12 @@ _PARQUET = (".parquet", ".pq")
 _NOT_READ = (".xls", ".ods", ".json", ".jsonl", ".sas7bdat", ".dta", ".sav", ".rds", ".pkl", ".pdf", ".yaml")
 
 
+class FolderPart(Source):
+    """One file of the Parquet folder at `path`, with the columns that the folder's names add to it."""
+
+    part: str
+
+
 @dataclass(frozen=True)
 class DataFile:
     system: fsspec.AbstractFileSystem
@@ -69,7 +75,7 @@ def raw_rows(source: Source, folder: Path, reading: Reading) -> Iterator[RawRows
         yield from read_query(source.query, source.url_env)
     for file in data_files(source, folder):
         try:
-            yield from _read_file(file, source.sheet, reading)
+            yield from _read_file(file, source, reading)
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
             cause = getattr(error, "strerror", None) or "it is damaged, cut short, or not what its name says"
             raise DataError(f"{file.name} cannot be read: {cause}. Check the file, or export it again.") from None
@@ -77,9 +83,11 @@ def raw_rows(source: Source, folder: Path, reading: Reading) -> Iterator[RawRows
 
 def _remote_files(url: str) -> list[DataFile]:
     try:
-        system, path = fsspec.url_to_fs(url)
+        system, path = fsspec.url_to_fs(url, use_listings_cache=False)  # a sensor must see changes
         paths = [path] if system.exists(path) else sorted(system.glob(path))
-        files = [DataFile(system, one, not PurePosixPath(one).suffix and system.isdir(one)) for one in paths]
+        files = [
+            DataFile(system, one, PurePosixPath(one).suffix in ("", *_PARQUET) and system.isdir(one)) for one in paths
+        ]
         cause = "there is no file there, or no access to it"
     except ImportError as error:
         files, cause = [], str(error).rstrip(".")
@@ -90,33 +98,46 @@ def _remote_files(url: str) -> list[DataFile]:
     return files
 
 
-def _read_file(file: DataFile, sheet: str | None, reading: Reading) -> Iterator[RawRows]:
+def _read_file(file: DataFile, source: Source, reading: Reading) -> Iterator[RawRows]:
     suffix = PurePosixPath(file.name).suffix.lower()
     if suffix in _NOT_READ:
         raise DataError(f"{file.name} is not a kind of file that can be read. Save it as CSV, xlsx or Parquet.")
     if file.is_folder or suffix in _PARQUET:
-        yield from _read_parquet(file)
+        yield from _read_parquet(file, source.part if isinstance(source, FolderPart) else None)
     elif suffix in (".xlsx", ".xlsm"):
         from creditglm.tables.spreadsheet import read_spreadsheet
 
-        yield read_spreadsheet(file.system.cat_file(file.path), file.name, sheet)
+        yield read_spreadsheet(file.system.cat_file(file.path), file.name, source.sheet)
     else:
         compression = fsspec.utils.infer_compression(file.name.lower())
         opened = fsspec.core.OpenFile(file.system, file.path, compression=compression)
         yield from read_delimited(lambda: opened, file.name, reading)
 
 
-def _read_parquet(file: DataFile) -> Iterator[RawRows]:
+def parquet_parts(path: str) -> list[FolderPart]:
+    [folder, *others] = data_files(Source(path=path), Path())
+    if others or not folder.is_folder:
+        raise DataError(f"{folder.name} is not a folder of Parquet files. Score it into one file.")
+    return [FolderPart(path=path, part=part) for part in _dataset(folder).files]
+
+
+def _dataset(file: DataFile) -> pyarrow.dataset.Dataset:
     system = None if isinstance(file.system, fsspec.implementations.local.LocalFileSystem) else file.system
     dataset = pyarrow.dataset.dataset(file.path, format="parquet", filesystem=system, partitioning="hive")
     if not dataset.files:
         raise DataError(f"The folder {file.name} has no Parquet files. For other files use a glob, such as *.csv.")
     refuse_above(MOST_COLUMNS, len(dataset.schema), "columns", file.name)
-    count = 0
-    yield RawRows(file.name, dataset.schema.empty_table(), np.arange(0))
-    for fragment in dataset.get_fragments():
-        if set(fragment.physical_schema.names) ^ set(next(dataset.get_fragments()).physical_schema.names):
+    return dataset
+
+
+def _read_parquet(file: DataFile, only: str | None) -> Iterator[RawRows]:
+    dataset, count = _dataset(file), 0
+    name = file.name if only is None else PurePosixPath(only).name
+    yield RawRows(name, dataset.schema.empty_table(), np.arange(0))
+    columns = set(next(dataset.get_fragments()).physical_schema.names)
+    for fragment in (fragment for fragment in dataset.get_fragments() if only in (None, fragment.path)):
+        if set(fragment.physical_schema.names) != columns:
             raise DataError(f"The files in {file.name} have different columns. Give them all the same ones.")
         for batch in fragment.to_batches(dataset.schema, batch_size=_BATCH_ROWS, batch_readahead=1):
-            yield RawRows(file.name, pa.Table.from_batches([batch]), np.arange(len(batch)) + count + 1)
+            yield RawRows(name, pa.Table.from_batches([batch]), np.arange(len(batch)) + count + 1)
             count += len(batch)

@@ -3,14 +3,13 @@
 import logging
 import math
 import platform
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import metadata
 
 import pandas as pd
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, RunInfo
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 from pydantic import TypeAdapter
 
@@ -68,9 +67,16 @@ def log_training(store: Store, assessment: Assessment, author: Author) -> Logged
 def log_refusal(store: Store, validation: Validation, author: Author) -> None:
     """Data that failed leaves a failed run with the findings."""
     with store_errors():
-        run_id = _start(store, f"{store.study.name} (data refused)", author, {KIND_TAG: "refusal"})
+        run_id = _Runs(store, author).start(f"{store.study.name} (data refused)", {KIND_TAG: "refusal"}).run_id
         store.client.log_text(run_id, "\n\n".join(map(str, validation.findings)), "validation.txt")
         store.client.set_terminated(run_id, "FAILED")
+
+
+def close_abandoned(store: Store, has_ended: Callable[[str], bool]) -> None:
+    """Mark the runs that a killed process left running, given a test of its Dagster run's id."""
+    for run in store.client.search_runs([store.experiment_id], "attributes.status = 'RUNNING'"):
+        if DAGSTER_RUN_TAG in run.data.tags and has_ended(run.data.tags[DAGSTER_RUN_TAG]):
+            store.client.set_terminated(run.info.run_id, "KILLED")
 
 
 @contextmanager
@@ -84,18 +90,28 @@ def failing_with(store: Store, run_id: str) -> Iterator[None]:
         raise
 
 
-def _start(store: Store, name: str, author: Author, tags: Mapping[str, str]) -> str:
-    common = {
-        "mlflow.user": author.name,
-        "mlflow.source.name": store.study.file.name,
-        DAGSTER_RUN_TAG: author.dagster_run_id,
-    }
-    return store.client.create_run(store.experiment_id, run_name=name, tags=common | dict(tags)).info.run_id
+class _Runs:
+    """The MLflow runs of one Dagster run. A step that is repeated takes up those that it began."""
+
+    def __init__(self, store: Store, author: Author) -> None:
+        self._store = store
+        self._tags = {
+            "mlflow.user": author.name,
+            "mlflow.source.name": store.study.file.name,
+            DAGSTER_RUN_TAG: author.dagster_run_id,
+        }
+        begun = store.client.search_runs([store.experiment_id], f"tags.`{DAGSTER_RUN_TAG}` = '{author.dagster_run_id}'")
+        self._begun = {(run.info.run_name, run.data.tags[KIND_TAG]): run.info for run in begun}
+
+    def start(self, name: str, tags: dict[str, str]) -> RunInfo:
+        begun = self._begun.get((name, tags[KIND_TAG]))
+        return begun or self._store.client.create_run(self._store.experiment_id, None, self._tags | tags, name).info
 
 
 class _TrainingLog:
     def __init__(self, store: Store, assessment: Assessment, author: Author) -> None:
         self._store, self._assessment, self._author = store, assessment, author
+        self._runs = _Runs(store, author)
         self._versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
         study, split = assessment.study, assessment.evaluation.split
         self._shared_params = {
@@ -116,8 +132,8 @@ class _TrainingLog:
         in_report = report_charts(assessment, analysis)
         charts = {judged.variant.name: plots.variant_plots(judged) for judged in reversed(comparison.ranked)}
         in_order = [chart for named in (*charts.values(), in_report) for chart in named.values()]
-        parent = _start(self._store, assessment.study.name, self._author, tags)
-        with failing_with(self._store, parent), drawing(in_order) as picture:
+        parent = self._runs.start(assessment.study.name, tags)
+        with failing_with(self._store, parent.run_id), drawing(in_order) as picture:
             run_ids = {
                 failed.variant.name: self._log_failure(parent, failed) for failed in assessment.evaluation.failed
             }
@@ -127,28 +143,27 @@ class _TrainingLog:
                 run_ids[name] = self._log_child(parent, judged, charts[name], picture)
             log.info("Writing the report")
             self._log_parent(parent, analysis, {name: picture(chart) for name, chart in in_report.items()})
-        return LoggedRun(assessment, parent, run_ids)
+        return LoggedRun(assessment, parent.run_id, run_ids)
 
-    def _log_failure(self, parent: str, failed: FailedFit) -> str:
-        run_id = self._start_child(parent, failed.variant, {"failure": failed.reason[:5000]})
-        self._log_values(run_id, _variant_params(failed.variant) | self._shared_params, [])
-        self._store.client.set_terminated(run_id, "FAILED")
-        return run_id
+    def _log_failure(self, parent: RunInfo, failed: FailedFit) -> str:
+        run = self._start_child(parent, failed.variant, {"failure": failed.reason[:5000]})
+        self._log_values(run, _variant_params(failed.variant) | self._shared_params, [])
+        self._store.client.set_terminated(run.run_id, "FAILED")
+        return run.run_id
 
-    def _start_child(self, parent: str, variant: Variant, tags: dict[str, str]) -> str:
-        return _start(
-            self._store, variant.name, self._author, {KIND_TAG: "variant", "mlflow.parentRunId": parent} | tags
-        )
+    def _start_child(self, parent: RunInfo, variant: Variant, tags: dict[str, str]) -> RunInfo:
+        return self._runs.start(variant.name, {KIND_TAG: "variant", "mlflow.parentRunId": parent.run_id} | tags)
 
     def _log_child(
-        self, parent: str, judged: Judged, charts: dict[str, Chart], picture: Callable[[Chart], bytes]
+        self, parent: RunInfo, judged: Judged, charts: dict[str, Chart], picture: Callable[[Chart], bytes]
     ) -> str:
         model, name = judged.model, judged.variant.name
         tags = {"standing": self._assessment.comparison.leaderboard["note"][name][:5000]}
         if model.record.separated:
             tags["separation"] = separation_note(model.record.separated)[:3000]
             tags["mlflow.note.content"] = markdown_text(tags["separation"])
-        run_id = self._start_child(parent, judged.variant, tags)
+        run = self._start_child(parent, judged.variant, tags)
+        run_id = run.run_id
         with failing_with(self._store, run_id):
             table = model.coefficient_table()
             table["metric"] = list(map(coefficient_key, table.index))
@@ -163,7 +178,7 @@ class _TrainingLog:
                 "cutoff": model.record.cutoff,
             }
             self._log_values(
-                run_id, params | self._shared_params, [*((key, value, 0) for key, value in values.items()), *curves]
+                run, params | self._shared_params, [*((key, value, 0) for key, value in values.items()), *curves]
             )
             with self._store.artifacts(run_id) as folder:
                 save_pyfunc(model, folder / "model", run_id)
@@ -178,7 +193,8 @@ class _TrainingLog:
             self._store.client.set_terminated(run_id)
         return run_id
 
-    def _log_parent(self, run_id: str, analysis: Analysis, pictures: dict[str, bytes]) -> None:
+    def _log_parent(self, run: RunInfo, analysis: Analysis, pictures: dict[str, bytes]) -> None:
+        run_id = run.run_id
         assessment, comparison = self._assessment, self._assessment.comparison
         evaluation, study = assessment.evaluation, assessment.study
         params = {"study_file": study.file.name, "choose_by": study.choose_by, "winner": comparison.winner.variant.name}
@@ -186,7 +202,7 @@ class _TrainingLog:
         values: dict[str, float] = dict(evaluation.counts)
         if benchmark := assessment.benchmark:
             values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
-        self._log_values(run_id, self._shared_params | params, [(key, value, 0) for key, value in values.items()])
+        self._log_values(run, self._shared_params | params, [(key, value, 0) for key, value in values.items()])
 
         with self._store.artifacts(run_id) as folder:
             write_frame(comparison.leaderboard, folder / "leaderboard.csv")
@@ -202,10 +218,10 @@ class _TrainingLog:
             for file_name, text in texts.items():
                 (folder / file_name).write_text(text, encoding="utf-8")
 
-    def _log_values(self, run_id: str, params: Mapping[str, object], metrics: list[tuple[str, float, int]]) -> None:
-        now = int(time.time() * 1000)
+    def _log_values(self, run: RunInfo, params: Mapping[str, object], metrics: list[tuple[str, float, int]]) -> None:
+        now = run.start_time  # MLflow keeps one copy of a value that is logged again with the same time
         self._store.client.log_batch(  # the client cuts it into batches that the server accepts
-            run_id,
+            run.run_id,
             metrics=[Metric(key, float(value), now, step) for key, value, step in metrics if math.isfinite(value)],
             params=[Param(key, str(value)[:MAX_PARAM_VAL_LENGTH]) for key, value in params.items()],
         )

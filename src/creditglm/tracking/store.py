@@ -54,6 +54,7 @@ class Store:
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "6")  # rides out about two minutes
         return MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
 
     @cached_property
@@ -67,7 +68,9 @@ class Store:
             if experiment is None:
                 location = None if self.is_server else f"{self.artifact_root}/{name}"
                 tags = {"mlflow.experimentKind": "custom_model_development"}
-                return self.client.create_experiment(name, location, tags)
+                with unless_it_exists():
+                    return self.client.create_experiment(name, location, tags)
+                return self.experiment(name)
         if experiment.lifecycle_stage != "active":
             raise StoreError(f'The MLflow experiment "{name}" is deleted. Restore it, or rename the study.')
         return experiment.experiment_id
@@ -126,15 +129,23 @@ class Store:
 
 
 @contextmanager
-def store_errors() -> Iterator[None]:
-    """Say what MLflow or the disk refused, without any password that a URL in the message may hold."""
+def store_errors(store: str = "The MLflow store", setting: str = "MLFLOW_TRACKING_URI") -> Iterator[None]:
+    """Say what a store or the disk refused, without any password that a URL in the message may hold."""
     try:
         yield
     except (MlflowException, sqlalchemy.exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
         cause = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:400].rstrip(".")
-        raise StoreError(
-            f"The MLflow store failed: {cause}. Check the free disk space, and MLFLOW_TRACKING_URI if it is set."
-        ) from None
+        raise StoreError(f"{store} failed: {cause}. Check the free disk space, and {setting} if it is set.") from None
+
+
+@contextmanager
+def unless_it_exists() -> Iterator[None]:
+    """Another machine may have made it first."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
 
 
 def _sqlite_uri(database: Path) -> str:

@@ -1,0 +1,53 @@
+"""Score a folder of Parquet files, a file to a worker."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import fsspec
+
+from creditglm.cluster.connection import dask_client
+from creditglm.errors import DataError, counted
+from creditglm.models.file_scoring import Tally, score_file
+from creditglm.models.model import Model
+from creditglm.models.record import ModelRecord
+from creditglm.study.options import Reading
+from creditglm.tables.sources import FolderPart, parquet_parts
+
+log = logging.getLogger(__name__)
+
+
+def score_folder(model: Model, version: int, data: str, output: str, reading: Reading) -> Tally:
+    """The parts are numbered in the order of the files. `_SUCCESS` is written last, and a failure leaves nothing."""
+    from distributed import as_completed, wait
+
+    data, output = (url if "://" in url else str(Path(url).absolute()) for url in (data, output))
+    system, root = fsspec.url_to_fs(output, use_listings_cache=False)
+    if system.find(root):
+        raise DataError("The output folder has files in it already. Name an empty one.")
+    parts, total = parquet_parts(data), Tally()
+    system.makedirs(root, exist_ok=True)
+    with dask_client() as client:
+        targets = [f"{output.rstrip('/')}/part-{place:05d}.parquet" for place in range(len(parts))]
+        futures = client.map(
+            _score_part, parts, targets, record=model.record, version=version, reading=reading, pure=False
+        )
+        try:
+            for done, (_, tally) in enumerate(as_completed(futures, with_results=True), start=1):
+                total = Tally(total.rows + tally.rows, total.unscored + tally.unscored, total.declined + tally.declined)
+                log.info("Scored %d of %s", done, counted(len(parts), "file"))
+        except Exception:
+            wait(futures)
+            for path in system.find(root):
+                system.rm_file(path)
+            raise
+    system.pipe_file(f"{root}/_SUCCESS", b"")
+    return total
+
+
+def _score_part(part: FolderPart, target: str, record: ModelRecord, version: int, reading: Reading) -> Tally:
+    with tempfile.TemporaryDirectory() as scratch:
+        tally = score_file(Model(record), version, part, scored := Path(scratch) / "scored.parquet", reading)
+        system, path = fsspec.url_to_fs(target)
+        system.put_file(str(scored), path)
+    return tally

@@ -1,0 +1,164 @@
+"""The same studies on PostgreSQL, S3, an MLflow server with authentication, and two Dask workers."""
+
+import io
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import sqlalchemy
+
+import creditglm
+from services import wait_for
+from support import book, write_study
+from team import SECRETS, team_servers
+
+pytestmark = pytest.mark.cluster
+WHY = ("--by", "validator", "--reason", "reviewed")
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    with team_servers(tmp_path_factory.mktemp("team")) as servers:
+        yield servers
+
+
+def finished(process, code=0):
+    output, errors = process.communicate(timeout=400)
+    assert process.returncode == code, errors
+    assert not any(secret in output + errors for secret in SECRETS.values())
+    assert "Traceback" not in errors
+    return errors if code else output
+
+
+def rows(team, database, query):
+    with sqlalchemy.create_engine(f"{team.database}/{database}", poolclass=sqlalchemy.NullPool).connect() as connection:
+        return connection.execute(sqlalchemy.text(query)).all()
+
+
+def mlflow_runs(team, name):
+    return rows(
+        team,
+        "mlflow",
+        f"select r.name, status from runs r join experiments e using (experiment_id) where e.name = '{name}'",
+    )
+
+
+def has_started(team, step):
+    return rows(
+        team, "dagster", f"select 1 from event_logs where step_key like '{step}' and dagster_event_type = 'STEP_START'"
+    )
+
+
+def study_in(folder, name, size=3000, **keys):
+    loans = book(size).assign(loan_id=range(size), made=pd.Timestamp("2024-01-01"))
+    keys = {"id": "loan_id", "date": "made", "expect": {"age": {"max": 68, "on_fail": "drop"}}} | keys
+    return write_study(folder, loans, name=name, links=["logit", "probit"], **keys)
+
+
+def assert_equals_embedded_run(output, study):
+    result, embedded = json.loads(output), creditglm.run(study)
+    assert (result["winner"], result["registered_version"]) == (embedded.winner, 1)
+    for variant in result["variants"]:
+        found = [line["estimate"] for line in variant["coefficients"]]
+        np.testing.assert_allclose(found, embedded.models[variant["name"]].params, rtol=1e-7)
+        assert variant["metrics"]["cutoff"] == embedded.models[variant["name"]].record.cutoff
+    return embedded.models[embedded.winner]
+
+
+def test_from_a_cluster_run_to_scores_in_another_workspace(team, tmp_path):
+    study, elsewhere = study_in(tmp_path / "first", "whole"), tmp_path / "second"
+    model = assert_equals_embedded_run(finished(team.command(study.parent, "run", study, "--json")), study)
+    assert [path for path in team.s3.find("risk/creditglm/runs") if "registered_model" not in path] == []
+    assert (
+        len(pd.read_csv(io.BytesIO(team.s3.cat("risk/creditglm/quarantine/whole.csv"))))
+        == (book(3000)["age"] > 68).sum()
+    )
+    assert any(path.endswith("model.json") for path in team.s3.find("risk/mlflow"))
+
+    elsewhere.mkdir()
+    shutil.copy(study, elsewhere)
+    finished(team.command(elsewhere, "approve", study.name, 1, *WHY))
+    finished(team.command(elsewhere, "promote", study.name, 1))
+    applicants = book(900, seed=4).sort_values("grade").query("age <= 68")
+    applicants.to_parquet("risk/applicants", partition_cols=["grade"], filesystem=team.s3, index=False)
+    assert f"{len(applicants)} rows" in finished(
+        team.command(elsewhere, "score", study.name, "s3://risk/applicants", "-o", "s3://risk/scored")
+    )
+    assert len(team.s3.find("risk/scored")) == 5
+    np.testing.assert_allclose(
+        pd.read_parquet("risk/scored", filesystem=team.s3)["probability"], model.predict(applicants)
+    )
+
+    assert "store failed" in finished(
+        team.command(elsewhere, "history", study.name, MLFLOW_TRACKING_PASSWORD="not it"), code=1
+    )
+    stored = rows(team, "dagster", "select event from event_logs union all select run_body from runs")
+    stored += rows(team, "mlflow", "select value from tags union all select value from params")
+    assert not any(secret in str(stored) for secret in SECRETS.values())
+
+
+def test_two_runs_of_one_job_keep_their_own_data_and_promotions_can_race(team, tmp_path):
+    studies = [
+        study_in(tmp_path / str(size), "race", size, formulas={"full": "default ~ rate + grade"})
+        for size in (2000, 2500)
+    ]
+    results = [json.loads(finished(run)) for run in [team.command(one.parent, "run", one, "--json") for one in studies]]
+    assert [result["counts"]["rows_read"] for result in results] == [2000, 2500]
+
+    versions = [result["registered_version"] for result in results]
+    for verb, options in (("approve", WHY), ("promote", ())):
+        racing = [
+            team.command(one.parent, verb, one, version, *options)
+            for one, version in zip(studies, versions, strict=True)
+        ]
+        for process in racing:
+            finished(process)
+    record = json.loads(finished(team.command(tmp_path, "history", studies[0], "--json")))
+    promoted = [event["version"] for event in record["events"] if event["action"] == "promoted"]
+    assert sorted(promoted) == [1, 2]
+    assert rows(
+        team, "mlflow", "select version from registered_model_aliases where name = 'race' and alias = 'champion'"
+    ) == [(promoted[-1],)]
+
+
+def test_data_that_fails_gives_its_one_message(team, tmp_path):
+    study = study_in(tmp_path, "refused", expect={"age": {"max": 30}})
+    assert "rows are above 30" in finished(team.command(tmp_path, "run", study), code=1)
+    assert mlflow_runs(team, "refused") == [("refused (data refused)", "FAILED")]
+
+
+def test_lost_workers_and_a_short_outage_are_ridden_out(team, tmp_path):
+    study = study_in(tmp_path, "faults", 60_000)
+    run = team.command(tmp_path, "run", study, "--json")
+    for condition in (lambda: has_started(team, "faults__fit%"), lambda: len(mlflow_runs(team, "faults")) > 1):
+        wait_for(condition)
+        for worker in team.workers:  # its nanny starts another
+            for process in worker.children(recursive=True):
+                if "resource_tracker" not in " ".join(process.cmdline()):
+                    process.kill()
+    team.stop_mlflow()
+    team.start_mlflow()
+    assert_equals_embedded_run(finished(run), study)
+    assert [status for _, status in mlflow_runs(team, "faults")] == ["FINISHED"] * 5
+    assert rows(team, "mlflow", "select version from model_versions where name = 'faults'") == [(1,)]
+
+
+def test_a_long_outage_fails_clearly_and_is_resumed(team, tmp_path):
+    from distributed import Client
+
+    def retries(count):
+        import os
+
+        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = count
+
+    study = study_in(tmp_path, "outage")
+    with Client(team.environment["CREDITGLM_DASK_SCHEDULER"]) as client:
+        client.run(retries, "1")  # so that a few seconds are long
+        team.stop_mlflow()
+        assert "The MLflow store failed" in finished(team.command(tmp_path, "run", study), code=1)
+        team.start_mlflow()
+        client.run(retries, "6")
+    assert_equals_embedded_run(finished(team.command(tmp_path, "run", study, "--json", "--resume")), study)
+    assert len(has_started(team, "outage__fit%")) == 4

@@ -1,0 +1,94 @@
+"""The daemon, both web pages in a browser, and the scoring server."""
+
+import json
+import os
+import subprocess
+import sys
+
+import dagster as dg
+import pandas as pd
+import psutil
+import pytest
+import requests
+
+import creditglm
+from services import CREDITGLM, browser_page, free_port, running, stop, wait_for
+from support import ROOT, book, history
+
+pytestmark = pytest.mark.processes
+BARE = os.environ | {"PATH": "/usr/bin:/bin"}  # as if the environment were not activated
+
+
+def ui(*studies):
+    ports = ["--dagster-port", free_port(), "--mlflow-port", free_port()]
+    return running([*CREDITGLM, "ui", *studies, *ports], stdout=subprocess.PIPE, text=True, env=BARE)
+
+
+def successes(study):
+    with dg.DagsterInstance.from_config(str(study.parent / ".creditglm" / "dagster")) as instance:
+        runs = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS]))
+    return [run.tags.get("creditglm/by") for run in runs]
+
+
+def test_the_schedule_and_the_sensor_bring_a_challenger_and_the_champion_stays(live):
+    live.write_text(json.dumps(json.loads(live.read_text()) | {"schedule": "* * * * *"}))
+    (broken := live.with_name("broken.yaml")).write_text("name: [")
+    with ui(live, broken) as process:
+        assert [process.stdout.readline().split()[0] for _ in range(2)] == ["Dagster:", "MLflow:"]
+        family = process.children(recursive=True)
+        addresses = {link.laddr.ip for one in family for link in one.net_connections() if link.status == "LISTEN"}
+        assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+        wait_for(lambda: "the schedule" in successes(live), 240, pause=2)
+        assert len(history(live)["versions"]) == 1
+        stop(process)
+        assert process.returncode == 0
+        assert not [one for one in family if one.is_running() and one.status() != psutil.STATUS_ZOMBIE]
+
+    live.write_text(json.dumps(json.loads(live.read_text()) | {"schedule": None}))
+    book(3500).assign(loan_id=[f"L{n:05d}" for n in range(3500)]).to_csv(live.with_name("loans.csv"), index=False)
+    with ui(live):
+        wait_for(lambda: "the sensor" in successes(live), 240, pause=2)
+    assert [version["status"] for version in history(live)["versions"]] == ["champion", "awaiting approval"]
+
+
+def test_in_a_browser(live):
+    with ui(live) as process, browser_page() as page:
+        dagster, mlflow = (process.stdout.readline().split()[1] for _ in range(2))
+        page.goto(f"{dagster}/locations/moved here-study/jobs/train_book")
+        page.get_by_role("button", name="Materialize all").click()
+        wait_for(lambda: len(successes(live)) == 2, 180, pause=2)
+
+        page.goto(mlflow)
+        page.get_by_role("link", name="book", exact=True).first.wait_for()
+        variants = [one["mlflow_run_id"] for one in creditglm.run(live).variants]
+        root, experiment = mlflow.split("/#")[0], mlflow.split("/experiments/")[1].split("/")[0]
+        page.goto(f"{root}/#/compare-runs?runs={json.dumps(variants)}&experiments={json.dumps([experiment])}")
+        for text in ("full-logit", "small-logit", "coef/rate", "mcfadden_r2"):
+            page.get_by_text(text, exact=True).first.wait_for(state="attached")
+
+        page.goto(f"{root}/#/models/book/versions/1")
+        page.get_by_text("@ champion").first.wait_for()
+        assert "approved by validator" in page.inner_text("body")
+
+
+def test_rest_gives_pythons_numbers_with_blanks_and_integers(live):
+    applicants = [
+        {"rate": 19, "age": 20, "grade": "D"},
+        {"rate": 1.9, "age": None, "grade": "A"},
+        {"rate": 5, "age": 30, "grade": "Z"},
+    ]
+    expected, port = creditglm.load(live).score(pd.DataFrame(applicants)), free_port()
+    with running([*CREDITGLM, "serve", live, "--port", port], stdout=subprocess.PIPE, text=True, env=BARE) as process:
+        url = process.stdout.readline().split()[1]
+        answers = [
+            requests.post(url, json={"dataframe_records": rows}).json()["predictions"]
+            for rows in (applicants, applicants[1:2])
+        ]
+        assert requests.post(url, json={"dataframe_records": [{"rate": 1}]}).status_code == 400
+    assert answers[0] == expected.astype(object).where(expected.notna(), None).to_dict("records")
+    assert answers[1] == answers[0][1:2]
+
+
+def test_dagsters_own_command_loads_the_example_from_the_root():
+    listed = subprocess.check_output([sys.executable, "-m", "dagster", "job", "list"], cwd=ROOT, text=True)
+    assert "train_german_credit" in listed
