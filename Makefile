@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-processes test-cluster lint bench
+.PHONY: run test test-processes test-cluster lint bench bench-cluster schema
 
 run: .venv/installed
 	$(BIN)/creditglm demo
@@ -25,6 +25,13 @@ lint: .venv/installed-dev .venv/installed-cluster
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+bench-cluster: .venv/installed-dev .venv/installed-cluster
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.cluster
+
+# After a change to the study's keys.
+schema: .venv/installed
+	$(BIN)/python -c 'import json; from creditglm.study.schema import Study; print(json.dumps(Study.model_json_schema(), indent=1))' > src/creditglm/study/study.schema.json
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("creditglm needs Python 3.11 or later. Name one: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -18,7 +18,7 @@ def fit_asset(study: Study, variant: Variant) -> dg.AssetsDefinition:
     place = stage(study, f"fit/{variant.formula_name}/{variant.link}", "encoding")
     description = f"{variant.name}: {markdown_text(variant.formula)}"
 
-    @dg.asset(**place, description=description)
+    @dg.asset(**place, description=description, kinds={variant.formula_name})  # the graph shows only the link
     def fit(context: dg.AssetExecutionContext, encoding: Prepared) -> dg.Output[object]:
         log.info("Fitting %s", variant.name)
         result = fit_variant(variant, encoding)

@@ -2,11 +2,12 @@
 
 import sys
 
-from benchmarks import fitting, predicting, whole_runs
+from benchmarks import binning, fitting, predicting, whole_runs
 
 PARTS = {
     "fit": fitting.measure,
     "predict": predicting.measure,
+    "bins": binning.measure,
     "run": whole_runs.small,
     "run-1m": whole_runs.large,
     "run-10m": whole_runs.huge,

@@ -51,7 +51,11 @@ def _mlflow(name: str, store: Store, port: int, folder: Path) -> Server:
         log_file=folder / f"mlflow-{port}.log",
         page=f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning",
         # The URI may hold a password, which a command line would show to everyone.
-        environment={"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        environment={
+            "MLFLOW_BACKEND_STORE_URI": store.uri,
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "MLFLOW_ENABLE_AI_GATEWAY": "false",
+        },
     )
 
 

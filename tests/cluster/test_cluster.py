@@ -155,6 +155,7 @@ def test_a_long_outage_fails_clearly_and_is_resumed(team, tmp_path):
 
     study = study_in(tmp_path, "outage")
     with Client(team.environment["CREDITGLM_DASK_SCHEDULER"]) as client:
+        client.wait_for_workers(2)
         client.run(retries, "1")  # so that a few seconds are long
         team.stop_mlflow()
         assert "The MLflow store failed" in finished(team.command(tmp_path, "run", study), code=1)

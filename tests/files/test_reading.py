@@ -87,6 +87,14 @@ def test_every_kind_of_source(tmp_path):
         assert_clean(read(tmp_path, name))
 
 
+def test_a_broken_formula_in_a_workbook_is_a_stray_and_a_row_of_dashes_no_loan(tmp_path):
+    pd.DataFrame({"a": ["-", *range(40), "#DIV/0!", "#N/A"], "b": [None, *[1] * 42]}).to_excel(
+        tmp_path / "a.xlsx", index=False, engine="openpyxl"
+    )
+    table = read(tmp_path, "a.xlsx")
+    assert (len(table), table.strays["a"].to_dict()) == (42, {40: "#ERROR!"})
+
+
 def test_a_workbook_with_several_tables_needs_its_sheet(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
         CLEAN[:3].to_excel(workbook, sheet_name="Old", index=False)

@@ -136,7 +136,7 @@ def test_awkward_variants_are_recorded_and_the_others_go_on(tmp_path):
 
 @pytest.mark.parametrize("link", ["logit", "cloglog"])
 def test_recalibration_reaches_the_long_run_rate(tmp_path, link):
-    loans = book(6000)
+    loans = book(20_000)
     sample = pd.concat([loans[loans["default"] == 1], loans[loans["default"] == 0][::4]])
     result = creditglm.run(write_study(tmp_path, sample, links=[link], long_run_default_rate=loans["default"].mean()))
     assert result.models[result.winner].predict(loans).mean() == pytest.approx(loans["default"].mean(), abs=0.015)

@@ -63,7 +63,8 @@ def test_so_does_a_disk_that_takes_no_more(tmp_path, kilobytes):
 def test_four_first_runs_at_once_and_racing_promotions(tmp_path):
     environment = os.environ | {"CREDITGLM_HOME": str(tmp_path / "home")}
     studies = [
-        write_study(tmp_path / str(rows), book(rows).assign(n=range(rows)), id="n") for rows in (1500, 1600, 1700, 1800)
+        write_study(tmp_path / str(rows), book(rows).assign(n=range(rows)), id="n", gates={"champion_p": 1e-12})
+        for rows in (1500, 1600, 1700, 1800)
     ]
 
     def all_at_once(commands):

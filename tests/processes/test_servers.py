@@ -55,8 +55,10 @@ def test_in_a_browser(live):
     with ui(live) as process, browser_page() as page:
         dagster, mlflow = (process.stdout.readline().split()[1] for _ in range(2))
         page.goto(f"{dagster}/locations/moved here-study/jobs/train_book")
+        page.get_by_text("validated_data").first.wait_for()
         page.get_by_role("button", name="Materialize all").click()
-        wait_for(lambda: len(successes(live)) == 2, 180, pause=2)
+        page.get_by_text("Launched run").wait_for()
+        wait_for(lambda: len(successes(live)) >= 2, 180, pause=2)
 
         page.goto(mlflow)
         page.get_by_role("link", name="book", exact=True).first.wait_for()

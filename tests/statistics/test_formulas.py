@@ -34,6 +34,7 @@ def test_names_order_and_numbers_equal_r(case):
         ("default ~ local_variable", "no column"),
         ("default ~ log(grade)", "needs numbers"),
         ("default ~ log(rate - 10)", "not a finite number in"),
+        ("default ~ scale(rate, 0, age)", "scale must be numbers"),
         ("default ~ rate +", "end of the formula"),
         ("rate", '"~"'),
         ('default ~ I(grade == "Z")', 'No training row has the level "Z"'),

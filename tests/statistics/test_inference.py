@@ -105,3 +105,10 @@ assert "<table" in grid._repr_html_() and "Coefficients" in grid["a-logit"]._rep
 print({"dagster", "mlflow", "great_expectations"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_weak_lasso_on_many_rows_reaches_maximum_likelihood():
+    loans, formula = book(60_000), "default ~ rate + income + grade + home"
+    model = glm(formula, loans, penalty="l1")
+    np.testing.assert_allclose(model.predict(loans), glm(formula, loans).fitted_values, atol=1e-3)
+    assert model.params.filter(like="home").eq(0).any()

@@ -45,7 +45,11 @@ def test_the_binning_equals_a_search_of_every_partition(seed):
         size, events = (np.add.reduceat(counts, [0, *starts]) for counts in (rows, bad))
         steps = np.diff(rates := events / size)
         allowed = size.min() >= 100 and events.min() > 0 and ((steps >= 0).all() or (steps <= 0).all())
-        return np.sum(events * np.log(rates) + (size - events) * np.log(1 - rates)) - len(size) if allowed else -np.inf
+        return (
+            np.sum(events * np.log(rates) + (size - events) * np.log(1 - rates)) - 0.1 * len(size)
+            if allowed
+            else -np.inf
+        )
 
     best = max(merit(starts) for count in range(8) for starts in combinations(range(1, 8), count))
     assert merit(best_starts(rows, bad, 100, monotone=True)) == pytest.approx(best)
@@ -54,7 +58,9 @@ def test_the_binning_equals_a_search_of_every_partition(seed):
 def test_manual_edges_grouped_levels_and_humps():
     loans = book(8000)
     loans["hump"] = np.where(loans["default"], 0.4, 1.0) * np.random.default_rng(1).normal(size=8000)
-    tables = glm("default ~ woe(age, c(30, 50)) + woe(grade) + woe(hump, monotone = FALSE)", loans).woe_tables()
+    tables = glm(
+        "default ~ woe(age, c(30, 50)) + woe(grade, min_share = 0.3) + woe(hump, monotone = FALSE)", loans
+    ).woe_tables()
     assert list(tables["age"].index) == ["(-Inf, 30]", "(30, 50]", "(50, Inf]"]
     assert list(tables["grade"].index) == ["A, B", "C, D"]
     assert 0 < tables["hump"]["woe"].argmin() < len(tables["hump"]) - 1

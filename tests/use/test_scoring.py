@@ -48,7 +48,7 @@ def test_the_cli_python_and_pyfunc_agree(live):
             assert scores[column].dropna().tolist() == pytest.approx(
                 written[column]
                 .dropna()
-                .astype(int if column == "grade" else object)
+                .astype(int if column == "rating_grade" else object)
                 .astype(scores[column].dtype)
                 .tolist()
             )

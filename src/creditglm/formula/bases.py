@@ -10,8 +10,9 @@ from creditglm.formula.values import Basis, Learned, Value, column_of_numbers, n
 def learn_scale(x: Value, center: Value = True, scale: Value = True) -> Learned:
     column = column_of_numbers(x)
     shift = column.mean() * center if isinstance(center, bool) else number_list(center, "center")[0]
-    spread = np.sqrt(np.sum((column - shift) ** 2) / max(len(column) - 1, 1)) if scale is True else scale or 1
-    return {"center": float(shift), "scale": number_list(spread, "scale")[0]}
+    if isinstance(scale, bool):
+        scale = np.sqrt(np.sum((column - shift) ** 2) / max(len(column) - 1, 1)) if scale else 1.0
+    return {"center": float(shift), "scale": number_list(scale, "scale")[0]}
 
 
 def scale(x: Floats, center: float, scale: float) -> Floats:

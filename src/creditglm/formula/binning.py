@@ -6,7 +6,7 @@ from scipy.special import xlogy
 from creditglm.arrays import Floats, quantile_edges
 
 CANDIDATES = 100
-_COST_OF_A_BIN = {True: 1.0, False: 3.0}  # in log-likelihood; bins that may go up and down chase more noise
+_COST_OF_A_BIN = {True: 0.1, False: 3.0}  # in log-likelihood; bins that may go up and down chase more noise
 
 
 def candidate_edges(values: Floats) -> Floats:

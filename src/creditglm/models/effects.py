@@ -7,8 +7,7 @@ import pandas as pd
 from scipy import special
 
 from creditglm.arrays import Floats, evenly_spaced
-from creditglm.encoding.layout import as_factor
-from creditglm.encoding.rows import EncodedRows
+from creditglm.encoding.layout import Layout, Part, as_factor
 from creditglm.encoding.sample import Loans, Sample
 from creditglm.errors import FormulaError
 from creditglm.formula.terms import expand
@@ -16,9 +15,10 @@ from creditglm.formula.tree import Name, backticked
 from creditglm.formula.values import Learned, Value
 from creditglm.labels import Factor, to_factor
 from creditglm.models.model import Model
+from creditglm.models.predictor import linear_predictor
 from creditglm.names import Headers, r_name
 
-MOST_ROWS_AVERAGED = 50_000
+MOST_ROWS_AVERAGED = 20_000
 _RELATIVE_STEP = 1e-5
 _MOST_LEVELS_TABULATED = 200
 
@@ -42,6 +42,7 @@ class _Averages:
     def __init__(self, model: Model, loans: Loans) -> None:
         self._model, self._layout = model, model.record.layout
         self._rows = model.encode(loans.frame)
+        self._actual = model.predictor(self._rows)
         weights = loans.row_weights
         self._shares = weights / weights.sum()
         nodes = {node.source: node for variable in self._layout.variables for node in variable.walk()}
@@ -57,16 +58,18 @@ class _Averages:
             if name.column in smooth and name.source not in steps:
                 x = self._values[name.source]
                 step = _RELATIVE_STEP * np.maximum(np.abs(x), 1e-3 * np.abs(x).mean() or 1.0)
-                up, down = (self._rows.supposing(steps | {name.source: x + move}) for move in (step, -step))
                 shares = self._shares / (2 * step)
-                yield r_name(name.column), self._total(up, shares) - self._total(down, shares)
+                up, down = (
+                    self._total(steps | {name.source: x + move}, {name.source}, shares) for move in (step, -step)
+                )
+                yield r_name(name.column), up - down
 
     def level_changes(self) -> Iterator[tuple[str, Floats]]:
         for part in self._layout.parts:
             source, size = part.node.source, len(self._rows)
             settings = {level: self._at_level(source, code) for code, level in enumerate(part.levels or ())}
             settings |= {f" {one['label']}": np.full(size, one["woe"]) for one in self._bins(source) if one["rows"]}
-            totals = [self._total(self._rows.supposing({source: value}), self._shares) for value in settings.values()]
+            totals = [self._total({source: value}, {source}, self._shares) for value in settings.values()]
             for level, total in zip(list(settings)[1:], totals[1:], strict=True):
                 yield part.label + level, total - totals[0]
 
@@ -79,11 +82,31 @@ class _Averages:
             return Factor(np.broadcast_to(np.int32(code), len(self._rows)), value.levels)
         return np.full(len(self._rows), bool(code))
 
-    def _total(self, rows: EncodedRows, shares: Floats) -> Floats:
-        """NaN if the supposed rows leave what the model knows, as an unseen combination does."""
-        predictor, link = self._model.predictor(rows), self._model.link
-        gradient = predictor.design.totals(shares * link.density(predictor.eta))
-        return np.append(shares @ link.probability(predictor.eta), gradient)
+    def _total(self, values: dict[str, Value], moved: set[str], shares: Floats) -> Floats:
+        """Had some expressions these values. Only the terms that are made from those in `moved` are built again.
+
+        NaN if the supposed rows leave what the model knows, as an unseen combination does.
+        """
+        layout, beta, link = self._layout, self._model.beta, self._model.link
+
+        def moves(part: Part) -> bool:
+            return any(node.source in moved for node in part.node.walk())
+
+        terms = [
+            (term, span) for term, span in zip(layout.terms, layout.spans, strict=True) if any(map(moves, term.parts))
+        ]
+        some = Layout(
+            intercept=False, terms=tuple(term for term, _ in terms), offsets=tuple(filter(moves, layout.offsets))
+        )
+        columns = [column for _, span in terms for column in range(span.start, span.stop)]
+        before, after = (
+            linear_predictor(some, beta[columns], rows) for rows in (self._rows, self._rows.supposing(values))
+        )
+        eta = self._actual.eta - before.eta + after.eta
+        amounts = shares * link.density(eta)
+        gradient = self._actual.design.totals(amounts)
+        gradient[columns] = after.design.totals(amounts)
+        return np.append(shares @ link.probability(eta), gradient)
 
 
 def cross_table(sample: Sample, expression: str) -> pd.DataFrame:

@@ -88,9 +88,10 @@ def _read_like_training(model: Model, source: Source, reading: Reading | None) -
 def _as_arrow(values: Floats | Factor) -> pa.Array:
     if not isinstance(values, Factor):
         return pa.array(values, from_pandas=True)
-    distinct = pa.array(values.levels, pa.string()).dictionary_encode()  # two reasons may share a wording
-    codes = distinct.indices.take(pa.array(values.codes, mask=values.codes < 0))
-    return pa.DictionaryArray.from_arrays(codes, distinct.dictionary, safe=False)
+    places = {level: place for place, level in enumerate(dict.fromkeys(values.levels))}  # reasons may share a wording
+    distinct = values.recoded([places[level] for level in values.levels], places)
+    codes = distinct.codes.astype(np.int32)
+    return pa.DictionaryArray.from_arrays(codes, pa.array(distinct.levels, pa.string()), values.codes < 0, safe=False)
 
 
 def _without_needless_empties(batches: Iterator[RawRows]) -> Iterator[RawRows]:

@@ -35,9 +35,28 @@ class Model:
     def read(path: str | Path) -> "Model":
         """Open a model's JSON file."""
         try:
-            return Model(ModelRecord.from_json(Path(path).read_bytes(), str(path)))
+            return Model.from_json(Path(path).read_bytes(), str(path))
         except OSError as error:
             raise StoreError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+
+    @staticmethod
+    def from_json(content: str | bytes, place: str) -> "Model":
+        """A file whose parts do not fit together is refused here, by scoring made-up rows that have every level."""
+        model = Model(ModelRecord.from_json(content, place))
+        codings = model.record.encoding.columns
+        values = {
+            name: one.levels if one.kind == "categorical" else (0.0, 1.0, np.nan) for name, one in codings.items()
+        }
+        rows = max(map(len, values.values()), default=1)
+        trial = pd.DataFrame({name: np.resize(np.array(some), rows) for name, some in values.items()}, range(rows))
+        try:
+            model.scores(model.encode(trial), cutoff=float(model.record.outcome.event_is == "good"))
+            model.woe_tables()
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            raise StoreError(
+                f"{place} is damaged: its parts do not fit together. Restore it, or train again."
+            ) from None
+        return model
 
     def to_json(self) -> str:
         return self.record.model_dump_json(indent=1)
@@ -157,7 +176,7 @@ class Model:
             reasons = {f"reason_{rank}": Factor(codes, wordings) for rank, codes in enumerate(ranked, start=1)}
         if record.grades:
             places = grade_places(record.grades, self.pds(probability))
-            scores["grade"] = Factor(np.where(unscored, -1, places), tuple(record.grades))
+            scores["rating_grade"] = Factor(np.where(unscored, -1, places), tuple(record.grades))
         if record.points:
             scores["points"] = points_of(self.pds(probability), record.points)
         return {**scores, **reasons, "status": statuses(rows, predictor.faults)}

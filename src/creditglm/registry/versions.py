@@ -87,7 +87,7 @@ def load_version(store: Store, version: Version) -> RegisteredModel:
             f"{place} has been altered: its model file no longer has the hash on record. "
             "Restore the file from a backup, or roll back."
         )
-    return RegisteredModel(ModelRecord.from_json(content, place), version.number)
+    return RegisteredModel(Model.from_json(content, place).record, version.number)
 
 
 def load_model(store: Store, number: int | None = None) -> RegisteredModel:

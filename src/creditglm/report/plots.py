@@ -96,11 +96,11 @@ def strategy_curve(scored: Scored, stakes: Stakes | None, cutoff: float, column:
 
 def woe_plot(label: str, bins: pd.DataFrame) -> Chart:
     names = [name if len(name) < 24 else name[:21] + "..." for name in bins.index]
-    chart = Chart(f"{label[:45]}: IV {bins['iv'].sum():.3f}", "", "", "upper center", x_names=names)
+    chart = Chart(f"{label[:45]}: IV {bins['iv'].sum():.3f}", "", "", "below", x_names=names)
     places = list(range(len(bins)))
     chart.add("bar", places, bins["share"], color=BLUE, alpha=0.35, label="share of rows")
     chart.add("plot", places, bins["default_rate"], "o", color=ORANGE, label="default rate")
-    return chart.add("set_ylim", 0, 1.25 * max(bins["share"].max(), bins["default_rate"].max()))
+    return chart.add("set_ylim", 0, 1.08 * max(bins["share"].max(), bins["default_rate"].max()))
 
 
 def _spread_cutoffs(scored: Scored) -> np.ndarray:

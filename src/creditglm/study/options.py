@@ -1,7 +1,7 @@
 """The choices that the study file and the Python functions share."""
 
 import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
@@ -15,16 +15,17 @@ PenaltyName = Literal["l2", "l1", "elasticnet"]
 DEFAULT_LINKS: tuple[LinkName, ...] = ("logit", "probit", "cloglog")
 
 
-def as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def _as_text(value: object) -> object:
     return str(value) if isinstance(value, int | float | datetime.date) else value
 
 
-Text = Annotated[str, BeforeValidator(_as_text)]  # YAML reads a name such as 2024 as a number
-Labels = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+def or_one(kind: Any) -> BeforeValidator:
+    """A list of one may be written without its brackets."""
+    return BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value], kind | list[kind])
+
+
+Text = Annotated[str, BeforeValidator(_as_text, str | float | bool)]  # YAML reads a name such as 2024 as a number
+Labels = Annotated[tuple[Text, ...], or_one(Text)]
 
 
 class Screen(Frozen):
@@ -33,7 +34,7 @@ class Screen(Frozen):
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
     allowed: Labels = ()
-    special: Annotated[tuple[FiniteFloat, ...], BeforeValidator(as_list)] = Field(
+    special: Annotated[tuple[FiniteFloat, ...], or_one(float)] = Field(
         default=(), description="Codes such as -999 that are not quantities; they count as blank."
     )
     on_fail: OnFail = "fail"

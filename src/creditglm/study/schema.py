@@ -21,7 +21,7 @@ from creditglm.study.options import (
     PenaltyName,
     Reading,
     Text,
-    as_list,
+    or_one,
 )
 
 FORMAT_VERSION = 1
@@ -70,7 +70,7 @@ class Study(Frozen):
     formulas: dict[
         Name, Annotated[FormulaSpec, BeforeValidator(_from_text, json_schema_input_type=str | FormulaSpec)]
     ] = Field(min_length=1, max_length=MOST_FORMULAS)
-    links: Annotated[tuple[LinkName, ...], BeforeValidator(as_list)] = Field(default=DEFAULT_LINKS, min_length=1)
+    links: Annotated[tuple[LinkName, ...], or_one(LinkName)] = Field(default=DEFAULT_LINKS, min_length=1)
 
     id: Text | None = None
     date: Text | None = Field(default=None, description="When each loan was made.")

@@ -89,13 +89,13 @@ def _loans_only(part: RawRows) -> RawRows:
     suspect = (
         cells.column(0).is_null()
         if first is None
-        else pc.is_in(first.fill_null(""), pa.array(["", cells.column_names[0]], first.type))
+        else pc.is_in(first.fill_null(""), pa.array(["", "-", cells.column_names[0]], first.type))
     )
     rows = np.flatnonzero(suspect.to_numpy())
     for name, column in zip(cells.column_names, cells.columns, strict=True):
         if len(rows):
             text = pc.utf8_trim_whitespace(as_text(column.take(rows))).fill_null("")
-            rows = rows[pc.is_in(text, pa.array(["", name], text.type)).to_numpy()]
+            rows = rows[pc.is_in(text, pa.array(["", "-", name], text.type)).to_numpy()]
     kept = np.ones(len(cells), dtype=bool)
     kept[rows] = False
     if first is not None and kept.any():

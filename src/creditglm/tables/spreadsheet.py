@@ -38,7 +38,7 @@ def _sheet_rows(workbook: python_calamine.CalamineWorkbook, name: str, wanted: s
         [found] = match_levels([wanted], workbook.sheet_names)
         if found is None:
             raise DataError(f'{name} has no sheet "{wanted}". {suggestion(wanted, workbook.sheet_names)}')
-        return workbook.get_sheet_by_name(found).to_python(skip_empty_area=False)
+        return workbook.get_sheet_by_name(found).to_python(skip_empty_area=False, preserve_errors=True)
 
     visible = python_calamine.SheetVisibleEnum.Visible
     sheets = [workbook.get_sheet_by_name(one.name) for one in workbook.sheets_metadata if one.visible == visible]
@@ -49,7 +49,7 @@ def _sheet_rows(workbook: python_calamine.CalamineWorkbook, name: str, wanted: s
             f"{name} has tables on several sheets: {listing(sheet.name for sheet in tables)}. "
             "Name one, with data.sheet in the study or with --sheet."
         )
-    return tables[0].to_python(skip_empty_area=False) if tables else []
+    return tables[0].to_python(skip_empty_area=False, preserve_errors=True) if tables else []
 
 
 def _array(cells: tuple[object, ...]) -> pa.Array:
@@ -60,6 +60,8 @@ def _array(cells: tuple[object, ...]) -> pa.Array:
 
 
 def _text(cell: object) -> str | None:
+    if isinstance(cell, python_calamine.CellErrorType):  # a broken formula is no blank, but a failed look-up is
+        return "#N/A" if cell == python_calamine.CellErrorType.NA else "#ERROR!"
     if isinstance(cell, float):  # with an exponent, a number cannot be taken for a thousand and more
         return str(int(cell)) if cell.is_integer() else f"{cell!r}e0" if f"{cell!r}"[-4:-3] == "." else repr(cell)
     return None if cell is None else str(cell)

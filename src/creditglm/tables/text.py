@@ -65,7 +65,9 @@ class TextColumn:
         for _, label in sorted(zip(-self.counts, labels, strict=True)):
             spellings.setdefault(key(label), label)
         codes, categories = pd.factorize(pd.array([spellings[key(label)] for label in labels], dtype="str"), sort=True)
-        return pd.Categorical.from_codes(self.by_row(codes, -1), categories, validate=False)
+        return pd.Categorical.from_codes(
+            self.by_row(codes.astype(np.min_scalar_type(-len(codes) - 1)), -1), categories, validate=False
+        )
 
     def _without(self, dropped: pa.Array) -> "TextColumn":
         kept = ~dropped.to_numpy(zero_copy_only=False)

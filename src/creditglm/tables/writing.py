@@ -35,7 +35,11 @@ def write_frame(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _write_parquet(batches: Iterator[pa.Table], schema: pa.Schema, path: Path) -> None:
-    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+    # A third of the time would go on the range of each column of labels, and on dictionaries of probabilities.
+    ranged = [field.name for field in schema if not pa.types.is_dictionary(field.type)]
+    with pyarrow.parquet.ParquetWriter(
+        path, schema, write_statistics=ranged, dictionary_pagesize_limit=2**16
+    ) as writer:
         for batch in batches:
             writer.write_table(batch.cast(schema))
 

@@ -7,7 +7,6 @@ from mlflow.entities import Run
 
 from creditglm.errors import StoreError, suggestion
 from creditglm.models.model import Model
-from creditglm.models.record import ModelRecord
 from creditglm.tracking.store import Store
 
 MODEL_PATH = "model/model.json"
@@ -28,6 +27,4 @@ def variant_run(store: Store, parent: Run, name: str) -> Run:
 
 
 def model_of(store: Store, run: Run) -> Model:
-    return Model(
-        ModelRecord.from_json(store.artifact(run.info.run_id, MODEL_PATH), f"The model of {run.info.run_name}")
-    )
+    return Model.from_json(store.artifact(run.info.run_id, MODEL_PATH), f"The model of {run.info.run_name}")

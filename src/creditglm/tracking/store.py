@@ -36,6 +36,8 @@ class Store:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.workspace = Workspace.beside(study.file)
+        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it logs what it then raises
 
     @cached_property
     def uri(self) -> str:
@@ -51,7 +53,6 @@ class Store:
 
     @cached_property
     def client(self) -> MlflowClient:
-        logging.getLogger("mlflow").setLevel(logging.WARNING)
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "6")  # rides out about two minutes
@@ -108,7 +109,6 @@ class Store:
         log.info("Creating the MLflow store")
         for abandoned in database.parent.glob(f".*-{database.name}*"):
             abandoned.unlink()
-        logging.getLogger("mlflow").setLevel(logging.WARNING)
         with written_whole(database) as draft:
             SqlAlchemyStore(_sqlite_uri(draft), self.artifact_root).engine.dispose()
 

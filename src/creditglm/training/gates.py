@@ -44,7 +44,7 @@ def own_gates(judged: Judged, prohibited: tuple[str, ...], rules: GateRules) -> 
 
 def prohibited_gate(model: Model, prohibited: tuple[str, ...]) -> Gate:
     used = list(filter(None, map(Headers(model.columns).find, prohibited)))
-    figure = f"uses {listing(used)}" if used else f"uses none of the {len(prohibited)} listed"
+    figure = f"uses {listing(used)}" if used else f"uses none of {len(prohibited)}" if prohibited else "none is listed"
     return _gate("prohibited_columns", not used, figure, "no prohibited column in any term")
 
 

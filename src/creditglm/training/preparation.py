@@ -9,6 +9,7 @@ from creditglm.encoding.columns import NumericCoding
 from creditglm.encoding.rows import EncodedRows
 from creditglm.encoding.sample import Loans, Sample
 from creditglm.errors import CreditGLMError
+from creditglm.formula.tree import backticked
 from creditglm.labels import BLANK, Factor
 from creditglm.models.fitting import Plan
 from creditglm.study.schema import Study
@@ -51,6 +52,8 @@ class Prepared:
             blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
             if isinstance(coding, NumericCoding):
                 learned = "a blank is not scored" if coding.fill is None else f"a blank takes {coding.fill:,.6g}"
+                if any(source.startswith(f"woe({backticked(name)}") for source in rows.encoding.learned):
+                    learned += ", but has its own bin in woe()"
             else:
                 learned = f"{len(coding.levels)} levels, the first being {coding.levels[0]}"
                 learned += f"; {len(coding.pooled)} rare ones pooled" if coding.pooled else ""
