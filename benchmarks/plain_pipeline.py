@@ -55,7 +55,7 @@ def models(split: list) -> dict:
                     counts = confusion_matrix(test["default"], probability > cutoff / 100).ravel()
                     mlflow.log_metrics(dict(zip(["tn", "fp", "fn", "tp"], counts, strict=True)), step=cutoff)
                 deviances[f"{name}-{link}"] = fitted.deviance
-                mlflow.statsmodels.log_model(fitted, name="model", remove_data=True)
+                mlflow.statsmodels.log_model(fitted, name="model", remove_data=True, pip_requirements=["statsmodels"])
     return deviances
 
 

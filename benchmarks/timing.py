@@ -41,11 +41,13 @@ def timed_command(command: list[str], folder: Path) -> Timed:
     """A new process from start to end, with the peak of its and its children's resident memory together."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, cwd=folder, stdout=output, stderr=errors)
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors)
+        watched = psutil.Process(process.pid)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
-            time.sleep(0.05)
+                peak = max(peak, sum(one.memory_info().rss for one in [watched, *watched.children(recursive=True)]))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.2)
         seconds = time.perf_counter() - started
         output.seek(0), errors.seek(0)
         if process.returncode:

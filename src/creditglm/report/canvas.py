@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, StrMethodFormatter
 from PIL import Image
 
-from creditglm.report.charts import Chart
+from creditglm.report.charts import ORDER, Chart
 
 
 class Canvas:
@@ -66,7 +66,8 @@ class Canvas:
 
 
 if __name__ == "__main__":
-    order, canvas = Path(sys.argv[1]), Canvas()
-    for place, chart in enumerate(pickle.loads(order.read_bytes())):
-        canvas.save(chart, order.with_name(f"{place}.png"))
+    folder, canvas = Path(sys.argv[1]), Canvas()
+    sys.stdin.read()  # it is closed once the order is there
+    for place, chart in enumerate(pickle.loads((folder / ORDER).read_bytes())):
+        canvas.save(chart, folder / f"{place}.png")
         print(place, flush=True)

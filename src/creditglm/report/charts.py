@@ -4,13 +4,15 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from creditglm.errors import StoreError
+
+ORDER = "charts.pickle"
 
 
 @dataclass
@@ -30,27 +32,36 @@ class Chart:
         return self
 
 
+class Artist:
+    def __init__(self, process: subprocess.Popen[bytes], folder: Path) -> None:
+        self._process, self._folder = process, folder
+        self._places: dict[str, int] = {}
+        self._drawn = 0
+
+    def order(self, charts: list[Chart]) -> None:
+        """Once, with all of them. They are drawn in this order, and equal ones only once."""
+        distinct = {repr(chart): chart for chart in charts}
+        self._places = {text: place for place, text in enumerate(distinct)}
+        (self._folder / ORDER).write_bytes(pickle.dumps(list(distinct.values())))
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+
+    def picture(self, chart: Chart) -> bytes:
+        """Wait for its PNG."""
+        place = self._places[repr(chart)]
+        while self._drawn <= place:
+            if not (self._process.stdout and self._process.stdout.readline()):
+                raise StoreError(f"The plots could not be drawn. Check the free space for {self._folder}.")
+            self._drawn += 1
+        return (self._folder / f"{place}.png").read_bytes()
+
+
 @contextmanager
-def drawing(charts: list[Chart]) -> Iterator[Callable[[Chart], bytes]]:
-    """A function that waits for the PNG of one of these charts. They are drawn in order, equal ones once."""
-    places = {text: place for place, text in enumerate(dict.fromkeys(map(repr, charts)))}
+def drawing() -> Iterator[Artist]:
     with tempfile.TemporaryDirectory() as folder:
-        order = Path(folder) / "charts.pickle"
-        order.write_bytes(pickle.dumps(list({repr(chart): chart for chart in charts}.values())))
-        command = [sys.executable, "-P", "-m", "creditglm.report.canvas", str(order)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-            drawn = 0
-
-            def picture(chart: Chart) -> bytes:
-                nonlocal drawn
-                place = places[repr(chart)]
-                while drawn <= place:
-                    if not (process.stdout and process.stdout.readline()):
-                        raise StoreError(f"The plots could not be drawn. Check the free space for {folder}.")
-                    drawn += 1
-                return order.with_name(f"{place}.png").read_bytes()
-
+        command, pipe = [sys.executable, "-P", "-m", "creditglm.report.canvas", folder], subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
             try:
-                yield picture
+                yield Artist(process, Path(folder))
             finally:
                 process.kill()

@@ -42,7 +42,10 @@ class Reader:
             refuse_above(MOST_ROWS, rows, "rows", part.name)
             refuse_above(MOST_BYTES, size, "bytes", part.name)
             parts.append(part)
-        return self.typed(parts)
+        table = self.typed(parts)
+        del parts, part
+        pa.default_memory_pool().release_unused()  # or the text would weigh on the rest of the run
+        return table
 
     def raw_batches(self, source: Source) -> Iterator[RawRows]:
         """All with the first file's columns, and without rows that hold no loan."""

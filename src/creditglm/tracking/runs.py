@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from creditglm.models.summary import separation_note
 from creditglm.report import plots
 from creditglm.report.cells import markdown_table, markdown_text
-from creditglm.report.charts import Chart, drawing
+from creditglm.report.charts import Artist, Chart, drawing
 from creditglm.report.leaderboard import short_leaderboard
 from creditglm.report.page import report_charts, report_html
 from creditglm.tables.writing import write_frame
@@ -61,7 +61,8 @@ class LoggedRun:
 
 def log_training(store: Store, assessment: Assessment, author: Author) -> LoggedRun:
     """The parent is left running: it is finished last of all, once the winner is registered."""
-    return _TrainingLog(store, assessment, author).write()
+    with drawing() as artist:
+        return _TrainingLog(store, assessment, author, artist).write()
 
 
 def log_refusal(store: Store, validation: Validation, author: Author) -> None:
@@ -109,9 +110,9 @@ class _Runs:
 
 
 class _TrainingLog:
-    def __init__(self, store: Store, assessment: Assessment, author: Author) -> None:
+    def __init__(self, store: Store, assessment: Assessment, author: Author, artist: Artist) -> None:
         self._store, self._assessment, self._author = store, assessment, author
-        self._runs = _Runs(store, author)
+        self._runs, self._artist = _Runs(store, author), artist
         self._versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
         study, split = assessment.study, assessment.evaluation.split
         self._shared_params = {
@@ -131,18 +132,18 @@ class _TrainingLog:
         analysis = analyse(comparison)
         in_report = report_charts(assessment, analysis)
         charts = {judged.variant.name: plots.variant_plots(judged) for judged in reversed(comparison.ranked)}
-        in_order = [chart for named in (*charts.values(), in_report) for chart in named.values()]
+        self._artist.order([chart for named in (*charts.values(), in_report) for chart in named.values()])
         parent = self._runs.start(assessment.study.name, tags)
-        with failing_with(self._store, parent.run_id), drawing(in_order) as picture:
+        with failing_with(self._store, parent.run_id):
             run_ids = {
                 failed.variant.name: self._log_failure(parent, failed) for failed in assessment.evaluation.failed
             }
             # MLflow lists the newest first, and the winner belongs on top.
             for done, judged in enumerate(reversed(comparison.ranked), start=1):
                 log.info("Logging %s to MLflow (%d of %d)", name := judged.variant.name, done, len(comparison.ranked))
-                run_ids[name] = self._log_child(parent, judged, charts[name], picture)
+                run_ids[name] = self._log_child(parent, judged, charts[name])
             log.info("Writing the report")
-            self._log_parent(parent, analysis, {name: picture(chart) for name, chart in in_report.items()})
+            self._log_parent(parent, analysis, {name: self._artist.picture(chart) for name, chart in in_report.items()})
         return LoggedRun(assessment, parent.run_id, run_ids)
 
     def _log_failure(self, parent: RunInfo, failed: FailedFit) -> str:
@@ -154,9 +155,7 @@ class _TrainingLog:
     def _start_child(self, parent: RunInfo, variant: Variant, tags: dict[str, str]) -> RunInfo:
         return self._runs.start(variant.name, {KIND_TAG: "variant", "mlflow.parentRunId": parent.run_id} | tags)
 
-    def _log_child(
-        self, parent: RunInfo, judged: Judged, charts: dict[str, Chart], picture: Callable[[Chart], bytes]
-    ) -> str:
+    def _log_child(self, parent: RunInfo, judged: Judged, charts: dict[str, Chart]) -> str:
         model, name = judged.model, judged.variant.name
         tags = {"standing": self._assessment.comparison.leaderboard["note"][name][:5000]}
         if model.record.separated:
@@ -189,7 +188,7 @@ class _TrainingLog:
                 (folder / "summary.txt").write_text(model.summary(), encoding="utf-8")
                 (folder / "gates.json").write_bytes(GATES.dump_json(self._assessment.gates[name], indent=1))
                 for file_name, chart in charts.items():
-                    (folder / file_name).write_bytes(picture(chart))
+                    (folder / file_name).write_bytes(self._artist.picture(chart))
             self._store.client.set_terminated(run_id)
         return run_id
 
