@@ -24,7 +24,8 @@ with pq.ParquetFile("book.parquet") as source, pq.ParquetWriter("copy.parquet", 
 
 
 def small() -> Iterator[str]:
-    yield from map(_against_plain, (10_000, 100_000))
+    yield _against_plain(10_000, repeats=3)
+    yield _against_plain(100_000)
 
 
 def large() -> Iterator[str]:
@@ -45,10 +46,12 @@ def huge() -> Iterator[str]:
         yield row("`score`, 10M rows of Parquet", "PyArrow, copying the file", theirs, ours)
 
 
-def _against_plain(rows: int) -> str:
-    with tempfile.TemporaryDirectory() as name:
-        ours = _run(Path(name), rows, "book.csv")
-        theirs = timed_command(_PLAIN, Path(name))
+def _against_plain(rows: int, repeats: int = 1) -> str:
+    pairs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as name:
+            pairs.append((_run(Path(name), rows, "book.csv"), timed_command(_PLAIN, Path(name))))
+    ours, theirs = (min(side, key=lambda timed: timed.seconds) for side in zip(*pairs, strict=True))
     deviances = json.loads(theirs.result.splitlines()[-1])
     for variant in json.loads(ours.result)["variants"]:  # both draw the split with scikit-learn, from one seed
         if variant["estimator"] == "ml":

@@ -62,7 +62,7 @@ def test_mlflow_holds_rs_numbers(tmp_path):
         expected |= {"test_auc": test["auc"], "test_brier": test["brier"]}
         assert {key: metrics[key] for key in expected} == pytest.approx(expected, rel=1e-6)
         for key in ("tp", "fp", "tn", "fn"):
-            curve = {one.step / 100: one.value for one in store.client.get_metric_history(run_id, f"by_cutoff/{key}")}
+            curve = {one.step / 100: one.value for one in store.client.get_metric_history(run_id, f"vs_cutoff/{key}")}
             counts = {line["cutoff"]: line[key] for line in test["confusion"]}
             assert counts.items() <= curve.items()
             assert metrics[f"test_{key}"] == counts[0.15]

@@ -169,9 +169,9 @@ class _TrainingLog:
             values = judged.metrics | dict(zip(table["metric"], table["estimate"], strict=True))
             bins = model.woe_tables()
             values |= {metric_key("iv", column): one["iv"].sum() for column, one in bins.items()}
-            # A run shows a metric's last step, so the sweep has keys of its own. The step is the cutoff in percent.
+            # A run shows a metric's last step, so the sweep has its own keys, which sort last. A step is 1%.
             sweep = judged.sweep.drop(columns="baseline_accuracy")
-            curves = [(f"by_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])]
+            curves = [(f"vs_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])]
             params = _variant_params(judged.variant) | {
                 "estimator": model.record.estimator,
                 "cutoff": model.record.cutoff,
