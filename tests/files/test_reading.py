@@ -92,7 +92,7 @@ def test_a_broken_formula_in_a_workbook_is_a_stray_and_a_row_of_dashes_no_loan(t
         tmp_path / "a.xlsx", index=False, engine="openpyxl"
     )
     table = read(tmp_path, "a.xlsx")
-    assert (len(table), table.strays["a"].to_dict()) == (42, {40: "#ERROR!"})
+    assert (len(table), table.strays["a"].to_dict()) == (42, {40: "#DIV/0!"})
 
 
 def test_a_workbook_with_several_tables_needs_its_sheet(tmp_path):

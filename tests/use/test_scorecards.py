@@ -94,7 +94,7 @@ def test_the_points_table_adds_up_to_the_score(tmp_path):
     for line in card[1:].itertuples():
         cells = loans[line.column]
         if line.column != "rate" or line.bin in ("-1", "(blank)"):
-            total += line.points * (cells.fillna("(blank)").replace(-1.0, "-1") == line.bin)
+            total += line.points * (cells.astype(object).fillna("(blank)").replace(-1.0, "-1") == line.bin)
         else:
             total += line.points * ((cells >= 0) & ~(cells <= line.above) & ~(cells > line.up_to))
     np.testing.assert_allclose(scores["points"], total)

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -34,14 +35,15 @@ def read_spreadsheet(content: bytes, name: str, sheet: str | None) -> RawRows:
 
 
 def _sheet_rows(workbook: python_calamine.CalamineWorkbook, name: str, wanted: str | None) -> list[list]:
+    opened = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         [found] = match_levels([wanted], workbook.sheet_names)
         if found is None:
             raise DataError(f'{name} has no sheet "{wanted}". {suggestion(wanted, workbook.sheet_names)}')
-        return workbook.get_sheet_by_name(found).to_python(skip_empty_area=False, preserve_errors=True)
+        return opened(found).to_python(skip_empty_area=False, preserve_errors=True)
 
     visible = python_calamine.SheetVisibleEnum.Visible
-    sheets = [workbook.get_sheet_by_name(one.name) for one in workbook.sheets_metadata if one.visible == visible]
+    sheets = [opened(one.name) for one in workbook.sheets_metadata if one.visible == visible]
     # A cover or a page of notes is no table.
     tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1] or sheets[:1]
     if len(tables) > 1:
@@ -60,8 +62,6 @@ def _array(cells: tuple[object, ...]) -> pa.Array:
 
 
 def _text(cell: object) -> str | None:
-    if isinstance(cell, python_calamine.CellErrorType):  # a broken formula is no blank, but a failed look-up is
-        return "#N/A" if cell == python_calamine.CellErrorType.NA else "#ERROR!"
     if isinstance(cell, float):  # with an exponent, a number cannot be taken for a thousand and more
         return str(int(cell)) if cell.is_integer() else f"{cell!r}e0" if f"{cell!r}"[-4:-3] == "." else repr(cell)
     return None if cell is None else str(cell)
