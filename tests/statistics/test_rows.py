@@ -73,6 +73,13 @@ def test_every_row_comes_back_in_order_with_a_status():
         model.predict(applicants)
 
 
+@pytest.mark.parametrize("term", ["log(income)", "offset(log(income))", "grade:log(income)", "woe(log(income))"])
+def test_a_value_that_is_no_number_gives_no_probability_wherever_it_stands(term):
+    scores = glm(f"default ~ rate + {term}", book()).score({"rate": 5, "income": 0, "grade": "A"})
+    assert scores["probability"].isna().all()
+    assert scores["status"].item() == "log(income) is not a finite number: 0"
+
+
 def test_rare_levels_can_be_pooled():
     loans = book()
     loans.loc[:11, "grade"] = ["E", "F", "G"] * 4

@@ -107,7 +107,7 @@ def test_random_formulas(execute, seed):
         [
             "{a} * {f} + {b} + {g}",
             "0 + {f} + {a} + {c} + {b}:{g}",
-            "{f} * {g} + {a} + {b} + offset(age / 90)",
+            "{f} * {g} + {a} + {b} + offset(log(income) / 9)",
             "{a}:{c} + {f}",
         ]
     )

@@ -1,6 +1,6 @@
 """A table seen through an encoding. Each expression is evaluated once, however many variants use it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -69,8 +69,10 @@ class EncodedRows:
                 self._values[node.source] = self._evaluate(node)
         return self._values[node.source]
 
-    def faults(self, variables: Iterable[Node]) -> list[Fault]:
-        """Why rows cannot be scored on these evaluated variables, root causes first."""
+    def faults(self, variables: Sequence[Node]) -> list[Fault]:
+        """Why rows cannot be scored on these variables, root causes first."""
+        for variable in variables:
+            self.value(variable)  # a fault shows only once its expression is evaluated
         nodes = {node.source: node for variable in variables for node in variable.walk()}.values()
         faults = [fault for node in nodes if isinstance(node, Name) for fault in self.column(node.column).faults]
         faults += [self._faults[node.source] for node in nodes if node.source in self._faults]
