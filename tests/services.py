@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -38,7 +39,8 @@ def listens(port):
 @contextmanager
 def running(command, port=None, **options):
     """A process, which is gone afterwards with all that it started."""
-    process = psutil.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, **options)
+    hears_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits deafness
+    process = psutil.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, preexec_fn=hears_ctrl_c, **options)
     try:
         if port:
             wait_for(lambda: listens(port) or process.poll() is not None)

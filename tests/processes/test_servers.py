@@ -65,7 +65,7 @@ def test_in_a_browser(live):
         variants = [one["mlflow_run_id"] for one in creditglm.run(live).variants]
         root, experiment = mlflow.split("/#")[0], mlflow.split("/experiments/")[1].split("/")[0]
         page.goto(f"{root}/#/compare-runs?runs={json.dumps(variants)}&experiments={json.dumps([experiment])}")
-        for text in ("full-logit", "small-logit", "coef/rate", "mcfadden_r2"):
+        for text in ("full-logit", "small-logit", "default ~ rate", "aic"):
             page.get_by_text(text, exact=True).first.wait_for(state="attached")
 
         page.goto(f"{root}/#/models/book/versions/1")
