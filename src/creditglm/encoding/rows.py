@@ -122,10 +122,10 @@ class EncodedRows:
     def _without_faults(self, call: Call, value: Value) -> Value:
         """Note the rows that have no usable value, and give them a harmless one."""
         columns = call.columns()
-        shows, label = columns[0] if len(columns) == 1 else None, call.wording
+        shows = columns[0] if len(columns) == 1 else None
         if isinstance(value, Factor):
             if (missed := value.codes < 0).any():
-                self._faults[call.source] = Fault(missed, f"{label} has no level for the value", shows)
+                self._faults[call.source] = Fault(missed, f"{call.wording} has no level for the value", shows)
                 return Factor(np.maximum(value.codes, 0), value.levels)
             return value
         array = value.columns if isinstance(value, Basis) else value
@@ -136,7 +136,7 @@ class EncodedRows:
         if (finite := np.isfinite(array)).all():
             return value
         broken = np.atleast_1d(~np.atleast_2d(finite).all(axis=0))
-        self._faults[call.source] = Fault(broken, f"{label} is not a finite number", shows)
+        self._faults[call.source] = Fault(broken, f"{call.wording} is not a finite number", shows)
         array = np.where(finite, array, 1.0)
         return Basis(array) if isinstance(value, Basis) else array
 

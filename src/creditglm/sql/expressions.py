@@ -52,7 +52,7 @@ def _comparison(sign: str) -> Callable[..., str]:
 
 
 _ARITHMETIC: dict[str, Callable[..., str]] = {
-    **{name: lambda x: x for name in ("(", "I", "offset")},
+    "offset": lambda x: x,
     **{name: _comparison(name) for name in ("<", "<=", ">", ">=")},
     "==": _comparison("="),
     "!=": _comparison("<>"),
