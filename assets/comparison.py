@@ -5,8 +5,9 @@ import dagster as dg
 from creditglm.assets.common import Metadata, author_of, stage, table_metadata
 from creditglm.registry.versions import current_champion
 from creditglm.study.schema import Study
-from creditglm.tracking.runs import LoggedRun, close_abandoned, log_training
+from creditglm.tracking.runs import close_abandoned
 from creditglm.tracking.store import Store, store_errors
+from creditglm.tracking.training import LoggedRun, log_training
 from creditglm.training.assessment import assess
 from creditglm.training.judging import Evaluation
 

@@ -5,8 +5,8 @@ import dagster as dg
 from creditglm.assets.common import Metadata, stage
 from creditglm.registry.completion import RunResult, register_winner
 from creditglm.study.schema import Study
-from creditglm.tracking.runs import LoggedRun
 from creditglm.tracking.store import Store
+from creditglm.tracking.training import LoggedRun
 
 
 def registered_model_asset(study: Study) -> dg.AssetsDefinition:

@@ -1,22 +1,14 @@
-"""The rules that a study declares: by column, by an expectation's name, or in a suite file."""
+"""The rules that a study declares for a column, under `expect`."""
 
-import json
 from collections.abc import Iterator
-from typing import Any
 
 import great_expectations.expectations as gxe
 import numpy as np
-from great_expectations.exceptions import GreatExpectationsError
-from great_expectations.expectations.expectation import Expectation
-from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
 
-from creditglm.errors import StudyError, listing, suggestion
+from creditglm.errors import StudyError, listing
 from creditglm.expectations.rules import Rule, mask_rule
 from creditglm.labels import BLANK, label_of, numbers_of, rows_labelled, to_numbers
-from creditglm.names import Headers
 from creditglm.study.data import ColumnRule
-from creditglm.study.options import OnFail
-from creditglm.study.schema import Study
 from creditglm.tables.table import Table
 
 
@@ -57,57 +49,3 @@ def column_rules(table: Table, column: str, rule: ColumnRule) -> Iterator[Rule]:
         yield Rule(
             "study_rules", filled, cause, cure, column, "warn" if rule.on_fail == "warn" else "fail", names_rows=False
         )
-
-
-def named_rules(table: Table, study: Study) -> Iterator[Rule]:
-    headers = Headers(table.frame.columns)
-    declared = [(one.type, one.kwargs, one.on_fail, "expectations") for one in study.expectations]
-    for kind, kwargs, on_fail, place in [*declared, *_suite_entries(study)]:
-        kwargs = {
-            key: _with_headers(value, headers) if key.startswith("column") else value for key, value in kwargs.items()
-        }
-        expectation = _built(kind, kwargs, place)
-        column = kwargs.get("column")
-        if on_fail == "blank" and column is None:
-            raise StudyError(f"{place}: {kind} has no single column to blank. Set on_fail to drop.")
-        cure = f"Correct the data, or change the rule under {place}."
-        yield Rule("study_rules", expectation, f"fail {kind}", cure, column, on_fail)
-
-
-def _with_headers(value: Any, headers: Headers) -> Any:
-    if isinstance(value, list):
-        return [_with_headers(item, headers) for item in value]
-    return headers.find(value) or value if isinstance(value, str) else value
-
-
-def _built(kind: str, kwargs: dict[str, Any], place: str) -> Expectation:
-    known = {name.replace("_", ""): name for name in list_registered_expectation_implementations()}
-    name = known.get(kind.lower().replace("_", ""))
-    if name is None:
-        raise StudyError(f'{place}: there is no expectation "{kind}". {suggestion(kind, known.values())}')
-    try:
-        return get_expectation_impl(name)(**kwargs)
-    except (ValueError, TypeError, GreatExpectationsError) as error:
-        raise StudyError(f"{place}: the kwargs do not fit {name}: {' '.join(str(error).split())}") from None
-
-
-def _suite_entries(study: Study) -> list[tuple[str, dict[str, Any], OnFail, str]]:
-    """An expectation of less than critical severity warns."""
-    if study.suite is None:
-        return []
-    content = study.suite_content() or b""
-    try:
-        entries = json.loads(content)["expectations"]
-        return [
-            (
-                entry["type"],
-                dict(entry["kwargs"]),
-                "fail" if entry.get("severity", "critical") == "critical" else "warn",
-                study.suite,
-            )
-            for entry in entries
-        ]
-    except (ValueError, KeyError, TypeError):
-        raise StudyError(
-            f"{study.suite} is not a Great Expectations suite. Save one with suite.to_json_dict()."
-        ) from None

@@ -24,6 +24,7 @@ class Rule:
     column: str | None = None
     on_fail: OnFail = "fail"
     names_rows: bool = True
+    cause_alone: str = ""  # for a rule that may or may not name rows
     columns: dict[str, pd.Series | np.ndarray] = field(default_factory=dict)  # derived for this rule
 
     def finding(self, table: Table, rows: Integers) -> Finding:
@@ -31,7 +32,7 @@ class Rule:
         if len(rows):
             problem = f"{place}: {len(rows):,} of {len(table):,} rows {self.cause} ({table.origin.places(rows)})."
         else:
-            problem = f"{place}: {self.cause}."
+            problem = f"{place}: {self.cause_alone or self.cause}."
         if self.on_fail in _CONSEQUENCES and len(rows):
             return Finding(self.check, self.on_fail, f"{problem} {_CONSEQUENCES[self.on_fail]}", "", len(rows))
         # With no rows named, there is nothing to drop or blank.

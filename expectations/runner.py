@@ -31,7 +31,7 @@ def broken_rules(rules: list[Rule], frame: pd.DataFrame) -> Iterator[tuple[Rule,
         if error := _exception_in(result.exception_info):
             cause = f"{rule.expectation.expectation_type} could not run ({error})"
             cure = "Check that its column exists and has the type that it needs."
-            yield replace(rule, cause=cause, cure=cure, on_fail="fail"), np.arange(0)
+            yield replace(rule, cause_alone=cause, cure=cure, on_fail="fail"), np.arange(0)
         elif not result.success:  # finding the rows costs far more than the verdict
             found = _results([rule], frame, "COMPLETE")[0].result if rule.names_rows else {}
             yield rule, np.array(found.get("unexpected_index_list") or [], dtype=np.int64)

@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from creditglm.arrays import Integers
 from creditglm.encoding.sample import Loans
 from creditglm.encoding.target import Outcome
 from creditglm.expectations import declared, sanity, structure
+from creditglm.expectations.named import named_rules
 from creditglm.expectations.rules import Rule
 from creditglm.expectations.runner import broken_rules
 from creditglm.labels import rows_labelled, to_numbers
@@ -69,7 +71,9 @@ class _Inspection:
         specials = self._blank_special_codes(roles)
         if outcome and len(self._frame):
             self._run(structure.exclusion_rules(self._view(), self._study, roles, self._latest_date(roles)))
-        self._run(self._row_rules(roles, outcome))
+        if len(self._frame):
+            named = self._broken(*named_rules(self._frame, self._study))
+            self._act([*self._broken(self._row_rules(roles, outcome), self._frame), *named])
         self._run(structure.blank_rules(self._view(), self._study, roles))
         if outcome is None:
             return None
@@ -111,8 +115,6 @@ class _Inspection:
 
     def _row_rules(self, roles: Roles, outcome: Outcome | None) -> Iterable[Rule]:
         table, study = self._view(), self._study
-        if not len(table):
-            return
         if outcome:
             yield from structure.target_rules(table, outcome)
         yield from structure.value_rules(table, study, roles)
@@ -121,7 +123,6 @@ class _Inspection:
             yield structure.overlap_rule(table, self._raw.main, key)
         for column, rule in roles.rules.items():
             yield from declared.column_rules(table, column, rule)
-        yield from declared.named_rules(table, study)
 
     def _judge_as_a_whole(self, loans: Loans, roles: Roles) -> None:
         rules = list(sanity.size_rules(loans, self._is_test_file))
@@ -130,17 +131,21 @@ class _Inspection:
             return
         rules += [*sanity.filled_rules(loans, roles), sanity.repeat_rule(loans, roles)]
         self._run([*rules, *sanity.column_warnings(loans, roles)])
-        profile_rules, profile = sanity.profile_rules(loans, roles)
-        self.rules_run.update(rule.check for rule in profile_rules)
-        for rule, places in broken_rules(profile_rules, profile):
+        for rule, places in self._broken(*sanity.profile_rules(loans, roles)):
             for place in places:
                 about_one = replace(rule, column=roles.predictors[place], cause=f"it {rule.cause}")
                 self.findings.append(about_one.finding(self._table, np.arange(0)))
 
     def _run(self, rules: Iterable[Rule]) -> None:
+        self._act(self._broken(rules, self._frame))
+
+    def _broken(self, rules: Iterable[Rule], frame: pd.DataFrame) -> list[tuple[Rule, Integers]]:
         rules = list(rules)
         self.rules_run.update(rule.check for rule in rules)
-        for rule, rows in list(broken_rules(rules, self._frame)):
+        return list(broken_rules(rules, frame))
+
+    def _act(self, broken: list[tuple[Rule, Integers]]) -> None:
+        for rule, rows in broken:
             self.findings.append(rule.finding(self._table, rows))
             if rule.on_fail == "blank" and rule.column:
                 self._frame[rule.column] = self._frame[rule.column].mask(self._frame.index.isin(rows))

@@ -43,9 +43,10 @@ def _dagster(study_files: list[Path], home: Path, port: int, folder: Path) -> Se
 
 
 def _mlflow(name: str, store: Store, port: int, folder: Path) -> Server:
+    artifact_root = store.workspace.artifact_root
     return Server(
         name,
-        ["mlflow", "server", "--workers=1", "--no-serve-artifacts", f"--default-artifact-root={store.artifact_root}"],
+        ["mlflow", "server", "--workers=1", "--no-serve-artifacts", "--default-artifact-root", artifact_root],
         port,
         health_path="/health",
         log_file=folder / f"mlflow-{port}.log",

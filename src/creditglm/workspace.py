@@ -32,6 +32,14 @@ class Workspace:
             ) from None
         return self.root
 
+    @property
+    def mlflow_database(self) -> Path:
+        return self.root / "mlflow.db"
+
+    @property
+    def artifact_root(self) -> str:
+        return (self.root / "artifacts").as_uri()
+
     def lock(self, name: str) -> FileLock:
         """Held by one process at a time, and released even if that one is killed."""
         return FileLock(self.created() / f"{name}.lock", is_singleton=True)

@@ -21,10 +21,9 @@ def register(study_file: StudyFile, variant: str, by: By = None) -> None:
     """Register another variant of the latest run as the challenger, in place of the winner."""
     with opened_store(study_file) as store:
         from creditglm.registry import versions
-        from creditglm.tracking.results import variant_run
 
         run = store.latest_training_run()
-        version, _ = versions.register(store, run, variant_run(store, run, variant), by or system_user())
+        version, _ = versions.register(store, run, store.variant_run(run, variant), by or system_user())
     print(f"{variant} is version {version.number} of {store.study.name}.")
     for gate in version.gates.values():
         print(f"  {gate.name} {gate.verdict}: {gate.figure}")

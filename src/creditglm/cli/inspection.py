@@ -24,9 +24,9 @@ def compare(study_file: StudyFile) -> None:
     """Print the leaderboard of the latest run."""
     with opened_store(study_file) as store:
         from creditglm.report.leaderboard import leaderboard_text
-        from creditglm.tracking.results import leaderboard
+        from creditglm.tracking.artifacts import leaderboard_of
 
-        print(leaderboard_text(leaderboard(store, store.latest_training_run())))
+        print(leaderboard_text(leaderboard_of(store, store.latest_training_run())))
 
 
 def report(study_file: StudyFile, output: Output) -> None:
@@ -51,11 +51,11 @@ def show(
 ) -> None:
     """Print a variant's summary, term tests, variance inflation, marginal effects and cross-tables."""
     with opened_store(study_file) as store:
-        from creditglm.tracking.results import model_of, variant_run
+        from creditglm.tracking.artifacts import model_of
 
         run = store.latest_training_run()
         names = [variant or run.data.tags["winner"], *filter(None, [against])]
-        runs = [variant_run(store, run, name) for name in names]
+        runs = [store.variant_run(run, name) for name in names]
         stored = [model_of(store, one) for one in runs]
     print(stored[0].summary(), flush=True)
 

@@ -25,7 +25,7 @@ def _warm_up(study_file: Path) -> None:
     from creditglm.workspace import Workspace
 
     workspace = Workspace.beside(study_file)
-    is_new = not (workspace.root / "mlflow.db").exists()
+    is_new = not workspace.mlflow_database.exists()
     if is_new:
         from creditglm.pipelines.instance import dagster_home
 

@@ -9,8 +9,9 @@ from creditglm.models.model import Model
 from creditglm.registry.ledger import Ledger
 from creditglm.registry.versions import register
 from creditglm.registry.webhook import notify
-from creditglm.tracking.runs import LoggedRun, failing_with
+from creditglm.tracking.runs import failing_with
 from creditglm.tracking.store import Store, store_errors
+from creditglm.tracking.training import LoggedRun
 from creditglm.training.fitting import FailedFit
 from creditglm.training.gates import Gate
 from creditglm.training.judging import Judged
@@ -47,7 +48,7 @@ def register_winner(store: Store, logged: LoggedRun) -> RunResult:
         training, variant = map(store.client.get_run, (logged.run_id, logged.variant_run_ids[winner]))
         version, is_new = register(store, training, variant, training.data.tags["mlflow.user"])
         standing = Ledger(store).history().standing(version.number)
-        store.client.set_tag(logged.run_id, "registered_version", version.number)
+        store.client.set_tag(logged.run_id, "registered_version", version.number, synchronous=True)
         store.client.set_terminated(logged.run_id)
     if is_new:
         failed = ", ".join(gate.name for gate in version.failed_gates)

@@ -33,9 +33,8 @@ class Ledger:
             return None
 
     def history(self) -> History:
-        run_id = self._run_id()
-        params = self.store.client.get_run(run_id).data.params if run_id else {}
-        return History(self.name, [self._event(params.get(_key(place), "")) for place in range(len(params))])
+        texts = self._texts()
+        return History(self.name, [self._event(texts.get(_key(place), "")) for place in range(len(texts))])
 
     def append(self, decide: Callable[[History], Event | None]) -> History:
         """Write the event that `decide` makes of the history; if that has grown meanwhile, ask again."""
@@ -46,12 +45,8 @@ class Ledger:
             text = event.model_dump_json(exclude_none=True)
             if len(text) > MAX_PARAM_VAL_LENGTH:  # MLflow would cut it short
                 raise StoreError("The name and the reason are too long for the record. Shorten them.")
-            try:
-                self.store.client.log_param(self.opened(), _key(len(history.events)), text)
+            if self._took_place(len(history.events), text):
                 return History(self.name, [*history.events, event])
-            except MlflowException:
-                if len(self.history().events) == len(history.events):
-                    raise
         raise StoreError(f"The record of {self.name} keeps changing. Try again.")
 
     def opened(self) -> str:
@@ -71,6 +66,20 @@ class Ledger:
         if self._run_id() != run_id:
             client.delete_run(run_id)
         return self.opened()
+
+    def _took_place(self, place: int, text: str) -> bool:
+        """An error proves nothing: the event may have been written, and only the answer lost."""
+        try:
+            self.store.client.log_param(self.opened(), _key(place), text, synchronous=True)
+        except MlflowException:
+            if (written := self._texts().get(_key(place))) is None:
+                raise
+            return written == text
+        return True
+
+    def _texts(self) -> dict[str, str]:
+        run_id = self._run_id()
+        return self.store.client.get_run(run_id).data.params if run_id else {}
 
     def _run_id(self) -> str | None:
         model = self.registered_model()

@@ -36,10 +36,12 @@ def _log(store: Store, observation: Observation) -> None:
     values = {"batch": step, "rows": observation.rows, "alerts": len(observation.alerts)}
     readings = {metric_key(one.measure, one.subject.strip("()")): one.value for one in observation.readings}
     now = int(time.time() * 1000)
-    client.log_batch(run_id, [Metric(key, value, now, step) for key, value in (values | readings).items()])
+    client.log_batch(
+        run_id, [Metric(key, value, now, step) for key, value in (values | readings).items()], synchronous=True
+    )
     with store.artifacts(run_id) as folder:
         write_frame(observation.table().assign(batch=observation.batch), folder / f"batch-{step:04d}.csv")
         if observation.grades is not None:
             write_frame(observation.grades, folder / f"batch-{step:04d}-grades.csv")
-    client.set_tag(run_id, "latest_alerts", "; ".join(map(str, observation.alerts))[:5000] or "none")
+    client.set_tag(run_id, "latest_alerts", "; ".join(map(str, observation.alerts))[:5000] or "none", synchronous=True)
     client.set_terminated(run_id)

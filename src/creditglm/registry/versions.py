@@ -4,7 +4,6 @@ import hashlib
 import time
 
 from mlflow.entities import Run
-from pydantic import TypeAdapter
 
 from creditglm.errors import StoreError
 from creditglm.models.model import Model
@@ -12,11 +11,10 @@ from creditglm.models.record import ModelRecord
 from creditglm.registry.display import CHALLENGER, CHAMPION, aliased, set_alias, show_in_mlflow
 from creditglm.registry.history import Event, History, Origin, Version
 from creditglm.registry.ledger import Ledger
-from creditglm.tracking.results import MODEL_PATH
-from creditglm.tracking.store import Store
+from creditglm.tracking import artifacts
+from creditglm.tracking.store import CHAMPION_TAG, Store
 from creditglm.training.champion import Champion
 from creditglm.training.footprint import Footprint
-from creditglm.training.gates import Gate
 
 
 class RegisteredModel(Model):
@@ -71,17 +69,17 @@ def _registration(ledger: Ledger, origin: Origin, training: Run, variant: Run, b
     return Event(
         action="registered",
         version=int(made[0].version),
-        model_sha256=hashlib.sha256(store.artifact(run_id, MODEL_PATH)).hexdigest(),
+        model_sha256=hashlib.sha256(store.artifact(run_id, artifacts.MODEL)).hexdigest(),
         by=by,
-        gates=TypeAdapter(tuple[Gate, ...]).validate_json(store.artifact(run_id, "gates.json")),
-        champion_version=int(training.data.tags["creditglm.champion_version"] or 0) or None,
+        gates=artifacts.gates_of(store, variant),
+        champion_version=int(training.data.tags[CHAMPION_TAG] or 0) or None,
         origin=origin,
     )
 
 
 def load_version(store: Store, version: Version) -> RegisteredModel:
     place = f"Version {version.number} of {store.study.name}"
-    content = store.artifact(version.origin.run_id, MODEL_PATH)
+    content = store.artifact(version.origin.run_id, artifacts.MODEL)
     if hashlib.sha256(content).hexdigest() != version.model_sha256:
         raise StoreError(
             f"{place} has been altered: its model file no longer has the hash on record. "
@@ -119,7 +117,7 @@ def load_model(store: Store, number: int | None = None) -> RegisteredModel:
 
 
 def footprint_of(store: Store, version: Version) -> Footprint:
-    return Footprint.model_validate_json(store.artifact(version.origin.training_run_id, "training_footprint.json"))
+    return Footprint.model_validate_json(store.artifact(version.origin.training_run_id, artifacts.FOOTPRINT))
 
 
 def current_champion(store: Store) -> Champion | None:

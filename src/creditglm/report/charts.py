@@ -46,8 +46,11 @@ class Artist:
         assert self._process.stdin is not None
         self._process.stdin.close()
 
-    def picture(self, chart: Chart) -> bytes:
-        """Wait for its PNG."""
+    def pictures(self, charts: dict[str, Chart]) -> dict[str, bytes]:
+        """Wait for their PNGs."""
+        return {name: self._picture(chart) for name, chart in charts.items()}
+
+    def _picture(self, chart: Chart) -> bytes:
         place = self._places[repr(chart)]
         while self._drawn <= place:
             if not (self._process.stdout and self._process.stdout.readline()):

@@ -1,7 +1,10 @@
 """The validation report: one HTML file that needs nothing else."""
 
 import base64
+import platform
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib import metadata
 
 import jinja2
 import numpy as np
@@ -20,16 +23,25 @@ from creditglm.training.assessment import Assessment
 from creditglm.training.champion import Duel
 
 _MOST_COEFFICIENTS = 300
+_LIBRARIES = "creditglm dagster great-expectations mlflow numba numpy pandas scikit-learn scipy"
 
 
-def report_html(
-    assessment: Assessment,
-    analysis: Analysis,
-    pictures: dict[str, bytes],
-    author: str,
-    run_id: str,
-    versions: dict[str, str],
-) -> str:
+@dataclass(frozen=True)
+class Provenance:
+    by: str
+    milliseconds: int  # since 1970
+    run_id: str
+
+    @property
+    def on(self) -> str:
+        return f"{datetime.fromtimestamp(self.milliseconds / 1000, UTC):%Y-%m-%d %H:%M} UTC"
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES.split()}
+
+
+def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, bytes], made: Provenance) -> str:
     """`pictures` are those of `report_charts`, drawn."""
     comparison, evaluation, study = assessment.comparison, assessment.evaluation, assessment.study
     winner, record = comparison.winner, comparison.winner.model.record
@@ -58,8 +70,7 @@ def report_html(
         stability=stability,
         herfindahl=herfindahl(analysis.grades["rows"]),
         pictures=pictures,
-        made={"by": author, "on": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "run_id": run_id},
-        versions=versions,
+        made=made,
     )
 
 

@@ -1,37 +1,33 @@
-"""The MLflow store of a workspace: embedded SQLite, unless MLFLOW_TRACKING_URI names another."""
+"""A study's experiment in MLflow: in the workspace's own database, unless MLFLOW_TRACKING_URI names another."""
 
 import logging
+import math
 import os
 import re
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import sqlalchemy.exc
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Metric, Param, Run, RunInfo
 from mlflow.exceptions import MlflowException
+from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 
-from creditglm.errors import StoreError
+from creditglm.errors import StoreError, suggestion
 from creditglm.study.schema import Study
-from creditglm.workspace import Workspace, written_whole
+from creditglm.tracking.embedded import embedded_uri
+from creditglm.workspace import Workspace
 
-log = logging.getLogger(__name__)
 KIND_TAG = "creditglm.kind"
-DAGSTER_RUN_TAG = "creditglm.dagster_run_id"
-_PLACES_OF_ARTIFACTS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "logged_models": ["artifact_location"],
-    "model_versions": ["source", "storage_location"],
-}
+CHAMPION_TAG = "creditglm.champion_version"  # the one that a training run was held against
 
 
 class Store:
-    """One study's experiment."""
+    """Writes ask to be synchronous, since MLFLOW_ENABLE_ASYNC_LOGGING would hide a refusal and reorder them."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -41,15 +37,11 @@ class Store:
 
     @cached_property
     def uri(self) -> str:
-        return os.environ.get("MLFLOW_TRACKING_URI") or self._embedded_uri()
+        return os.environ.get("MLFLOW_TRACKING_URI") or embedded_uri(self.workspace)
 
     @property
     def is_server(self) -> bool:
         return self.uri.startswith(("http", "databricks"))
-
-    @property
-    def artifact_root(self) -> str:
-        return (self.workspace.root / "artifacts").as_uri()
 
     @cached_property
     def client(self) -> MlflowClient:
@@ -67,7 +59,7 @@ class Store:
         with self.workspace.lock("store"):
             experiment = self.client.get_experiment_by_name(name)
             if experiment is None:
-                location = None if self.is_server else f"{self.artifact_root}/{name}"
+                location = None if self.is_server else f"{self.workspace.artifact_root}/{name}"
                 tags = {"mlflow.experimentKind": "custom_model_development"}
                 with unless_it_exists():
                     return self.client.create_experiment(name, location, tags)
@@ -76,12 +68,38 @@ class Store:
             raise StoreError(f'The MLflow experiment "{name}" is deleted. Restore it, or rename the study.')
         return experiment.experiment_id
 
+    def runs(self, condition: str) -> list[Run]:
+        """All that meet it, the newest first. A search gives only a page of them."""
+        page = self.client.search_runs([self.experiment_id], condition)
+        found = list(page)
+        while page.token:
+            found += (page := self.client.search_runs([self.experiment_id], condition, page_token=page.token))
+        return found
+
     def latest_training_run(self) -> Run:
         finished = f"tags.`{KIND_TAG}` = 'training' and attributes.status = 'FINISHED'"
         runs = self.client.search_runs([self.experiment_id], finished, max_results=1, order_by=["start_time DESC"])
         if not runs:
             raise StoreError(f"{self.study.name} has no finished run yet. Start one with creditglm run.")
         return runs[0]
+
+    def variant_run(self, training: Run, name: str) -> Run:
+        runs = {run.info.run_name: run for run in self.runs(f"tags.`mlflow.parentRunId` = '{training.info.run_id}'")}
+        if name not in runs:
+            raise StoreError(f'The run has no variant "{name}". {suggestion(name, runs)}')
+        if "failure" in runs[name].data.tags:
+            raise StoreError(f"{name} could not be fitted: {runs[name].data.tags['failure']}")
+        return runs[name]
+
+    def log_values(self, run: RunInfo, params: Mapping[str, object], metrics: Iterable[tuple[str, float, int]]) -> None:
+        """Each metric is a key, a value and a step. One that is not defined is left out."""
+        now = run.start_time  # MLflow keeps one copy of a value that is logged again with the same time
+        self.client.log_batch(  # the client cuts it into batches that the server accepts
+            run.run_id,
+            metrics=[Metric(key, float(value), now, step) for key, value, step in metrics if math.isfinite(value)],
+            params=[Param(key, str(value)[:MAX_PARAM_VAL_LENGTH]) for key, value in params.items()],
+            synchronous=True,
+        )
 
     def artifact(self, run_id: str, path: str) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
@@ -93,39 +111,6 @@ class Store:
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder)
             self.client.log_artifacts(run_id, folder)
-
-    def _embedded_uri(self) -> str:
-        database = self.workspace.created() / "mlflow.db"
-        with self.workspace.lock("store"):
-            if not database.exists():
-                self._create(database)
-            self._follow_move(database)
-        return _sqlite_uri(database)
-
-    def _create(self, database: Path) -> None:
-        """Migrations that are interrupted leave a broken database, so they run on a draft."""
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-        log.info("Creating the MLflow store")
-        for abandoned in database.parent.glob(f".*-{database.name}*"):
-            abandoned.unlink()
-        with written_whole(database) as draft:
-            SqlAlchemyStore(_sqlite_uri(draft), self.artifact_root).engine.dispose()
-
-    def _follow_move(self, database: Path) -> None:
-        """MLflow stores absolute paths. Its default experiment's tells where the workspace used to be."""
-        with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-            [(location,)] = connection.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0")
-            old_root = location.removesuffix("/0")
-            if old_root == self.artifact_root or not old_root.endswith("/artifacts"):
-                return
-            for table, columns in _PLACES_OF_ARTIFACTS.items():
-                for column in columns:
-                    connection.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE substr({column}, 1, length(:old)) = :old",
-                        {"old": old_root + "/", "new": self.artifact_root + "/"},
-                    )
 
 
 @contextmanager
@@ -146,7 +131,3 @@ def unless_it_exists() -> Iterator[None]:
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-
-
-def _sqlite_uri(database: Path) -> str:
-    return "sqlite:///" + str(database).replace("%", "%25").replace("?", "%3F")

@@ -1,0 +1,135 @@
+"""Great Expectations' own rules, which a study names or brings in a suite file."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from great_expectations.core.suite_parameters import build_suite_parameters
+from great_expectations.exceptions import GreatExpectationsError
+from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
+
+from creditglm.errors import StudyError, suggestion
+from creditglm.expectations.rules import Rule
+from creditglm.labels import holds_dates, holds_numbers, label_of, match_levels, numbers_of
+from creditglm.names import Headers
+from creditglm.study.data import Expectation as Entry
+from creditglm.study.schema import Study
+
+_PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
+_TRUTHS = {"TRUE": True, "FALSE": False}
+_IN_CONDITIONS = {"between", "isin", "isna", "isnull", "notna", "notnull", "dt", "day", "month", "year"}
+_IN_CONDITIONS |= {"str", "contains", "endswith", "len", "lower", "match", "startswith", "upper"}
+
+
+def named_rules(frame: pd.DataFrame, study: Study) -> tuple[list[Rule], pd.DataFrame]:
+    """The rules, and the table as they expect to see it."""
+    entries = [*((entry, "expectations") for entry in study.expectations), *_suite_entries(study)]
+    if not entries:
+        return [], frame
+    plain = pd.DataFrame({name: _as_pandas_reads(column) for name, column in frame.items()}, copy=False)
+    return [_rule(entry, place, plain) for entry, place in entries], plain
+
+
+def _as_pandas_reads(column: pd.Series) -> pd.Series:
+    """Suites are written against read_csv's types, where a 0/1 target, a code and an id are all integers."""
+    if holds_dates(column):
+        return column
+    if not holds_numbers(column):
+        column = column.astype("str")
+        labels = column.dropna().drop_duplicates()
+        if len(labels) and labels.isin(_TRUTHS).all():
+            return column.map(_TRUTHS)
+        if not labels.str.fullmatch(_PLAIN_NUMBER).all():
+            return column
+        column = column.astype(np.float64)
+    return column.astype(np.int64) if ((column % 1 == 0) & (column.abs() < 2**53)).all() else column
+
+
+def _rule(entry: Entry, place: str, frame: pd.DataFrame) -> Rule:
+    headers = Headers(frame.columns)
+    kwargs = {
+        key: _with_headers(value, headers) if key.startswith("column") else value for key, value in entry.kwargs.items()
+    }
+    column = kwargs.get("column")
+    if entry.on_fail == "blank" and column is None:
+        raise StudyError(f"{place}: {entry.type} has no single column to blank. Set on_fail to drop.")
+    if isinstance(column, str) and column in frame:
+        kwargs |= _in_the_columns_terms(kwargs, frame[column])
+    _refuse_code(kwargs.get("row_condition"), place)
+    cure = f"Correct the data, or change the rule under {place}."
+    expectation, rows_fail, it_fails = _built(entry.type, kwargs, place), f"fail {entry.type}", f"it fails {entry.type}"
+    return Rule("study_rules", expectation, rows_fail, cure, column, entry.on_fail, cause_alone=it_fails)
+
+
+def _with_headers(value: Any, headers: Headers) -> Any:
+    if isinstance(value, list):
+        return [_with_headers(item, headers) for item in value]
+    return headers.find(value) or value if isinstance(value, str) else value
+
+
+def _in_the_columns_terms(kwargs: dict[str, Any], column: pd.Series) -> Iterator[tuple[str, Any]]:
+    """A value that is only written another way would match nothing, and a rule against it would always pass."""
+    if holds_dates(column):
+        for key in {"min_value", "max_value"} & set(kwargs):
+            if pd.notna(moment := pd.to_datetime(str(kwargs[key]), format="ISO8601", errors="coerce")):
+                yield key, moment.to_pydatetime()
+    elif isinstance(values := kwargs.get("value_set"), list):
+        labels = list(map(label_of, values))
+        if holds_numbers(column):
+            found = [float(number) if np.isfinite(number) else None for number in numbers_of(labels)]
+        else:
+            present = {label_of(value): value for value in column.dropna().unique().tolist()}
+            found = [present.get(level or "") for level in match_levels(labels, present)]
+        yield "value_set", [given if match is None else match for given, match in zip(values, found, strict=True)]
+
+
+def _refuse_code(condition: object, place: str) -> None:
+    """pandas evaluates a condition that is text, and would call any method that it names."""
+    text = condition.get("pass_through_filter") if isinstance(condition, dict) else condition
+    if not isinstance(text, str):
+        return
+    try:
+        nodes = ast.walk(ast.parse(re.sub(r"`[^`'\"\n]*`", "column", text).strip(), mode="eval"))
+        if {node.attr for node in nodes if isinstance(node, ast.Attribute)} <= _IN_CONDITIONS:
+            return
+    except (SyntaxError, ValueError, RecursionError):
+        pass
+    raise StudyError(
+        f"{place}: the row_condition {text!r} cannot be used. Write one from columns, comparisons, "
+        f"and these: {', '.join(sorted(_IN_CONDITIONS))}."
+    )
+
+
+def _built(kind: str, kwargs: dict[str, Any], place: str) -> Expectation:
+    known = {name.replace("_", ""): name for name in list_registered_expectation_implementations()}
+    name = known.get(kind.lower().replace("_", ""))
+    if name is None:
+        raise StudyError(f'{place}: there is no expectation "{kind}". {suggestion(kind, known.values())}')
+    try:
+        return get_expectation_impl(name)(**kwargs)
+    except (ValueError, TypeError, GreatExpectationsError) as error:
+        raise StudyError(f"{place}: the kwargs do not fit {name}: {' '.join(str(error).split())}") from None
+
+
+def _suite_entries(study: Study) -> Iterator[tuple[Entry, str]]:
+    """An expectation of less than critical severity warns."""
+    if study.suite is None:
+        return
+    content = study.suite_content() or b""
+    try:
+        suite = json.loads(content)
+        for one in suite["expectations"]:
+            kwargs, _ = build_suite_parameters(dict(one["kwargs"]), suite.get("suite_parameters") or {})
+            is_critical = one.get("severity", "critical") == "critical"
+            yield Entry(type=one["type"], kwargs=kwargs, on_fail="fail" if is_critical else "warn"), study.suite
+    except GreatExpectationsError as error:
+        raise StudyError(f"{study.suite}: {error} Give it under suite_parameters.") from None
+    except (ValueError, KeyError, TypeError):
+        raise StudyError(
+            f"{study.suite} is not a Great Expectations suite. Save one with suite.to_json_dict()."
+        ) from None

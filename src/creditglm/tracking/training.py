@@ -1,0 +1,140 @@
+"""Log a training run: a parent with the leaderboard and the report, and a child for each variant."""
+
+import logging
+from dataclasses import dataclass
+
+from mlflow.entities import RunInfo
+
+from creditglm.models.summary import separation_note
+from creditglm.report.cells import markdown_table, markdown_text
+from creditglm.report.charts import Artist, Chart, drawing
+from creditglm.report.leaderboard import short_leaderboard
+from creditglm.report.page import Provenance, report_charts, report_html
+from creditglm.report.plots import variant_plots
+from creditglm.tracking.artifacts import write_training_files, write_variant_files
+from creditglm.tracking.metric_names import coefficient_key, metric_key
+from creditglm.tracking.runs import Author, Runs, failing_with
+from creditglm.tracking.store import CHAMPION_TAG, Store
+from creditglm.training.analysis import analyse
+from creditglm.training.assessment import Assessment
+from creditglm.training.fitting import FailedFit
+from creditglm.training.judging import Judged
+from creditglm.training.variants import Variant
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    assessment: Assessment
+    run_id: str
+    variant_run_ids: dict[str, str]
+
+
+def log_training(store: Store, assessment: Assessment, author: Author) -> LoggedRun:
+    """The parent is left running: it is finished last of all, once the winner is registered."""
+    comparison, runs = assessment.comparison, Runs(store, author)
+    with drawing() as artist:
+        analysis = analyse(comparison)
+        in_report = report_charts(assessment, analysis)
+        winner_last = comparison.ranked[::-1]  # MLflow lists the newest run first
+        charts = list(map(variant_plots, winner_last))
+        artist.order([chart for named in (*charts, in_report) for chart in named.values()])
+
+        parent = runs.start("training", assessment.study.name, _parent_tags(assessment))
+        with failing_with(store, parent.run_id):
+            children = _Children(store, runs, parent, assessment, artist)
+            run_ids = {failed.variant.name: children.log_failure(failed) for failed in assessment.evaluation.failed}
+            for done, (judged, own) in enumerate(zip(winner_last, charts, strict=True), start=1):
+                log.info("Logging %s to MLflow (%d of %d)", judged.variant.name, done, len(winner_last))
+                run_ids[judged.variant.name] = children.log_fit(judged, own)
+
+            log.info("Writing the report")
+            made = Provenance(author.name, parent.start_time, parent.run_id)
+            store.log_values(parent, _parent_params(assessment, made), _parent_metrics(assessment))
+            report = report_html(assessment, analysis, artist.pictures(in_report), made)
+            with store.artifacts(parent.run_id) as folder:
+                write_training_files(folder, assessment, analysis, report)
+    return LoggedRun(assessment, parent.run_id, run_ids)
+
+
+@dataclass(frozen=True)
+class _Children:
+    store: Store
+    runs: Runs
+    parent: RunInfo
+    assessment: Assessment
+    artist: Artist
+
+    def log_failure(self, failed: FailedFit) -> str:
+        run = self._start(failed.variant, {"failure": failed.reason})
+        self.store.log_values(run, self._params(failed.variant), [])
+        self.store.client.set_terminated(run.run_id, "FAILED")
+        return run.run_id
+
+    def log_fit(self, judged: Judged, charts: dict[str, Chart]) -> str:
+        record, name = judged.model.record, judged.variant.name
+        tags = {"standing": self.assessment.comparison.leaderboard["note"][name]}
+        if record.separated:
+            tags["separation"] = separation_note(record.separated)
+            tags["mlflow.note.content"] = markdown_text(tags["separation"])
+        run = self._start(judged.variant, tags)
+        with failing_with(self.store, run.run_id):
+            params = self._params(judged.variant) | {"estimator": record.estimator, "cutoff": record.cutoff}
+            self.store.log_values(run, params, _variant_metrics(judged))
+            with self.store.artifacts(run.run_id) as folder:
+                write_variant_files(folder, judged, self.assessment.gates[name], run.run_id)
+                for file_name, picture in self.artist.pictures(charts).items():
+                    (folder / file_name).write_bytes(picture)
+            self.store.client.set_terminated(run.run_id)
+        return run.run_id
+
+    def _start(self, variant: Variant, tags: dict[str, str]) -> RunInfo:
+        return self.runs.start("variant", variant.name, {"mlflow.parentRunId": self.parent.run_id} | tags)
+
+    def _params(self, variant: Variant) -> dict[str, object]:
+        own = {"formula_name": variant.formula_name, "formula": variant.formula, "link": variant.link}
+        return _shared_params(self.assessment) | own
+
+
+def _shared_params(assessment: Assessment) -> dict[str, object]:
+    study, split = assessment.study, assessment.evaluation.split
+    return {
+        "split": split.description,
+        "folds": len(split.folds),
+        "cutoff_rule": study.cutoff,
+        "missing": study.missing,
+        "data_fingerprint": split.data.fingerprint,
+        "study_fingerprint": study.fingerprint(),
+    }
+
+
+def _parent_tags(assessment: Assessment) -> dict[str, str]:
+    return {
+        "winner": assessment.comparison.winner.variant.name,
+        "mlflow.note.content": markdown_table(short_leaderboard(assessment.comparison.leaderboard).head(20)),
+        CHAMPION_TAG: str(assessment.champion_version or ""),
+    }
+
+
+def _parent_params(assessment: Assessment, made: Provenance) -> dict[str, object]:
+    study, winner = assessment.study, assessment.comparison.winner.variant.name
+    own = {"study_file": study.file.name, "choose_by": study.choose_by, "winner": winner}
+    return _shared_params(assessment) | own | {f"version/{name}": version for name, version in made.versions.items()}
+
+
+def _parent_metrics(assessment: Assessment) -> list[tuple[str, float, int]]:
+    values: dict[str, float] = dict(assessment.evaluation.counts)
+    if benchmark := assessment.benchmark:
+        values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
+    return [(key, value, 0) for key, value in values.items()]
+
+
+def _variant_metrics(judged: Judged) -> list[tuple[str, float, int]]:
+    model = judged.model
+    values = judged.metrics | {coefficient_key(term): estimate for term, estimate in model.params.items()}
+    values |= {metric_key("iv", column): bins["iv"].sum() for column, bins in model.woe_tables().items()}
+    # A run shows a metric's last step, so the sweep has its own keys, which sort last. A step is 1%.
+    sweep = judged.sweep.drop(columns="baseline_accuracy")
+    curves = [(f"vs_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])]
+    return [*((key, value, 0) for key, value in values.items()), *curves]
