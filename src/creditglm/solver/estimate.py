@@ -13,7 +13,7 @@ from creditglm.solver.likelihood import Firth, Likelihood, Ridge
 from creditglm.solver.linear import Cholesky
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
-from creditglm.solver.scoring import Checkpoint, descend, optimum
+from creditglm.solver.fisher import Checkpoint, descend, optimum
 from creditglm.solver.separation import Separation, find_separation
 from creditglm.threads import single_threaded_blas
 

@@ -17,7 +17,7 @@ from creditglm.arrays import Floats, Mask, evenly_spaced
 from creditglm.solver.conditioning import Conditioned
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.problem import Problem
-from creditglm.solver.scoring import Checkpoint
+from creditglm.solver.fisher import Checkpoint
 from creditglm.threads import for_each_block
 
 _ALL_BUT_CERTAIN = -1e-4  # these two are log-likelihoods of a row

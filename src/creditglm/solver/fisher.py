@@ -52,7 +52,7 @@ def descend(
     previous, is_cheap = np.inf, len(problem) <= _CHEAP_ROWS
     for _ in range(_MOST_STEPS):
         if point.information is not None:
-            factor = _damped_factor(point.information)
+            factor = damped_factor(point.information)
         assert factor is not None
         step = factor.solve(point.score)
         distance = float(point.score @ step) / unit
@@ -106,7 +106,7 @@ def _halve_until_better(likelihood: Likelihood, point: Point, step: Floats, refr
     raise _not_converged("because no step lowers the deviance")
 
 
-def _damped_factor(information: Floats) -> Cholesky:
+def damped_factor(information: Floats) -> Cholesky:
     """On the way, rows in a tail can leave the information singular; a heavier diagonal still leads down."""
     factor = Cholesky.of(information)
     for damping in (1e-12, 1e-8, 1e-4):
