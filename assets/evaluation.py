@@ -8,7 +8,7 @@ import pandas as pd
 from creditglm.assets.common import identifier, key, stage, table_metadata
 from creditglm.errors import counted
 from creditglm.study.schema import Study
-from creditglm.training.fitting import FailedFit, Fit
+from creditglm.training.fits import FailedFit, Fit
 from creditglm.training.judging import Evaluation, evaluate
 from creditglm.training.preparation import Prepared
 from creditglm.training.variants import variants_of

@@ -7,7 +7,7 @@ import dagster as dg
 from creditglm.assets.common import Metadata, stage, table_metadata
 from creditglm.report.cells import markdown_text
 from creditglm.study.schema import Study
-from creditglm.training.fitting import FailedFit, Fit, fit_variant
+from creditglm.training.fits import FailedFit, Fit, fit_variant
 from creditglm.training.preparation import Prepared
 from creditglm.training.variants import Variant
 

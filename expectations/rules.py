@@ -34,9 +34,9 @@ class Rule:
         else:
             problem = f"{place}: {self.cause_alone or self.cause}."
         if self.on_fail in _CONSEQUENCES and len(rows):
-            return Finding(self.check, self.on_fail, f"{problem} {_CONSEQUENCES[self.on_fail]}", "", len(rows))
+            return Finding(self.check, self.on_fail, f"{problem} {_CONSEQUENCES[self.on_fail]}", "")
         # With no rows named, there is nothing to drop or blank.
-        return Finding(self.check, "warn" if self.on_fail == "warn" else "fail", problem, self.cure, len(rows))
+        return Finding(self.check, "warn" if self.on_fail == "warn" else "fail", problem, self.cure)
 
     @property
     def reason(self) -> str:

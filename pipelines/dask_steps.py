@@ -13,7 +13,7 @@ from creditglm.cluster.connection import dask_client, scheduler_address, storage
 from creditglm.cluster.staging import stage_study
 from creditglm.cluster.values import RunFolder, new_run_url, run_folder
 from creditglm.errors import StoreError
-from creditglm.pipelines.resources import alive
+from creditglm.pipelines.liveness import alive
 from creditglm.study.schema import Study
 
 log = logging.getLogger(__name__)

@@ -20,7 +20,8 @@ from creditglm.cluster.connection import scheduler_address
 from creditglm.errors import CreditGLMError, StudyError
 from creditglm.pipelines.approval_jobs import approval_jobs
 from creditglm.pipelines.dask_steps import cluster_executor
-from creditglm.pipelines.resources import liveness, run_memory
+from creditglm.pipelines.liveness import liveness
+from creditglm.pipelines.memory import run_memory
 from creditglm.pipelines.triggers import alert_sensor, data_sensors, failure_notice, schedule
 from creditglm.study.loading import load_study
 from creditglm.study.schema import Study

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from creditglm.workspace import Workspace, written_whole
+from creditglm.files import written_whole
+from creditglm.workspace import Workspace
 
 SETTINGS = """\
 telemetry:

@@ -1,11 +1,7 @@
-"""The folder that holds a study's state, and safe ways to write files."""
+"""The folder that holds a study's state."""
 
 import getpass
 import os
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,17 +54,3 @@ def system_user() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return f"uid {os.getuid()}"
-
-
-@contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """A place to write a file or a folder, which becomes `path` only if the writing ends well."""
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
-    try:
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        cause = error.strerror or error
-        raise StoreError(f"{path} cannot be written: {cause}. Check the folder and its free space.") from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)

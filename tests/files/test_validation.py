@@ -100,7 +100,7 @@ def test_expectations_by_name_and_from_a_suite(tmp_path):
     loans = changed(grade={4: "Q"}, income={6: 1}, home=dict.fromkeys(range(100)))
     text = check(tmp_path, loans, code=1, suite="suite.json", expectations=named, expect={"home": {"max_blank": 0.1}})
     for expected in (
-        'Warning: loans.csv, column "rate": fail expect_column_mean_to_be_between',
+        'Warning: loans.csv, column "rate": it fails expect_column_mean_to_be_between',
         "match_regex (line 6)",
         "greater_than_b (line 8)",
         "could not run (there is no such column)",

@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from scipy import optimize, stats
 
 from creditglm import SeparationWarning, glm
-from creditglm.arrays import quantiles
+from creditglm.sampling import quantiles
 from creditglm.solver.links import LINKS as OUR_LINKS
 from creditglm.solver.row_terms import row_terms
 from support import LINKS, book

@@ -31,7 +31,7 @@ def compare(study_file: StudyFile) -> None:
 
 def report(study_file: StudyFile, output: Output) -> None:
     """Write the latest run's validation report, as one HTML file."""
-    from creditglm.workspace import written_whole
+    from creditglm.files import written_whole
 
     with opened_store(study_file) as store:
         page = store.artifact(store.latest_training_run().info.run_id, "report.html")

@@ -83,9 +83,9 @@ def export(
 ) -> None:
     """Write the champion as JSON, as one SQL query, or as a table of points."""
     _, model = _model(study_file, version)
+    from creditglm.files import written_whole
     from creditglm.sql.query import model_sql
     from creditglm.tables.writing import write_frame
-    from creditglm.workspace import written_whole
 
     if form == ExportFormat.POINTS:
         write_frame(model.points_table(), output)

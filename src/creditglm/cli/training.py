@@ -36,10 +36,10 @@ def init(
     """Draft a study from a file."""
     if output.exists():
         raise StudyError(f"{output} exists already. Remove it, or name another file with -o.")
+    from creditglm.files import written_whole
     from creditglm.study.data import Source
     from creditglm.tables.reading import Reader
     from creditglm.training.drafting import draft_study
-    from creditglm.workspace import written_whole
 
     table = Reader(Path()).read(Source(path=data, sheet=sheet))
     name = re.sub(r"[^A-Za-z0-9]+", "-", Path(data).name.partition(".")[0]).strip("-").lower()[:60] or "loans"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from creditglm.arrays import Floats, Mask, quantiles
+from creditglm.arrays import Floats, Mask
 from creditglm.encoding.faults import Fault
 from creditglm.encoding.screens import screened, screened_labels
 from creditglm.errors import DataError
@@ -24,6 +24,7 @@ from creditglm.labels import (
     to_factor,
     to_numbers,
 )
+from creditglm.sampling import quantiles
 from creditglm.study.options import EncodingOptions, Screen
 
 _LEAST_LEVELS_OF_AN_ID = 30

@@ -12,7 +12,7 @@ from creditglm.encoding.rows import EncodedRows
 from creditglm.errors import StoreError
 from creditglm.formula.functions import check_calls
 from creditglm.formula.parser import parse
-from creditglm.formula.tree import Node
+from creditglm.formula.tree import Node, columns_of
 from creditglm.formula.values import Basis, Value
 from creditglm.frozen import Frozen
 from creditglm.labels import Factor
@@ -53,7 +53,7 @@ class TermLayout(Frozen):
         return math.prod(part.width for part in self.parts)
 
     def source_columns(self) -> list[str]:
-        return list(dict.fromkeys(column for part in self.parts for column in part.node.columns()))
+        return columns_of(part.node for part in self.parts)
 
     def cells_of(self, rows: EncodedRows) -> Integers | None:
         """Number each row's combination of levels, the first part changing fastest."""
@@ -98,14 +98,14 @@ class Layout(Frozen):
     offsets: tuple[Part, ...]
 
     @cached_property
-    def spans(self) -> list[slice]:
-        """Each term's columns."""
+    def placed_terms(self) -> list[tuple[TermLayout, slice]]:
+        """Each term with its columns of the design."""
         ends = np.cumsum([int(self.intercept), *(term.width for term in self.terms)]).tolist()
-        return list(map(slice, ends[:-1], ends[1:]))
+        return list(zip(self.terms, map(slice, ends[:-1], ends[1:]), strict=True))
 
     @cached_property
     def width(self) -> int:
-        return self.spans[-1].stop if self.terms else int(self.intercept)
+        return self.intercept + sum(term.width for term in self.terms)
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -118,7 +118,7 @@ class Layout(Frozen):
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(column for node in self.variables for column in node.columns()))
+        return columns_of(self.variables)
 
     def offset(self, rows: EncodedRows) -> Floats | None:
         return np.sum([rows.value(part.node) for part in self.offsets], axis=0) if self.offsets else None
@@ -129,7 +129,7 @@ class Layout(Frozen):
         slots: list[tuple[Integers, Integers, Floats | None]] = []
         unseen = []
         rows.read_columns(self.columns)
-        for term, span in zip(self.terms, self.spans, strict=True):
+        for term, span in self.placed_terms:
             cells = term.cells_of(rows)
             if cells is not None and term.unseen:
                 cause = f"{term.label} takes a level or a combination unseen in training"

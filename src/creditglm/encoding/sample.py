@@ -9,7 +9,7 @@ import pandas as pd
 from creditglm.arrays import Floats, Mask
 from creditglm.encoding.layout import Layout
 from creditglm.encoding.rows import TrainingRows
-from creditglm.encoding.target import Outcome
+from creditglm.encoding.target import Outcome, of_default
 from creditglm.errors import DataError, counted
 from creditglm.formula.woe import Defaults
 from creditglm.labels import BLANK, holds_numbers, to_factor
@@ -43,7 +43,7 @@ class Loans:
 
     @property
     def bad(self) -> Mask:
-        return self.event if self.outcome.event_is == "bad" else ~self.event
+        return of_default(self.event, self.outcome.event_is)
 
     @property
     def row_weights(self) -> Floats:

@@ -1,5 +1,7 @@
 """The outcome that is modelled, and the weight of each row."""
 
+from typing import TypeVar
+
 import numpy as np
 import pandas as pd
 
@@ -16,8 +18,23 @@ class Outcome(Frozen):
     non_event: tuple[str, ...]
     event_is: EventIs = "bad"
 
+    @property
+    def toward_default(self) -> int:
+        """The sign of a change in the linear predictor that raises the PD."""
+        return 1 if self.event_is == "bad" else -1
+
     def labels(self, of_event: bool) -> str:
         return " or ".join(f'"{label}"' for label in (self.event if of_event else self.non_event))
+
+
+Side = TypeVar("Side", Mask, Floats)
+
+
+def of_default(of_event: Side, event_is: EventIs) -> Side:
+    """Outcomes or probabilities of the event, as those of default."""
+    if event_is == "bad":
+        return of_event
+    return ~of_event if of_event.dtype == bool else 1 - of_event  # type: ignore[misc, return-value]
 
 
 def read_outcome(column: pd.Series, event: object, event_is: EventIs = "bad") -> tuple[Outcome, Mask]:

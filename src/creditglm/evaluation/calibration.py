@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from creditglm.arrays import quantile_edges
 from creditglm.errors import FitError
-from creditglm.evaluation.discrimination import Estimated
+from creditglm.evaluation.normal import Estimated, two_sided_p
 from creditglm.evaluation.scored import Scored
+from creditglm.sampling import quantile_edges
 from creditglm.solver.conditioning import condition
 from creditglm.solver.design import Design
 from creditglm.solver.estimate import estimate
@@ -32,7 +32,7 @@ class Calibration:
 
     @property
     def spiegelhalter_p(self) -> float:
-        return float(2 * special.ndtr(-abs(self.spiegelhalter_z)))
+        return float(two_sided_p(self.spiegelhalter_z))
 
     def metrics(self) -> dict[str, float]:
         return {

@@ -1,36 +1,11 @@
 """How well probabilities rank. AUC counts a tie as half; Gini is 2 AUC - 1; intervals are DeLong's."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from creditglm.arrays import Floats
+from creditglm.evaluation.normal import Estimated
 from creditglm.evaluation.scored import Scored, ratio
-
-Z_95 = float(special.ndtri(0.975))
-
-
-@dataclass(frozen=True)
-class Estimated:
-    value: float
-    std_error: float
-
-    @property
-    def lower(self) -> float:
-        return self.value - Z_95 * self.std_error
-
-    @property
-    def upper(self) -> float:
-        return self.value + Z_95 * self.std_error
-
-    @property
-    def p_value(self) -> float:
-        """Two-sided, against zero."""
-        if self.std_error == 0:
-            return 1.0 if abs(self.value) < 1e-12 else 0.0
-        return float(2 * special.ndtr(-abs(self.value) / self.std_error))
 
 
 def auc(scored: Scored) -> Estimated:

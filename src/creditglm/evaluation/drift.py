@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from creditglm.arrays import Integers
-from creditglm.evaluation.discrimination import Estimated
+from creditglm.evaluation.normal import Estimated
 from creditglm.evaluation.stability import Histogram, psi
 from creditglm.frozen import Frozen
 from creditglm.study.decisions import Monitoring

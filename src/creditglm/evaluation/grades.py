@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from creditglm.arrays import Floats, Integers, quantile_edges
+from creditglm.arrays import Floats, Integers
 from creditglm.evaluation.calibration import default_rates
 from creditglm.evaluation.scored import Scored
+from creditglm.sampling import quantile_edges
 from creditglm.study.decisions import Grades
 
 Scale = dict[str, float]  # each grade's highest PD, rising to 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.evaluation.discrimination import Estimated
+from creditglm.evaluation.normal import Estimated
 from creditglm.evaluation.scored import Scored
 
 _LEAST_PROBABILITY = np.finfo(float).eps  # as in scikit-learn, so that one sure mistake stays finite

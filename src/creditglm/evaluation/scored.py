@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
+from creditglm.encoding.target import of_default
 from creditglm.study.options import EventIs
 
 
@@ -56,11 +57,11 @@ class Scored:
 
     @property
     def bad(self) -> Mask:
-        return self.event if self.event_is == "bad" else ~self.event
+        return of_default(self.event, self.event_is)
 
     @property
     def pd(self) -> Floats:
-        return self.probability if self.event_is == "bad" else 1 - self.probability
+        return of_default(self.probability, self.event_is)
 
     @property
     def effective_weights(self) -> Floats:

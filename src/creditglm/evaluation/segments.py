@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Mask, quantile_edges
+from creditglm.arrays import Mask
 from creditglm.evaluation.discrimination import auc
 from creditglm.evaluation.scored import Scored
 from creditglm.labels import BLANK, OTHER, Factor, holds_dates, holds_numbers, to_factor, to_numbers
+from creditglm.sampling import quantile_edges
 
 LEAST_ROWS = 10  # the figures of a smaller group would be about individual borrowers
 _MOST_GROUPS = 24

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from creditglm.arrays import Floats, Integers, quantile_edges
+from creditglm.arrays import Floats, Integers
 from creditglm.encoding.columns import Column
 from creditglm.frozen import Frozen
 from creditglm.labels import BLANK, Factor
+from creditglm.sampling import quantile_edges
 
 _BINS = 10
 SCORE = "(the score)"

@@ -4,7 +4,7 @@ from importlib import resources
 from pathlib import Path
 
 from creditglm.errors import StoreError
-from creditglm.workspace import written_whole
+from creditglm.files import written_whole
 
 DEFAULT_FOLDER = Path("creditglm-demo")
 _STUDY = "study.yaml"

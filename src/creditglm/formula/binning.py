@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import xlogy
 
-from creditglm.arrays import Floats, quantile_edges
+from creditglm.arrays import Floats
+from creditglm.sampling import quantile_edges
 
 CANDIDATES = 100
 _COST_OF_A_BIN = {True: 0.1, False: 3.0}  # in log-likelihood; bins that may go up and down chase more noise

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from creditglm.errors import DataError, suggestion
 from creditglm.formula.functions import check_calls
 from creditglm.formula.parser import parse
-from creditglm.formula.tree import Call, Constant, Name, Node, Place, backticked
+from creditglm.formula.tree import Call, Constant, Name, Node, Place, backticked, columns_of
 from creditglm.names import Headers, r_name
 
 MOST_COLUMNS = 5_000
@@ -30,7 +30,7 @@ class Formula:
 
     def columns(self) -> list[str]:
         """The table's columns that it reads, other than the response."""
-        return list(dict.fromkeys(column for node in self.variables() for column in node.columns()))
+        return columns_of(self.variables())
 
     def without(self, terms: Sequence[Term]) -> "Formula":
         return replace(self, terms=tuple(term for term in self.terms if term not in terms))

@@ -1,6 +1,6 @@
 """Parsed expressions, and their text as R prints it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -51,7 +51,7 @@ class Node:
         yield self
 
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(node.column for node in self.walk() if isinstance(node, Name)))
+        return columns_of([self])
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +100,11 @@ class Call(Node):
         for child in self.children:
             yield from child.walk()
         yield self
+
+
+def columns_of(nodes: Iterable[Node]) -> list[str]:
+    """The table's columns that they read, in the order in which they first appear."""
+    return list(dict.fromkeys(part.column for node in nodes for part in node.walk() if isinstance(part, Name)))
 
 
 def backticked(name: str) -> str:

@@ -1,26 +1,24 @@
-"""What a column does to the probability: average marginal effects, and the plain cross-table."""
+"""What a column does to the probability: average marginal effects."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from creditglm.arrays import Floats, evenly_spaced
+from creditglm.arrays import Floats
 from creditglm.encoding.layout import Layout, Part, as_factor
-from creditglm.encoding.sample import Loans, Sample
-from creditglm.errors import FormulaError
-from creditglm.formula.terms import expand
-from creditglm.formula.tree import Name, backticked
+from creditglm.encoding.sample import Loans
+from creditglm.evaluation.normal import two_sided_p
+from creditglm.formula.tree import Name
 from creditglm.formula.values import Learned, Value
-from creditglm.labels import Factor, to_factor
+from creditglm.labels import Factor
 from creditglm.models.model import Model
 from creditglm.models.predictor import linear_predictor
-from creditglm.names import Headers, r_name
+from creditglm.names import r_name
+from creditglm.sampling import evenly_spaced
 
 MOST_ROWS_AVERAGED = 20_000
 _RELATIVE_STEP = 1e-5
-_MOST_LEVELS_TABULATED = 200
 
 
 def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
@@ -32,7 +30,7 @@ def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
     if model.bse.notna().any():
         table["std_error"] = [np.linalg.norm(effect[1:] @ model.covariance_root) for effect in effects.values()]
         table["z"] = table["effect"] / table["std_error"].where(table["std_error"] > 0)
-        table["p_value"] = 2 * special.ndtr(-table["z"].abs())
+        table["p_value"] = two_sided_p(table["z"])
     return table
 
 
@@ -58,10 +56,8 @@ class _Averages:
             if name.column in smooth and name.source not in steps:
                 x = self._values[name.source]
                 step = _RELATIVE_STEP * np.maximum(np.abs(x), 1e-3 * np.abs(x).mean() or 1.0)
-                shares = self._shares / (2 * step)
-                up, down = (
-                    self._total(steps | {name.source: x + move}, {name.source}, shares) for move in (step, -step)
-                )
+                moved = [steps | {name.source: x + move} for move in (step, -step)]
+                up, down = self._totals(name.source, moved, self._shares / (2 * step))
                 yield r_name(name.column), up - down
 
     def level_changes(self) -> Iterator[tuple[str, Floats]]:
@@ -69,7 +65,7 @@ class _Averages:
             source, size = part.node.source, len(self._rows)
             settings = {level: self._at_level(source, code) for code, level in enumerate(part.levels or ())}
             settings |= {f" {one['label']}": np.full(size, one["woe"]) for one in self._bins(source) if one["rows"]}
-            totals = [self._total({source: value}, {source}, self._shares) for value in settings.values()]
+            totals = list(self._totals(source, [{source: value} for value in settings.values()], self._shares))
             for level, total in zip(list(settings)[1:], totals[1:], strict=True):
                 yield part.label + level, total - totals[0]
 
@@ -82,51 +78,26 @@ class _Averages:
             return Factor(np.broadcast_to(np.int32(code), len(self._rows)), value.levels)
         return np.full(len(self._rows), bool(code))
 
-    def _total(self, values: dict[str, Value], moved: set[str], shares: Floats) -> Floats:
-        """Had some expressions these values. Only the terms that are made from those in `moved` are built again.
+    def _totals(self, moved: str, suppositions: list[dict[str, Value]], shares: Floats) -> Iterator[Floats]:
+        """Had some expressions other values. Only the terms that are made from the source `moved` are built again.
 
         NaN if the supposed rows leave what the model knows, as an unseen combination does.
         """
-        layout, beta, link = self._layout, self._model.beta, self._model.link
+        layout, link = self._layout, self._model.link
 
         def moves(part: Part) -> bool:
-            return any(node.source in moved for node in part.node.walk())
+            return any(node.source == moved for node in part.node.walk())
 
-        terms = [
-            (term, span) for term, span in zip(layout.terms, layout.spans, strict=True) if any(map(moves, term.parts))
-        ]
+        terms = [(term, span) for term, span in layout.placed_terms if any(map(moves, term.parts))]
         some = Layout(
             intercept=False, terms=tuple(term for term, _ in terms), offsets=tuple(filter(moves, layout.offsets))
         )
         columns = [column for _, span in terms for column in range(span.start, span.stop)]
-        before, after = (
-            linear_predictor(some, beta[columns], rows) for rows in (self._rows, self._rows.supposing(values))
-        )
-        eta = self._actual.eta - before.eta + after.eta
-        amounts = shares * link.density(eta)
-        gradient = self._actual.design.totals(amounts)
-        gradient[columns] = after.design.totals(amounts)
-        return np.append(shares @ link.probability(eta), gradient)
-
-
-def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
-    loans = sample.loans
-    headers = list(loans.frame.columns)
-    header = None if "(" in expression and expression not in headers else Headers(headers).require(expression)
-    text = f"{backticked(loans.outcome.column)} ~ {expression if header is None else backticked(header)}"
-    variable = expand(text, headers).variables()[0]
-    value = sample.rows.value(variable) if header is None else to_factor(loans.frame[header])
-    factor = as_factor(value)
-    if factor is None or len(factor.levels) > _MOST_LEVELS_TABULATED:
-        raise FormulaError(f"{expression} has too many values for a cross-table. Band it with cut().")
-
-    weights = loans.row_weights
-    events, others = (
-        np.bincount(factor.codes, weights * side, len(factor.levels)) for side in (loans.event, ~loans.event)
-    )
-    table = pd.DataFrame({"events": events, "non_events": others}, pd.Index(factor.levels, name=header or expression))
-    with np.errstate(all="ignore"):
-        table["event_rate"] = events / (events + others)
-        table["log_odds"] = np.log(events) - np.log(others)
-        table["odds_ratio"] = np.exp(table["log_odds"] - table["log_odds"].iloc[0])
-    return table.astype({"events": int, "non_events": int}) if loans.weights is None else table
+        beta = self._model.beta[columns]
+        rest = self._actual.eta - linear_predictor(some, beta, self._rows).eta
+        for values in suppositions:
+            supposed = linear_predictor(some, beta, self._rows.supposing(values))
+            amounts = shares * link.density(eta := rest + supposed.eta)
+            gradient = self._actual.design.totals(amounts)
+            gradient[columns] = supposed.design.totals(amounts)
+            yield np.append(shares @ link.probability(eta), gradient)

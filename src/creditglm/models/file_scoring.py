@@ -15,10 +15,10 @@ from creditglm.models.model import Model
 from creditglm.names import Headers
 from creditglm.study.data import Source
 from creditglm.study.options import Reading
-from creditglm.tables.columns import as_text
 from creditglm.tables.raw import RawRows
 from creditglm.tables.reading import Reader
 from creditglm.tables.table import Table
+from creditglm.tables.text import as_text
 from creditglm.tables.writing import write_table
 from creditglm.threads import ahead
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from creditglm.arrays import Floats
 from creditglm.models import effects, inference
+from creditglm.models.cross_table import cross_table
 from creditglm.models.fitting import Fitter, Plan
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
@@ -57,4 +58,4 @@ class FittedModel(Model):
 
     def cross_table(self, column: str) -> pd.DataFrame:
         """Outcomes and log-odds by the levels of a column, or of an expression such as I(age > 25)."""
-        return effects.cross_table(self.plan.sample, column)
+        return cross_table(self.plan.sample, column)

@@ -88,7 +88,7 @@ def _named(separation: Separation, problem: Problem, layout: Layout, names: list
     design, direction = problem.design, separation.direction
     sizes = np.abs(direction) * np.sqrt(design.gram(np.ones(len(problem))).diagonal())
     involved = sizes > 1e-6 * sizes.max()
-    terms = [(term.label, span) for term, span in zip(layout.terms, layout.spans, strict=True) if involved[span].any()]
+    terms = [(term.label, span) for term, span in layout.placed_terms if involved[span].any()]
 
     complete = separation.rows == len(problem)
     if complete:  # then every term can ride along, so keep the fewest strong ones that are enough

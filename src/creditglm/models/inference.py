@@ -1,6 +1,5 @@
 """Likelihood-ratio tests and variance inflation."""
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -16,7 +15,7 @@ from creditglm.solver.conditioning import condition
 from creditglm.solver.estimate import least_deviance, null_deviance
 
 
-def term_tests(model: Model, plan: Plan, on_term: Callable[[str], None] = lambda label: None) -> pd.DataFrame:
+def term_tests(model: Model, plan: Plan) -> pd.DataFrame:
     """Type II tests: R's drop1 where no interaction contains the term, and car's Anova throughout."""
     formula = plan.formula
 
@@ -26,7 +25,6 @@ def term_tests(model: Model, plan: Plan, on_term: Callable[[str], None] = lambda
 
     tests = {}
     for term in formula.terms:
-        on_term(term_label(term))
         containing = tuple(other for other in formula.terms if set(term) < set(other))
         tests[term_label(term)] = _test(without((term, *containing)), without(containing))
     columns = ["df", "lr_statistic", "p_value"]
@@ -55,7 +53,7 @@ def variance_inflation(model: Model) -> pd.DataFrame:
     places = np.cumsum(used) - 1
 
     factors = {}
-    for term, span in zip(layout.terms, layout.spans, strict=True):
+    for term, span in layout.placed_terms:
         own = places[span][used[span]]
         if len(own):  # the determinant of the term's block in the covariance, times that in its inverse
             triangles = (np.linalg.qr(part, mode="r") for part in (root[own].T, inverse[:, own]))

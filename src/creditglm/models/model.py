@@ -8,12 +8,13 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from creditglm.arrays import Floats, Mask
 from creditglm.encoding.rows import EncodedRows
+from creditglm.encoding.target import of_default
 from creditglm.errors import FitError, StoreError, StudyError, UnscoredRowsWarning, counted
 from creditglm.evaluation.grades import grade_places
+from creditglm.evaluation.normal import normal_quantile, two_sided_p
 from creditglm.evaluation.scored import times_odds
 from creditglm.labels import Factor
 from creditglm.models.predictor import Predictor, linear_predictor, statuses, texts
@@ -97,13 +98,13 @@ class Model:
     @property
     def columns(self) -> list[str]:
         """What an applicant's row must have."""
-        return list(self.record.encoding.columns)
+        return list(self.record.layout.columns)
 
     def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
         """Estimates with Wald tests and intervals, and odds ratios under the logit link."""
         table = pd.DataFrame({"estimate": self.params, "std_error": self.bse})
         table["z"] = table["estimate"] / table["std_error"]
-        table["p_value"] = 2 * special.ndtr(-table["z"].abs())
+        table["p_value"] = two_sided_p(table["z"])
         margin = normal_quantile(level) * table["std_error"]
         table["lower"], table["upper"] = table["estimate"] - margin, table["estimate"] + margin
         if self.record.link == "logit":
@@ -125,6 +126,10 @@ class Model:
 
     def probability(self, eta: Floats) -> Floats:
         return times_odds(self.link.probability(eta), self.record.odds_factor)
+
+    def probabilities(self, rows: EncodedRows) -> Floats:
+        """NaN where a row cannot be scored."""
+        return self.probability(self.predictor(rows).eta)
 
     def predict(self, applicants: Applicants) -> pd.Series:
         """The probability of the event. A row that cannot be scored gets NaN, and `score` says why."""
@@ -190,15 +195,14 @@ class Model:
         return points_table(self.record)
 
     def pds(self, probability: Floats) -> Floats:
-        return probability if self.record.outcome.event_is == "bad" else 1 - probability
+        return of_default(probability, self.record.outcome.event_is)
 
     def declines(self, probability: Floats, cutoff: float) -> Mask:
         return probability > cutoff if self.record.outcome.event_is == "bad" else probability <= cutoff
 
     @cached_property
     def beta(self) -> Floats:
-        """The estimates, with zero where aliased."""
-        return np.array([entry.estimate or 0.0 for entry in self.record.coefficients])
+        return self.record.beta()
 
     @cached_property
     def covariance_root(self) -> Floats:
@@ -232,9 +236,3 @@ class Model:
             message = f"No probability for {unscored}: {predictor.faults[0].cause}. score() gives each reason."
             warnings.warn(message, UnscoredRowsWarning, stacklevel=3)
         return predictor
-
-
-def normal_quantile(level: float) -> float:
-    if not 0 < level < 1:
-        raise StudyError(f"The level of an interval lies between 0 and 1, as 0.95 does; {level} does not.")
-    return float(special.ndtri((1 + level) / 2))

@@ -32,7 +32,7 @@ def reason_codes(record: ModelRecord, beta: Floats, design: Design, rows: Encode
     layout, codes = record.layout, np.full((MOST_REASONS, len(design)), -1, dtype=np.int16)
     if not layout.columns:
         return codes
-    toward_default = 1 if record.outcome.event_is == "bad" else -1
+    toward_default = record.outcome.toward_default
     shares, padded = _shares(layout) * toward_default, np.append(beta, 0.0)
     baseline = np.array([record.baseline[column] for column in layout.columns]) * toward_default
     offsets = [rows.value(part.node) * toward_default for part in layout.offsets]
@@ -61,7 +61,7 @@ def reason_codes(record: ModelRecord, beta: Floats, design: Design, rows: Encode
 def _shares(layout: Layout) -> Floats:
     """How each column of the design, and one more that stands for none, divides among the table's columns."""
     shares = np.zeros((layout.width + 1, len(layout.columns)))
-    for term, span in zip(layout.terms, layout.spans, strict=True):
+    for term, span in layout.placed_terms:
         shares[span] = _equally(term.source_columns(), layout)
     return shares
 

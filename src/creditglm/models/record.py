@@ -3,8 +3,10 @@
 import json
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
+from creditglm.arrays import Floats
 from creditglm.encoding.layout import Layout
 from creditglm.encoding.rows import Encoding
 from creditglm.encoding.target import Outcome
@@ -70,6 +72,10 @@ class ModelRecord(Frozen):
         if len(self.coefficients) != self.layout.width:
             raise ValueError("the coefficients do not match the terms")
         return self
+
+    def beta(self) -> Floats:
+        """The estimates, with zero where aliased."""
+        return np.array([entry.estimate or 0.0 for entry in self.coefficients])
 
     @classmethod
     def from_json(cls, text: str | bytes, place: str) -> Self:

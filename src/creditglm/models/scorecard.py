@@ -43,11 +43,11 @@ def points_table(record: ModelRecord) -> pd.DataFrame:
     if record.layout.offsets:
         raise FitError(f"{record.layout.offsets[0].label} has no bins to give points to. Use a model without it.")
     scale, layout = record.points or PointsScale(), record.layout
-    factor = _per_log_odds(scale) * (-1 if record.outcome.event_is == "bad" else 1)
-    beta = np.array([entry.estimate or 0.0 for entry in record.coefficients])
+    factor = -_per_log_odds(scale) * record.outcome.toward_default
+    beta = record.beta()
     base = _at_even_odds(scale) + factor * (beta[0] * layout.intercept + math.log(record.odds_factor))
     lines = [{"term": "(base)", "points": base}]
-    for term, span in zip(layout.terms, layout.spans, strict=True):
+    for term, span in layout.placed_terms:
         for line, effect in _term_lines(term, beta[span], record):
             column = ", ".join(term.source_columns())
             lines.append({"term": term.label, "column": column, **line, "points": factor * effect + 0.0})

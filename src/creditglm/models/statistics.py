@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
-from creditglm.arrays import Floats, quantiles
+from creditglm.arrays import Floats
 from creditglm.frozen import Frozen
+from creditglm.sampling import quantiles
 from creditglm.solver.estimate import Estimate, null_deviance
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.links import Link

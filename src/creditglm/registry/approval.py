@@ -112,7 +112,7 @@ def _champion_gate_now(store: Store, version: Version, loans: Loans) -> Gate:
         obstacle = "the data no longer has the columns that tell which rows this version trained on"
         return champion_gate(obstacle if champion else None, store.study.gates)
     model, loans = load_version(store, version), loans.take(~trained_on)
-    probability = model.score(loans.frame)["probability"].to_numpy()
+    probability = model.probabilities(model.encode(loans.frame))
     return champion_gate(Arena(champion, loans).duel(model, probability), store.study.gates)
 
 

@@ -12,7 +12,7 @@ from creditglm.registry.webhook import notify
 from creditglm.tracking.runs import failing_with
 from creditglm.tracking.store import Store, store_errors
 from creditglm.tracking.training import LoggedRun
-from creditglm.training.fitting import FailedFit
+from creditglm.training.fits import FailedFit
 from creditglm.training.gates import Gate
 from creditglm.training.judging import Judged
 

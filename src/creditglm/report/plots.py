@@ -5,6 +5,7 @@ import pandas as pd
 
 from creditglm.evaluation.confusion import confusion
 from creditglm.evaluation.discrimination import gains
+from creditglm.evaluation.normal import normal_quantile
 from creditglm.evaluation.scored import Scored
 from creditglm.evaluation.strategy import Stakes, strategy
 from creditglm.names import squeezed
@@ -75,8 +76,8 @@ def gains_curve(scored: Scored) -> Chart:
 
 def calibration_plot(curve: pd.DataFrame) -> Chart:
     rate, rows, pds = curve["default_rate"], curve["rows"], curve["mean_pd"]
-    centre = (rate + 1.92 / rows) / (1 + 3.84 / rows)  # Wilson's interval
-    margin = 1.96 * np.sqrt(rate * (1 - rate) / rows + 0.96 / rows**2) / (1 + 3.84 / rows)
+    prior = normal_quantile() ** 2 / rows  # Wilson's interval
+    centre, margin = (rate + prior / 2) / (1 + prior), np.sqrt(prior * (rate * (1 - rate) + prior / 4)) / (1 + prior)
     chart, diagonal = Chart("Calibration", "Mean PD", "Observed default rate", "upper left"), [0, pds.max() * 1.05]
     chart.add("plot", diagonal, diagonal, label="perfect", **_GUIDE)
     chart.add("vlines", pds, centre - margin, centre + margin, color=BLUE, alpha=0.4, label="95% interval")

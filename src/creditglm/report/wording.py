@@ -20,7 +20,7 @@ def coefficient_readings(model: Model, spreads: dict[str, float], typical: float
     """A phrase for each coefficient, given each numeric column's standard deviation and a typical probability."""
     layout, estimates = model.record.layout, model.params.to_numpy()
     readings = ["The starting point, before any other term."] * layout.intercept
-    for term, span in zip(layout.terms, layout.spans, strict=True):
+    for term, span in layout.placed_terms:
         [part, *others] = term.parts
         shared = any(
             other is not term

@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from creditglm.arrays import Floats, Mask, evenly_spaced
+from creditglm.arrays import Floats, Mask
+from creditglm.sampling import evenly_spaced
 from creditglm.solver.design import Design
 from creditglm.solver.linear import independent_columns
 from creditglm.solver.problem import Problem

@@ -9,11 +9,11 @@ from creditglm.arrays import Floats, Mask
 from creditglm.errors import FitError
 from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.design import Design
+from creditglm.solver.fisher import Checkpoint, descend, optimum
 from creditglm.solver.likelihood import Firth, Likelihood, Ridge
 from creditglm.solver.linear import Cholesky
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
-from creditglm.solver.fisher import Checkpoint, descend, optimum
 from creditglm.solver.separation import Separation, find_separation
 from creditglm.threads import single_threaded_blas
 

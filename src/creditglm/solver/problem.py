@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from creditglm.arrays import Floats, Integers, Mask, evenly_spaced
+from creditglm.arrays import Floats, Integers, Mask
+from creditglm.sampling import evenly_spaced
 from creditglm.solver.design import Design
 
 

@@ -13,11 +13,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from creditglm.arrays import Floats, Mask, evenly_spaced
+from creditglm.arrays import Floats, Mask
+from creditglm.sampling import evenly_spaced
 from creditglm.solver.conditioning import Conditioned
+from creditglm.solver.fisher import Checkpoint
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.problem import Problem
-from creditglm.solver.fisher import Checkpoint
 from creditglm.threads import for_each_block
 
 _ALL_BUT_CERTAIN = -1e-4  # these two are log-likelihoods of a row

@@ -1,9 +1,6 @@
 """A formula's expressions as SQL values. A category or a truth is its level's place; NULL always spreads."""
 
-import math
-from collections.abc import Callable
 from functools import reduce
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,66 +9,13 @@ from creditglm.encoding.columns import NumericCoding
 from creditglm.encoding.layout import as_factor
 from creditglm.encoding.rows import EncodedRows, Encoding
 from creditglm.errors import FitError
-from creditglm.formula.bases import bs_spline, ns_spline
 from creditglm.formula.tree import Call, Name, Node
-from creditglm.formula.values import Learned, Value
+from creditglm.formula.values import Learned
 from creditglm.labels import BLANK, Factor, numbers_of
+from creditglm.sql.arithmetic import ARITHMETIC, ONE, ZERO, truth
 from creditglm.sql.columns import level_sql, number_sql
-from creditglm.sql.text import NULL, Steps, case, double, literal, polynomial
-
-_ONE, _ZERO = literal(1), literal(0)
-
-
-def _truth(condition: str) -> str:
-    return case([(condition, 1), (f"NOT ({condition})", 0)])
-
-
-def exp(x: str) -> str:
-    """PostgreSQL raises an error where the others overflow or underflow."""
-    return case([(f"{x} < -600", _ZERO), (f"{x} < 709.78", f"EXP({x})")])
-
-
-def _log(x: str, base: str | None = None) -> str:
-    if base is None:
-        return case([(f"{x} > 0", f"LN({x})")])
-    return f"{_log(x)} / NULLIF({_log(base)}, 0)"
-
-
-def _power(x: str, y: str) -> str:
-    branches = [
-        (f"{x} = 0", case([(f"{y} > 0", _ZERO), (f"{y} = 0", _ONE)])),
-        (f"{x} < 0 AND {y} <> ROUND({y})", NULL),
-        (f"{y} * LN(ABS({x})) < -600", _ZERO),
-        (f"{y} * LN(ABS({x})) < 709.78", f"POWER({x}, {y})"),
-    ]
-    return case(branches)
-
-
-def _comparison(sign: str) -> Callable[..., str]:
-    return lambda x, y: _truth(f"{x} {sign} {y}")
-
-
-_ARITHMETIC: dict[str, Callable[..., str]] = {
-    "offset": lambda x: x,
-    **{name: _comparison(name) for name in ("<", "<=", ">", ">=")},
-    "==": _comparison("="),
-    "!=": _comparison("<>"),
-    "+": lambda x, y=_ZERO: f"{x} + {y}",
-    "-": lambda x, y=None: f"0 - {x}" if y is None else f"{x} - {y}",
-    "*": lambda x, y: f"{x} * {y}",
-    "/": lambda x, y: f"{x} / NULLIF({y}, 0)",
-    "^": _power,
-    "&": lambda x, y: f"{_truth(f'{x} <> 0')} * {_truth(f'{y} <> 0')}",
-    "|": lambda x, y: _truth(f"ABS({x}) + ABS({y}) > 0"),
-    "!": lambda x: _truth(f"{x} = 0"),
-    "abs": lambda x: f"ABS({x})",
-    "exp": exp,
-    "sqrt": lambda x: case([(f"{x} >= 0", f"SQRT({x})")]),
-    "log": _log,
-    "log1p": lambda x: case([(f"ABS({x}) < 1e-5", f"{x} * (1 - {x} / 2)")], _log(f"1 + {x}")),
-    "log2": lambda x: f"{_log(x)} / {literal(math.log(2))}",
-    "log10": lambda x: f"{_log(x)} / {literal(math.log(10))}",
-}
+from creditglm.sql.pieces import cut_sql, spline_sql
+from creditglm.sql.text import NULL, Steps, case, double, literal
 
 
 class Expressions:
@@ -102,7 +46,7 @@ class Expressions:
         if is_column and len(varying) == 1 and as_factor(self._shapes.value(varying[0])):
             return [self._by_level(call, varying[0])]
         learned, define = self._encoding.learned.get(call.source, {}), self._steps.define
-        if call.function in _ARITHMETIC or call.function in ("pmin", "pmax"):
+        if call.function in ARITHMETIC or call.function in ("pmin", "pmax"):
             return [self._arithmetic(call)]
         x, uses = self._number(call.arguments[0])
         match call.function:
@@ -112,13 +56,13 @@ class Expressions:
                 return [define(f"({x} - {literal(learned['center'])}) / {literal(learned['scale'])}", uses)]
             case "%in%":
                 choices = np.atleast_1d(self._shapes.value(call.arguments[1]))
-                return [define(_truth(f"{x} IN ({', '.join(map(literal, choices))})"), uses)]
+                return [define(truth(f"{x} IN ({', '.join(map(literal, choices))})"), uses)]
             case "cut":
-                return [define(_cut(x, **learned), uses)]
+                return [define(cut_sql(x, **learned), uses)]
             case "poly":
                 return self._poly(define(x, uses), **learned)
             case "bs" | "ns":
-                return [define(column, uses) for column in _spline(x, **learned)]
+                return [define(column, uses) for column in spline_sql(x, **learned)]
             case "is.na" | "factor" | "as.factor" | "C" | "woe":
                 return [self._with_blanks(call, x, uses, learned)]
         raise FitError(f"{call.wording} cannot be written in SQL. Export JSON, or compute it as a column.")
@@ -132,10 +76,10 @@ class Expressions:
 
     def _arithmetic(self, call: Call) -> str:
         arguments = list(map(self._number, call.children))
-        if call.function in _ARITHMETIC:
+        if call.function in ARITHMETIC:
             texts, uses = zip(*arguments, strict=True)
             keywords = dict(zip((key.lower() for key, _ in call.keywords), texts[len(call.arguments) :], strict=True))
-            sql = _ARITHMETIC[call.function](*texts[: len(call.arguments)], **keywords)
+            sql = ARITHMETIC[call.function](*texts[: len(call.arguments)], **keywords)
             return self._steps.define(sql if as_factor(self._shapes.value(call)) else double(sql), *uses)
 
         def extreme(one: tuple[str, str], other: tuple[str, str]) -> tuple[str, str]:
@@ -188,36 +132,10 @@ class Expressions:
         return self._steps.define(case(branches), uses, blank)
 
     def _poly(self, x: str, centers: list[float], norms: list[float] | None) -> list[str]:
-        columns = [_ZERO, _ONE if norms is None else literal(1 / norms[0])]
+        columns = [ZERO, ONE if norms is None else literal(1 / norms[0])]
         for place, center in enumerate(centers):
             step = f"({x} - {literal(center)}) * {columns[-1]}"
             if norms:
                 step = f"({step} - {literal(norms[place])} * {columns[-2]}) / {literal(norms[place + 1])}"
             columns.append(self._steps.define(step, x, *columns[-2:]))
         return columns[2:]
-
-
-def _cut(x: str, edges: list[float], names: list[str], levels: list[str], right: bool, closed: bool) -> str:
-    branches = []
-    for place, name in enumerate(names):
-        low = ">=" if not right or (closed and place == 0) else ">"
-        high = "<=" if right or (closed and place == len(names) - 1) else "<"
-        if name in levels:
-            bounds = [literal(float(edge)) for edge in edges[place : place + 2]]
-            branches.append((f"{x} {low} {bounds[0]} AND {x} {high} {bounds[1]}", levels.index(name)))
-    return case(branches)
-
-
-def _spline(x: str, knots: list[float], degree: int | None = None) -> list[str]:
-    """Each column as polynomial pieces. A natural spline, which has no degree, is straight beyond its ends."""
-    spline: Value = ns_spline(knots) if degree is None else bs_spline(knots, degree)
-    starts = sorted(set(knots))
-    pieces = [(start, end, degree or 3) for start, end in pairwise(starts)]
-    if degree is None:
-        pieces = [(starts[0], starts[0], 1), *pieces, (starts[-1], np.inf, 1)]
-    texts = []
-    for start, _, highest in pieces:
-        taylor = np.array([spline(start, nu=power) / math.factorial(power) for power in range(highest + 1)])
-        texts.append([polynomial(f"({x} - {literal(start)})", column) for column in taylor.T])
-    conditions = [f"{x} < {literal(end)}" for _, end, _ in pieces[:-1]]
-    return [case(zip(conditions, column, strict=False), column[-1]) for column in zip(*texts, strict=True)]

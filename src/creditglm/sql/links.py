@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from creditglm.sql.expressions import exp
+from creditglm.sql.arithmetic import exp
 from creditglm.sql.text import Steps, case, literal, polynomial
 from creditglm.study.options import LinkName
 

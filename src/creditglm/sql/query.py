@@ -38,7 +38,7 @@ def model_sql(model: Model, table: str = "applicants", dialect: str = "duckdb", 
 def _linear_predictor(model: Model, steps: Steps) -> str:
     layout, expressions = model.record.layout, Expressions(model.record.encoding, steps)
     parts = [literal(model.beta[0])] * layout.intercept
-    parts += [_term(term, model.beta[span], expressions) for term, span in zip(layout.terms, layout.spans, strict=True)]
+    parts += [_term(term, model.beta[span], expressions) for term, span in layout.placed_terms]
     parts += [value for part in layout.offsets for value in expressions.values(part.node)]
     used = [value for node in layout.variables for value in expressions.values(node)]
     eta = steps.define(double(total(parts, "\n      ")), *used)

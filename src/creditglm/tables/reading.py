@@ -14,10 +14,11 @@ from creditglm.errors import DataError, listing
 from creditglm.names import Headers, squeezed
 from creditglm.study.data import Source
 from creditglm.study.options import ColumnType, Reading
-from creditglm.tables.columns import as_text, typed_columns
+from creditglm.tables.columns import typed_columns
 from creditglm.tables.raw import MOST_BYTES, MOST_ROWS, RawRows, refuse_above
 from creditglm.tables.sources import data_files, raw_rows
 from creditglm.tables.table import Origin, Table
+from creditglm.tables.text import as_text
 
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt)\b:?", re.IGNORECASE)
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")

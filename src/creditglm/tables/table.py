@@ -10,7 +10,7 @@ import pandas as pd
 from creditglm.arrays import Integers
 from creditglm.errors import listing
 from creditglm.study.options import ColumnType
-from creditglm.tables.columns import Doubt
+from creditglm.tables.typed import Doubt
 
 
 @dataclass(frozen=True)

@@ -74,3 +74,21 @@ class TextColumn:
         if kept.all():
             return self
         return TextColumn(self.values.filter(kept), self.by_row(np.where(kept, np.cumsum(kept) - 1, -1), -1))
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(column.type):  # Arrow would write a long whole number with an exponent
+        column = pc.if_else(pc.is_nan(column), None, column)
+        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**62))
+        return pc.if_else(
+            whole,
+            pc.if_else(whole, column, None).cast(pa.int64(), safe=False).cast(pa.string()),
+            column.cast(pa.string()),
+        )
+    if (
+        pa.types.is_nested(column.type)
+        or pa.types.is_binary(column.type)
+        or isinstance(column.type, pa.BaseExtensionType)
+    ):
+        return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
+    return column if column.type == pa.string() else column.cast(pa.large_string())

@@ -11,7 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from creditglm.errors import DataError
-from creditglm.workspace import written_whole
+from creditglm.files import written_whole
 
 _SPREADSHEET_ROWS = 1_048_576
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"

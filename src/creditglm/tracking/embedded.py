@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from creditglm.errors import StoreError
-from creditglm.workspace import Workspace, written_whole
+from creditglm.files import written_whole
+from creditglm.workspace import Workspace
 
 log = logging.getLogger(__name__)
 _PLACES_OF_ARTIFACTS = {

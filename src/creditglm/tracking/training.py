@@ -17,7 +17,7 @@ from creditglm.tracking.runs import Author, Runs, failing_with
 from creditglm.tracking.store import CHAMPION_TAG, Store
 from creditglm.training.analysis import analyse
 from creditglm.training.assessment import Assessment
-from creditglm.training.fitting import FailedFit
+from creditglm.training.fits import FailedFit
 from creditglm.training.judging import Judged
 from creditglm.training.variants import Variant
 

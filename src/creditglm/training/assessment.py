@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from creditglm.evaluation.scored import times_odds
 from creditglm.study.schema import Study
-from creditglm.training.benchmark import Benchmark, boosted_benchmark
+from creditglm.training.boosting import Benchmark, boosted_benchmark
 from creditglm.training.champion import Arena, Champion, Duel
 from creditglm.training.footprint import Footprint
 from creditglm.training.gates import Gate, champion_gate, own_gates

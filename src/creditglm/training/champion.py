@@ -8,7 +8,8 @@ import pandas as pd
 from creditglm.arrays import Floats, Mask
 from creditglm.encoding.sample import Loans
 from creditglm.errors import DataError
-from creditglm.evaluation.discrimination import Estimated, auc, auc_difference
+from creditglm.evaluation.discrimination import auc, auc_difference
+from creditglm.evaluation.normal import Estimated
 from creditglm.evaluation.scored import Scored
 from creditglm.evaluation.segments import swap_set
 from creditglm.models.model import Model
@@ -44,7 +45,7 @@ class Arena:
             self._obstacle = "the data no longer has the columns that tell which rows the champion trained on"
             return
         try:
-            probability = champion.model.probability(champion.model.predictor(champion.model.encode(loans.frame)).eta)
+            probability = champion.model.probabilities(champion.model.encode(loans.frame))
             self._champion_probability = np.where(known, np.nan, probability)
         except DataError as error:
             self._obstacle = f"the champion cannot score this data. {error}"

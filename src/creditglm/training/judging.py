@@ -11,17 +11,15 @@ from creditglm.encoding.sample import Loans
 from creditglm.errors import DataError, FitError
 from creditglm.evaluation.calibration import Calibration, calibration
 from creditglm.evaluation.confusion import SWEEP, confusion
-from creditglm.evaluation.discrimination import Estimated, auc, average_precision, ks
-from creditglm.evaluation.drift import Profile
-from creditglm.evaluation.grades import rating_scale
+from creditglm.evaluation.discrimination import auc, average_precision, ks
 from creditglm.evaluation.losses import brier, log_loss
-from creditglm.evaluation.scored import Scored, times_odds
-from creditglm.evaluation.stability import Histogram, as_column
+from creditglm.evaluation.normal import Estimated
+from creditglm.evaluation.scored import Scored
 from creditglm.evaluation.strategy import Stakes, choose_cutoff, strategy
 from creditglm.models.model import Model
-from creditglm.study.decisions import PointsScale
 from creditglm.study.schema import Study
-from creditglm.training.fitting import FailedFit, Fit
+from creditglm.training.finishing import Finisher
+from creditglm.training.fits import FailedFit, Fit
 from creditglm.training.preparation import Prepared
 from creditglm.training.splitting import Split
 from creditglm.training.variants import Variant
@@ -113,22 +111,16 @@ def _scored_by_all(probabilities: list[Floats]) -> Mask:
 class _Judge:
     def __init__(self, prepared: Prepared, study: Study, fold_rows: Mask, test_rows: Mask) -> None:
         self._split = split = prepared.split
-        self._study, self._training_rows = study, prepared.final.sample.rows
-        self._histograms: dict[str, Histogram] = {}
+        self._study, self._finisher = study, Finisher(prepared, study)
         self._fold_rows, self._test_rows = _selector(fold_rows[split.held_out]), _selector(test_rows)
         self._folds, self._test = _outcomes(split.train).take(fold_rows), _outcomes(split.test).take(self._test_rows)
         self._fold_stakes, self.test_stakes = (
             self._stakes(split.train, fold_rows),
             self._stakes(split.test, test_rows),
         )
-        self._odds_factor = 1.0
-        if (bad_rate := study.long_run_default_rate) is not None:
-            wanted = bad_rate if study.target.event_is == "bad" else 1 - bad_rate
-            sampled = float(np.average(split.train.event, weights=split.train.weights))
-            self._odds_factor = wanted / (1 - wanted) * (1 - sampled) / sampled
 
     def __call__(self, fit: Fit) -> Judged:
-        factor, test = self._odds_factor, replace(self._test, probability=fit.test[self._test_rows])
+        factor, test = self._finisher.odds_factor, replace(self._test, probability=fit.test[self._test_rows])
         out_of_fold, cutoff, barred = None, self._study.cutoff.at, fit.barred
         if fit.out_of_fold is not None:
             out_of_fold = replace(self._folds, probability=fit.out_of_fold[self._fold_rows])
@@ -138,7 +130,7 @@ class _Judge:
                 barred = barred or str(error)
 
         area = auc(test)
-        model = self._ready_to_score(fit, cutoff, area)
+        model = self._finisher.ready_to_score(fit, cutoff, area)
         calibrated, live = calibration(test), test.recalibrated(factor)
         on_test = _ranking_metrics(test, area) | calibrated.metrics()
         metrics = (
@@ -152,30 +144,6 @@ class _Judge:
         metrics |= _prefixed("test", on_test)
         defined = {key: float(value) for key, value in metrics.items() if math.isfinite(value)}
         return Judged(fit, model, barred, out_of_fold, test, calibrated, confusion(live, SWEEP), defined)
-
-    def _ready_to_score(self, fit: Fit, cutoff: float | None, area: Estimated) -> Model:
-        model, study, data = fit.model, self._study, self._split.data
-        on_training = times_odds(fit.train, self._odds_factor)
-        for name in set(model.columns) - set(self._histograms):
-            self._histograms[name] = Histogram.of(self._training_rows.column(name))
-        profile = Profile(
-            score=Histogram.of(as_column(on_training)),
-            columns={name: self._histograms[name] for name in model.columns},
-            approval_rate=1 - model.declines(on_training, cutoff or 0.0).mean(),
-            auc=area.value,
-            auc_std_error=np.nan_to_num(area.std_error, nan=1.0),
-        )
-        return model.changed(
-            odds_factor=self._odds_factor,
-            cutoff=cutoff,
-            grades=rating_scale(study.grades, model.pds(on_training)),
-            points=study.points or (PointsScale() if model.woe_tables() else None),
-            reasons={name: wording for name, wording in data.roles.reasons.items() if name in model.columns},
-            profile=profile,
-            file_format=data.file_format.model_copy(
-                update={"types": {name: data.file_format.types[name] for name in model.columns}}
-            ),
-        )
 
     def _stakes(self, loans: Loans, rows: Mask) -> Stakes | None:
         if (economics := self._study.economics) is None:

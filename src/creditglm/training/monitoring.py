@@ -62,7 +62,7 @@ def observe(champion: Champion, study: Study, source: Source, folder: Path) -> O
         raise DataError(f"{table.origin.name} has no rows to monitor. Check the extract.")
 
     rows = model.encode(table.frame)
-    probability = model.probability(model.predictor(rows).eta)
+    probability = model.probabilities(rows)
     scored = probability[~np.isnan(probability)]
     limits = Limits(study.monitoring, FALSE_ALARMS / (3 * len(model.columns) + len(record.grades or ()) + 4))
     readings = [

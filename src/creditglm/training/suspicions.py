@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Mask, evenly_spaced, quantile_edges
+from creditglm.arrays import Floats, Mask
 from creditglm.evaluation.discrimination import auc
 from creditglm.evaluation.scored import Scored
 from creditglm.labels import holds_numbers, to_factor, to_numbers
+from creditglm.sampling import evenly_spaced, quantile_edges
 
 LEAKING_AUC = 0.95
 _MOST_ROWS = 50_000

@@ -22,7 +22,6 @@ class Finding:
     action: OnFail
     problem: str
     cure: str
-    rows: int = 0
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.cure}" if self.cure else self.problem

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from creditglm.arrays import Floats, evenly_spaced
+from creditglm.arrays import Floats
 from creditglm.errors import CreditGLMError
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
 from creditglm.models.predictor import linear_predictor
+from creditglm.sampling import evenly_spaced
 from creditglm.solver.links import LINKS
 from creditglm.training.preparation import Prepared
 from creditglm.training.variants import Variant

@@ -6,8 +6,9 @@ import numpy as np
 
 from creditglm.arrays import Floats
 from creditglm.encoding.rows import EncodedRows
-from creditglm.evaluation.discrimination import Estimated, auc, auc_difference
+from creditglm.evaluation.discrimination import auc, auc_difference
 from creditglm.evaluation.losses import log_loss
+from creditglm.evaluation.normal import Estimated
 from creditglm.labels import Factor
 from creditglm.training.ranking import Comparison
 

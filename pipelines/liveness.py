@@ -1,4 +1,4 @@
-"""Where values live between steps, and how a run that was killed is found out."""
+"""How a run that was killed is found out."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,29 +6,6 @@ from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
-
-from creditglm.errors import MissingValueError
-
-
-class RunMemory(dg.IOManager):
-    """Values stay in their own run's memory: no run reads another's, and no borrower's row is left on disk."""
-
-    def __init__(self) -> None:
-        self._values: dict[object, object] = {}
-
-    def handle_output(self, context: dg.OutputContext, obj: object) -> None:
-        if context.has_asset_key:
-            self._values[context.asset_key] = obj
-
-    def load_input(self, context: dg.InputContext) -> object:
-        if context.asset_key not in self._values:
-            raise MissingValueError(context.asset_key.to_user_string())
-        return self._values[context.asset_key]
-
-
-@dg.io_manager(description=RunMemory.__doc__)
-def run_memory() -> RunMemory:
-    return RunMemory()
 
 
 @dg.resource(description="Holds a lock while its run lives, and marks the runs whose lock was let go as failed.")

@@ -1,0 +1,37 @@
+"""Outcomes by the levels of a column, with no model in between."""
+
+import numpy as np
+import pandas as pd
+
+from creditglm.encoding.layout import as_factor
+from creditglm.encoding.sample import Sample
+from creditglm.errors import FormulaError
+from creditglm.formula.terms import expand
+from creditglm.formula.tree import backticked
+from creditglm.labels import to_factor
+from creditglm.names import Headers
+
+_MOST_LEVELS_TABULATED = 200
+
+
+def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
+    loans = sample.loans
+    headers = list(loans.frame.columns)
+    header = None if "(" in expression and expression not in headers else Headers(headers).require(expression)
+    text = f"{backticked(loans.outcome.column)} ~ {expression if header is None else backticked(header)}"
+    variable = expand(text, headers).variables()[0]
+    value = sample.rows.value(variable) if header is None else to_factor(loans.frame[header])
+    factor = as_factor(value)
+    if factor is None or len(factor.levels) > _MOST_LEVELS_TABULATED:
+        raise FormulaError(f"{expression} has too many values for a cross-table. Band it with cut().")
+
+    weights = loans.row_weights
+    events, others = (
+        np.bincount(factor.codes, weights * side, len(factor.levels)) for side in (loans.event, ~loans.event)
+    )
+    table = pd.DataFrame({"events": events, "non_events": others}, pd.Index(factor.levels, name=header or expression))
+    with np.errstate(all="ignore"):
+        table["event_rate"] = events / (events + others)
+        table["log_odds"] = np.log(events) - np.log(others)
+        table["odds_ratio"] = np.exp(table["log_odds"] - table["log_odds"].iloc[0])
+    return table.astype({"events": int, "non_events": int}) if loans.weights is None else table
