@@ -20,6 +20,7 @@ from creditglm.threads import single_threaded_blas
 Estimator = Literal["ml", "firth", "l2", "l1", "elasticnet"]
 _LEAST_PIVOT_SHARE = 1e-11  # below this, rounding would show in the standard errors
 _PILOT_TOLERANCE = 1.0
+_THOROUGH_LOOKS = (3, 9, 27)
 _DEVIANCE_TOLERANCE = 1e-9
 
 
@@ -39,8 +40,10 @@ def estimate(conditioned: Conditioned, link: Link, guess: Floats | None = None) 
     with single_threaded_blas():
         likelihood = Likelihood(problem, link, kept)
         start, factor = _start(conditioned, likelihood, guess)
-        for reached in descend(likelihood, start, factor=factor):
-            separation = find_separation(conditioned, likelihood, start, reached)
+        for count, reached in enumerate(descend(likelihood, start, factor=factor), start=1):
+            # A fit that runs away in many directions at once may never converge, so that cannot be waited for.
+            thorough = reached.converged or count in _THOROUGH_LOOKS
+            separation = find_separation(conditioned, likelihood, start, reached, thorough)
             if separation or reached.converged:
                 break
         if separation:
@@ -70,7 +73,7 @@ def null_deviance(problem: Problem, link: Link, intercept: bool) -> float:
     null = replace(problem, design=Design.of_dense([np.ones(len(problem))]))
     if intercept:
         return least_deviance(condition(null), link)
-    return Likelihood(null, link, np.ones(1, dtype=bool)).at(np.zeros(1), with_information=False).objective
+    return Likelihood(null, link, np.ones(1, dtype=bool)).objective(np.zeros(1))
 
 
 def _best_on_the_way(firth: Firth, start: Floats, reached: Floats) -> Floats:
@@ -101,7 +104,7 @@ def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | Non
     judge = Ridge(pilot, likelihood.link, likelihood.kept, flat, pilot.mean_weight) if pilot else likelihood
     if guess is not None:
         offered = judge.at(conditioned.from_original(np.nan_to_num(guess))[likelihood.kept], pilot is not None)
-        if offered.objective < judge.at(flat, False).objective:
+        if offered.objective < judge.objective(flat):
             return offered.beta, None if offered.information is None else Cholesky.of(offered.information)
     if pilot is None:
         return flat, None

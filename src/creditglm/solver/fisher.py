@@ -98,11 +98,15 @@ def _corrected(factor: Cholesky, score: Floats, secants: Secants) -> Floats:
 
 
 def _halve_until_better(likelihood: Likelihood, point: Point, step: Floats, refresh: bool) -> Point:
-    for _ in range(_MOST_HALVINGS):
-        trial = likelihood.at(point.beta + step, refresh)
-        if trial.objective <= point.objective + point.rounding and np.isfinite(trial.score).all():
-            return trial
-        step = step / 2
+    """The whole step mostly does, so only shorter ones are first tried by their objective alone."""
+    allowed = point.objective + point.rounding
+    for halvings in range(_MOST_HALVINGS):
+        if not halvings or likelihood.objective(point.beta + step) <= allowed:
+            trial = likelihood.at(point.beta + step, refresh)
+            if trial.objective <= allowed and np.isfinite(trial.score).all():
+                return trial
+        # Rows deep in a tail have next to no information, and a step can then be too long by any factor.
+        step = step / max(2, np.abs(step).max() / (1 + np.abs(point.beta).max()))
     raise _not_converged("because no step lowers the deviance")
 
 
@@ -118,6 +122,6 @@ def damped_factor(information: Floats) -> Cholesky:
 
 def _not_converged(how: str) -> FitError:
     return FitError(
-        f"The fit did not converge {how}. Look for extreme values in the predictors and any offset; "
-        "log() or pmin() tames them."
+        f"The fit did not converge {how}. Look for extreme values in the predictors and any offset, which log() or "
+        "pmin() tames; or use fewer terms and levels."
     )

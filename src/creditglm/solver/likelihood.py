@@ -37,6 +37,9 @@ class Likelihood:
         full[self.kept] = beta
         return full
 
+    def objective(self, beta: Floats) -> float:
+        return self.at(beta, with_information=False).objective
+
     def at(self, beta: Floats, with_information: bool) -> Point:
         problem, design, full = self.problem, self.problem.design, self.spread(beta)
 

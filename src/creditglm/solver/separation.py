@@ -35,9 +35,9 @@ class Separation:
 
 
 def find_separation(
-    conditioned: Conditioned, likelihood: Likelihood, start: Floats, checkpoint: Checkpoint
+    conditioned: Conditioned, likelihood: Likelihood, start: Floats, checkpoint: Checkpoint, thorough: bool
 ) -> Separation | None:
-    """At a converged checkpoint the answer is exact. At an earlier one, None means not yet."""
+    """A thorough look at a converged checkpoint gives the exact answer. Otherwise None means not yet."""
     # No row's linear predictor can move further than the step's length allows, which mostly settles it.
     point, problem = checkpoint.point, conditioned.problem
     if point.least_surprise > max(4 * float(point.score @ checkpoint.step), -_LOST_IN_ROUNDING * problem.mean_weight):
@@ -58,7 +58,7 @@ def find_separation(
     # The fit is nearly always running along such a direction, which saves searching for one.
     guesses = [moves @ guess[free] for guess in (reached - start, step, reached)]
     direction = next((guess for guess in guesses if _separated_rows(problem, guess)), None)
-    if direction is None and checkpoint.converged:
+    if direction is None and thorough:
         direction = _by_linear_program(problem, suspects, moves)
     rows = 0 if direction is None else _separated_rows(problem, direction)
     if direction is None or not rows:
