@@ -25,6 +25,10 @@ def training_job_name(study: Study) -> str:
     return f"train_{identifier(study.name)}"
 
 
+def monitoring_job_name(study: Study) -> str:
+    return f"monitor_{identifier(study.name)}"
+
+
 def key(study: Study, *path: str) -> dg.AssetKey:
     return dg.AssetKey([identifier(part) for part in (study.name, *path)])
 

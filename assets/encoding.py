@@ -20,6 +20,8 @@ def encoding_asset(study: Study) -> dg.AssetsDefinition:
         columns = prepared.column_table()
         if blanks := [f"{name} {count:,}" for name, count in columns["blanks"].items() if count]:
             log.info("Blanks in the training rows, given a level or the median: %s", ", ".join(blanks))
+        for note in prepared.thin_formulas():
+            log.warning("%s", note)
         return dg.Output(
             prepared, metadata={"blank_cells": int(columns["blanks"].sum()), "columns": table_metadata(columns)}
         )

@@ -19,6 +19,7 @@ def monitoring_asset(study: Study, source: Source) -> dg.AssetsDefinition:
         """Drift in the inputs and the score, and performance where outcomes have arrived."""
         found = monitor(Store(study), source, study.file.parent)
         about = {"version": found.version, "rows": found.rows, "alerts": len(found.alerts), "batch": found.fingerprint}
+        about["notes"] = "\n".join(found.notes) or "none"
         yield dg.Output(None, metadata={**about, "readings": table_metadata(found.table())})  # type: ignore[dict-item]
         yield dg.AssetCheckResult(passed=not found.alerts, metadata={"alerts": "\n".join(map(str, found.alerts))})
 

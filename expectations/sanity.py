@@ -10,6 +10,7 @@ from creditglm.encoding.sample import Loans
 from creditglm.expectations.rules import Rule, mask_rule
 from creditglm.labels import holds_numbers
 from creditglm.tables.table import row_hashes
+from creditglm.training.naming import sounding_later, sounds_protected
 from creditglm.training.roles import Roles
 from creditglm.training.suspicions import LEAKING_AUC, outlier_bounds, strength_alone
 
@@ -48,26 +49,31 @@ def column_warnings(loans: Loans, roles: Roles) -> Iterator[Rule]:
     for column in roles.predictors:
         if holds_numbers(loans.frame[column]) and (bounds := outlier_bounds(loans.frame[column].to_numpy())):
             within = gxe.ExpectColumnValuesToBeBetween(column=column, min_value=bounds[0], max_value=bounds[1])
-            cure = f"If they are errors, set expect.{column}.min and max; if not, consider log() or pmin()."
+            cure = f"For errors set expect.{column}.min and max, and for codes its special; or try log() or pmin()."
             yield Rule("warnings", within, "are extreme outliers", cure, column, "warn")
 
 
 def profile_rules(loans: Loans, roles: Roles) -> tuple[list[Rule], pd.DataFrame]:
     """Rules on a table that has a row for each predictor."""
     columns = [loans.frame[column] for column in roles.predictors]
+    later = sounding_later(loans.frame.columns)
     profile = pd.DataFrame(
         {
-            "varies": [float(column.isna().any() or (column != column.iloc[0]).any()) for column in columns],
+            "constant": [column.notna().all() and (column == column.iloc[0]).all() for column in columns],
             "auc": [strength_alone(column, loans.event) for column in columns],
+            "later": [name in later for name in roles.predictors],
+            "protected": [sounds_protected(name) and name not in roles.prohibited for name in roles.predictors],
         },
         dtype=np.float64,
     )
-    constant = "has the same value in every row", "It can tell nothing; take it out of the formulas."
-    leak = (
-        f"almost reproduces the target by itself, with an AUC above {LEAKING_AUC}",
-        "If it is known only after the outcome, take it out of the formulas.",
-    )
+    take_out = "If it is known only after the outcome, take it out of the formulas."
+    limits = {
+        "constant": (0, "has the same value in every row", "It can tell nothing; take it out of the formulas."),
+        "auc": (LEAKING_AUC, f"almost reproduces the target by itself, with an AUC above {LEAKING_AUC}", take_out),
+        "later": (0, "is named like something that is known only once the loan has run", take_out),
+        "protected": (0, "is named like a protected characteristic", "If the law forbids it, list it as prohibited."),
+    }
     return [
-        Rule("warnings", gxe.ExpectColumnValuesToBeBetween(column="varies", min_value=1), *constant, on_fail="warn"),
-        Rule("warnings", gxe.ExpectColumnValuesToBeBetween(column="auc", max_value=LEAKING_AUC), *leak, on_fail="warn"),
+        Rule("warnings", gxe.ExpectColumnValuesToBeBetween(column=key, max_value=most), cause, cure, on_fail="warn")
+        for key, (most, cause, cure) in limits.items()
     ], profile

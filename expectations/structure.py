@@ -26,6 +26,16 @@ def presence_rules(table: Table, needed: dict[str, str]) -> Iterator[Rule]:
         yield Rule("columns", gxe.ExpectColumnToExist(column=column), cause, cure, names_rows=False)
 
 
+def file_rules(table: Table) -> tuple[list[Rule], pd.DataFrame]:
+    """On a table that has a row for each of several files."""
+    files = table.origin.files
+    rows = pd.Series(np.bincount(table.origin.file_of_row, minlength=len(files)), files)
+    cause = f"there are no rows in {listing(rows.index[rows == 0])}"
+    filled = gxe.ExpectColumnValuesToBeBetween(column="rows", min_value=1)
+    rule = Rule("warnings", filled, cause, "Check the extract.", on_fail="warn", names_rows=False)
+    return [rule] * (len(files) > 1), rows.to_frame("rows")
+
+
 def outcome_of(target: Target, header: str, column: pd.Series) -> Outcome:
     """Unless the study says, the other outcome is the commonest label that is left."""
     found = to_factor(column)

@@ -1,24 +1,27 @@
 """Validate a study's data: find every problem at once, and clean what the study says to clean."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Integers
+from creditglm.encoding.contrasts import INTERCEPT
 from creditglm.encoding.sample import Loans
 from creditglm.encoding.target import Outcome
+from creditglm.errors import listing, suggestion
 from creditglm.expectations import declared, sanity, structure
 from creditglm.expectations.named import named_rules
 from creditglm.expectations.rules import Rule
 from creditglm.expectations.runner import broken_rules
 from creditglm.labels import rows_labelled, to_numbers
 from creditglm.models.record import FileFormat
+from creditglm.names import squeezed
 from creditglm.study.schema import Study
 from creditglm.tables.table import Table
-from creditglm.training.loading import RawData, load_data
+from creditglm.training.loading import RawData
 from creditglm.training.roles import Roles, assign_roles
 from creditglm.training.validated import Check, Finding, ValidatedData, Validation
 
@@ -26,6 +29,7 @@ from creditglm.training.validated import Check, Finding, ValidatedData, Validati
 def validate(raw: RawData, study: Study) -> Validation:
     roles = assign_roles(study, raw.main.frame)
     findings = [Finding("columns", "fail", error, "") for error in roles.formula_errors]
+    findings += _study_findings(study, roles)
     inspections = [_Inspection(table, study, roles, raw) for table in raw.tables]
     main, *test = (inspection.usable_loans() for inspection in inspections)
     findings += [finding for inspection in inspections for finding in inspection.findings]
@@ -42,10 +46,17 @@ def validate(raw: RawData, study: Study) -> Validation:
     return Validation(tuple(findings), dict(rules_run), quarantine, data)
 
 
-def current_loans(study: Study) -> Loans:
-    """All of the study's loans as they are now, training and test alike."""
-    data = validate(load_data(study), study).passed_data()
-    return data.loans if data.test_loans is None else data.loans.joined(data.test_loans)
+def _study_findings(study: Study, roles: Roles) -> Iterator[Finding]:
+    """What would otherwise show only at the end of a run."""
+    used = [[name for name in formula.columns() if name in roles.prohibited] for formula in roles.formulas.values()]
+    if len(used) == len(study.formulas) and all(used):
+        names = listing(dict.fromkeys(name for some in used for name in some), 12)
+        problem = f"No variant can win, since every formula uses a prohibited column: {names}."
+        yield Finding("columns", "fail", problem, "Take them out of at least one formula.")
+    for name in study.gates.signs:
+        if not any(squeezed(column) in squeezed(name) for column in [*roles.predictors, INTERCEPT]):
+            problem = f'gates.signs names "{name}", which is in no formula, so that gate will fail.'
+            yield Finding("warnings", "warn", problem, suggestion(name, roles.predictors))
 
 
 class _Inspection:
@@ -62,6 +73,7 @@ class _Inspection:
     def usable_loans(self) -> Loans | None:
         needed = self._roles.named | dict.fromkeys(self._roles.predictors, "formulas")
         self._run(structure.presence_rules(self._table, needed))
+        self._act(self._broken(*structure.file_rules(self._table)))
         roles = self._roles.within(set(self._frame.columns) & set(self._raw.main.frame.columns))
         outcome = None
         if all(roles.target in table.frame for table in (self._table, self._raw.main)):
@@ -87,15 +99,11 @@ class _Inspection:
         return replace(loans, frame=self._frame.assign(**restored))
 
     def quarantine(self) -> pd.DataFrame:
-        reasons, origin = self._reasons.sort_index(), self._table.origin
+        reasons = self._reasons.sort_index()
         rows = reasons.index.to_numpy(dtype=np.intp)
-        places = {
-            "(file)": np.array(origin.files)[origin.file_of_row[rows]],
-            "(line)": origin.lines[rows],
-            "(reason)": reasons,
-        }
+        places = self._table.origin.frame(rows).assign(**{"(reason)": reasons})
         values = self._table.take(rows).with_strays().astype("str")
-        return pd.concat([pd.DataFrame(places, index=rows), values], axis="columns")
+        return pd.concat([places, values], axis="columns")
 
     def _view(self) -> Table:
         return replace(self._table, frame=self._frame)
@@ -134,7 +142,7 @@ class _Inspection:
         for rule, places in self._broken(*sanity.profile_rules(loans, roles)):
             for place in places:
                 about_one = replace(rule, column=roles.predictors[place], cause=f"it {rule.cause}")
-                self.findings.append(about_one.finding(self._table, np.arange(0)))
+                self.findings.append(replace(about_one.finding(self._table, np.arange(0)), suspect=about_one.column))
 
     def _run(self, rules: Iterable[Rule]) -> None:
         self._act(self._broken(rules, self._frame))

@@ -23,16 +23,18 @@ def approval_jobs(study: Study) -> list[dg.JobDefinition]:
     name = identifier(study.name)
 
     @dg.op(name=f"record_approval_{name}")
-    def approve(config: Approval) -> None:
+    def approve(context: dg.OpExecutionContext, config: Approval) -> None:
         with store_errors():
             approval.approve(Store(study), config.version, config.by, config.reason, config.waive)
+        context.log.info("Version %d is approved by %s.", config.version, config.by)
 
     @dg.op(name=f"move_champion_{name}")
-    def promote(config: Promotion) -> None:
-        from creditglm.expectations.validation import current_loans
+    def promote(context: dg.OpExecutionContext, config: Promotion) -> None:
+        from creditglm.expectations.rereading import current_loans
 
         with store_errors():
             approval.promote(Store(study), config.version, config.by, lambda: current_loans(study))
+        context.log.info("Version %d is the champion.", config.version)
 
     return [
         _job(f"approve_{name}", approve, Approval, f"Approve a version of {study.name}."),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from creditglm.assets.common import identifier, training_job_name
+from creditglm.assets.common import identifier, monitoring_job_name, training_job_name
 from creditglm.assets.comparison import comparison_asset
 from creditglm.assets.encoding import encoding_asset
 from creditglm.assets.evaluation import evaluation_asset
@@ -20,9 +20,10 @@ from creditglm.cluster.connection import scheduler_address
 from creditglm.errors import CreditGLMError, StudyError
 from creditglm.pipelines.approval_jobs import approval_jobs
 from creditglm.pipelines.dask_steps import cluster_executor
+from creditglm.pipelines.failures import failure_sensors
 from creditglm.pipelines.liveness import liveness
 from creditglm.pipelines.memory import run_memory
-from creditglm.pipelines.triggers import alert_sensor, data_sensors, failure_notice, schedule
+from creditglm.pipelines.triggers import alert_sensor, data_sensors, schedule
 from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
 from creditglm.training.roles import check_formulas
@@ -66,13 +67,11 @@ def study_definitions(study: Study) -> dg.Definitions:
     ]
     description = f"Train {study.name}, and register the winner as its challenger."
     executor = cluster_executor(study) if scheduler_address() else None
-    job = dg.define_asset_job(
-        training_job_name(study), assets, description=description, executor_def=executor, hooks={failure_notice(study)}
-    )
+    job = dg.define_asset_job(training_job_name(study), assets, description=description, executor_def=executor)
     training = dg.Definitions(
         assets,
         schedules=[schedule(study, "retrain", study.schedule, job.name)] if study.schedule else [],
-        sensors=data_sensors(study, job.name),
+        sensors=[*data_sensors(study, job.name), *failure_sensors(study)],
         jobs=[job, *approval_jobs(study)],
     )
     return dg.Definitions.merge(training, _monitoring_definitions(study))
@@ -83,9 +82,7 @@ def _monitoring_definitions(study: Study) -> dg.Definitions:
         return dg.Definitions()
     asset = monitoring_asset(study, study.monitoring.data)
     description = f"Hold new rows against the champion of {study.name}."
-    job = dg.define_asset_job(
-        f"monitor_{identifier(study.name)}", [asset], description=description, hooks={failure_notice(study)}
-    )
+    job = dg.define_asset_job(monitoring_job_name(study), [asset], description=description)
     return dg.Definitions(
         [asset],
         schedules=[schedule(study, "watch", study.monitoring.schedule, job.name)],

@@ -10,9 +10,11 @@ from creditglm.cluster.connection import scheduler_address
 from creditglm.cluster.values import RunFolder
 from creditglm.pipelines.dask_steps import RESULT
 from creditglm.pipelines.definitions import build_definitions
+from creditglm.pipelines.failures import error_in
 from creditglm.pipelines.instance import dagster_home
 from creditglm.progress import showing_progress
 from creditglm.registry.completion import RunResult
+from creditglm.registry.webhook import notifying_of_failure
 from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
 from creditglm.tracking.store import store_errors
@@ -30,6 +32,7 @@ def run(study: str | Path | Study, by: str | None = None, resume: bool = False) 
     job, tags = training_job(study), {BY_TAG: (by or "").strip() or system_user()}
     with (
         showing_progress(),
+        notifying_of_failure(study, "A training run"),
         store_errors("Dagster's storage", "DAGSTER_HOME"),
         dg.DagsterInstance.from_config(str(dagster_home(Workspace.beside(study.file)))) as instance,
     ):
@@ -37,7 +40,7 @@ def run(study: str | Path | Study, by: str | None = None, resume: bool = False) 
             return _run_on_cluster(study, instance, tags, resume)
         if resume:
             raise errors.StudyError("Only a run on a cluster keeps values to resume from. Run it anew.")
-        result = job.execute_in_process(_QUIET, instance, raise_on_error=False, tags=tags)  # or no hook would run
+        result = job.execute_in_process(_QUIET, instance, raise_on_error=False, tags=tags)
         _raise_failure(result)
         return result.output_for_node(key(study, RESULT).to_python_identifier())
 
@@ -63,20 +66,5 @@ def _run_on_cluster(study: Study, instance: dg.DagsterInstance, tags: dict[str, 
 
 
 def _raise_failure(result: dg.ExecuteInProcessResult | dg.JobExecutionResult) -> None:
-    """Dagster keeps errors as text. A refusal of ours becomes that refusal again."""
-    if result.success:
-        return
-    failures = [getattr(event.event_specific_data, "error", None) for event in result.all_events]
-    causes = []
-    for failure in failures:
-        while failure:
-            causes.append(failure)
-            failure = failure.cause
-    for cause in causes:
-        if cause.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
-            raise KeyboardInterrupt
-        if cause.cls_name != errors.MissingValueError.__name__ and (
-            kind := getattr(errors, cause.cls_name or "", None)
-        ):
-            raise kind(cause.message.partition(": ")[2].strip())
-    raise RuntimeError(f"The run failed.\n{causes[0].to_string() if causes else ''}")
+    if not result.success:
+        raise error_in(result.all_events)

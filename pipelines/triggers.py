@@ -1,10 +1,9 @@
-"""What starts a retraining run, and what reports one that failed."""
+"""What starts a retraining run."""
 
 import dagster as dg
 
 from creditglm.assets.common import BY_TAG, identifier, key
-from creditglm.errors import CreditGLMError, MissingValueError, StudyError
-from creditglm.registry.webhook import notify
+from creditglm.errors import CreditGLMError, StudyError
 from creditglm.study.schema import Study
 from creditglm.training.loading import file_signature
 
@@ -40,7 +39,7 @@ def alert_sensor(study: Study, job_name: str) -> dg.SensorDefinition:
         """Retrain after a monitoring alert, once for each batch."""
         assert event.asset_materialization is not None
         found = event.asset_materialization.metadata
-        if not found["alerts"].value:
+        if "alerts" not in found or not found["alerts"].value:  # one reported by hand has no metadata
             return dg.SkipReason("No alerts.")
         return dg.RunRequest(run_key=f"{found['version'].value}-{found['batch'].value}", tags={BY_TAG: "the monitor"})
 
@@ -74,17 +73,7 @@ def data_sensors(study: Study, job_name: str) -> list[dg.SensorDefinition]:
     return [new_data]
 
 
-def failure_notice(study: Study) -> dg.HookDefinition:
-    @dg.failure_hook(name=f"notify_{identifier(study.name)}")
-    def on_failure(context: dg.HookContext) -> None:
-        # The error itself stays in Dagster, where only those who may see it can.
-        if not isinstance(context.op_exception, MissingValueError):  # which only follows from another failure
-            notify(study, "run_failed", f"Dagster run {context.run_id} failed at {context.step_key}.")
-
-    return on_failure
-
-
 def _last_read(instance: dg.DagsterInstance, study: Study) -> object:
     event = instance.get_latest_materialization_event(key(study, "raw_data"))
     made = event.asset_materialization if event else None
-    return made.metadata["file_signature"].value if made else None
+    return made.metadata["file_signature"].value if made and "file_signature" in made.metadata else None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from creditglm.errors import CreditGLMError
 from creditglm.pipelines.instance import dagster_home
+from creditglm.pipelines.reloading import Reloader
 from creditglm.servers import Server, run_servers
 from creditglm.study.loading import load_study
 from creditglm.tracking.store import Store, store_errors
@@ -18,8 +19,8 @@ def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> No
     """Dagster's state is in the first study's workspace. Each MLflow store gets a server, on rising ports."""
     stores = _stores(study_files)
     workspace = stores[0].workspace
-    folder = workspace.folder("ui")
-    servers = [_dagster(study_files, dagster_home(workspace), dagster_port, folder)]
+    folder, locations = workspace.folder("ui"), _locations(study_files)
+    servers = [_dagster(locations, dagster_home(workspace), dagster_port, folder)]
     with store_errors():
         local = {store.uri: store for store in stores if not store.is_server}
         for port, store in enumerate(local.values(), start=mlflow_port):
@@ -28,17 +29,18 @@ def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> No
             )
     if not local:
         log.info("MLflow is the server in MLFLOW_TRACKING_URI.")
-    run_servers(servers)
+    log.info("The servers' logs are in %s", folder)
+    run_servers(servers, Reloader(locations, dagster_port))
 
 
-def _dagster(study_files: list[Path], home: Path, port: int, folder: Path) -> Server:
+def _dagster(locations: dict[str, Path], home: Path, port: int, folder: Path) -> Server:
     return Server(
         "Dagster",
-        ["dagster", "dev", "--workspace", str(_workspace_file(study_files, folder))],
+        ["dagster", "dev", "--log-level", "warning", "--workspace", str(_workspace_file(locations, folder))],
         port,
         health_path="/server_info",
         log_file=folder / "dagster.log",
-        environment={"DAGSTER_HOME": str(home)},
+        environment={"DAGSTER_HOME": str(home), "NO_COLOR": "1"},
     )
 
 
@@ -70,19 +72,23 @@ def _stores(study_files: list[Path]) -> list[Store]:
     if not stores:
         raise errors[0]
     for broken in errors:
-        log.warning("%s\nThe other studies go on. Once it is mended, reload it in Dagster.", broken)
+        log.warning("%s\nThe other studies go on, and this one joins them once it is mended.", broken)
     return stores
 
 
-def _workspace_file(study_files: list[Path], folder: Path) -> Path:
+def _locations(study_files: list[Path]) -> dict[str, Path]:
     """A code location for each study, so that a broken one shows its error and harms no other."""
-    locations: dict[str, dict[str, str]] = {}
+    locations: dict[str, Path] = {}
     for path in dict.fromkeys(path.absolute() for path in study_files):
         name = f"{path.parent.name}-{path.stem}"
-        name += f"-{len(locations)}" if name in locations else ""
-        module = folder / f"location_{len(locations)}.py"
-        module.write_text(_LOCATION.format(path=str(path)))
-        locations[name] = {"relative_path": module.name, "location_name": name}
-    file = folder / "workspace.yaml"
-    file.write_text(json.dumps({"load_from": [{"python_file": location} for location in locations.values()]}))
+        locations[f"{name}-{len(locations)}" if name in locations else name] = path
+    return locations
+
+
+def _workspace_file(locations: dict[str, Path], folder: Path) -> Path:
+    entries = []
+    for place, (name, path) in enumerate(locations.items()):
+        (module := folder / f"location_{place}.py").write_text(_LOCATION.format(path=str(path)))
+        entries.append({"python_file": {"relative_path": module.name, "location_name": name}})
+    (file := folder / "workspace.yaml").write_text(json.dumps({"load_from": entries}))
     return file

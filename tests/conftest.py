@@ -1,4 +1,7 @@
+import json
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -41,3 +44,21 @@ def live(trained):
     """The same, with version 1 as the champion."""
     make_champion(trained)
     return trained
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    """The notices that reach the URL in HOOK. The first is refused, which must fail nothing."""
+    heard = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            heard.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200 if len(heard) > 1 else 500)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HOOK", f"http://127.0.0.1:{server.server_port}/secret-token")
+        yield heard
+        server.shutdown()

@@ -75,6 +75,10 @@ def write_study(folder, loans=None, **keys):
     return path
 
 
+def edit(study, **keys):
+    study.write_text(json.dumps(json.loads(study.read_text()) | keys))
+
+
 def cli(*arguments, code=0):
     """Run the command line in this process. Returns standard output, and then any refusal."""
     output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,7 +31,8 @@ class Server:
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-def run_servers(servers: list[Server]) -> None:
+def run_servers(servers: list[Server], look_around: Callable[[], None] = lambda: None) -> None:
+    """`look_around` is called a few times a second, once all of them answer."""
     for server in servers:
         _refuse_busy_port(server)
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -50,6 +51,8 @@ def run_servers(servers: list[Server]) -> None:
                 print(f"{server.name}: http://{server.host}:{server.port}{server.page}", flush=True)
                 if not waiting:
                     log.info("Press Ctrl-C to stop.")
+            if not waiting:
+                look_around()
             time.sleep(0.3)
 
 
@@ -57,6 +60,8 @@ def run_servers(servers: list[Server]) -> None:
 def _running(server: Server) -> Iterator[subprocess.Popen[bytes]]:
     # These servers start helpers by name, and the environment may not be activated.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    if server.log_file.exists():  # a restart after a fault must not wipe out its traces
+        server.log_file.replace(server.log_file.with_suffix(".previous.log"))
     with server.log_file.open("wb") as output:
         process = subprocess.Popen(
             [sys.executable, "-m", *server.command, "--host", server.host, "--port", str(server.port)],

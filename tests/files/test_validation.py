@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from creditglm.study.loading import load_study
-from support import book, cli, data_file, write_study
+from support import book, cli, write_study
 
 
 def check(folder, loans, code=0, **keys):
@@ -135,34 +134,16 @@ def test_a_wrong_study_gets_one_message(tmp_path, keys, message):
     assert message in check(tmp_path, book(), code=1, **keys)
 
 
-def test_init_drafts_a_study_that_passes_unedited(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    book().rename(columns={"rate": "Rate (%)"}).assign(
-        LoanID=range(1000, 1600),
-        opened=pd.date_range("2022-01-01", periods=600),
-        gender=np.resize(["f", "m"], 600),
-        branch_code=np.resize([11, 12, 13], 600),
-        remark=[f"called on day {n}" for n in range(600)],
-    ).to_csv("My Loans.csv", sep=";", decimal=",", index=False)
-    cli("init", "My Loans.csv", "--target", "Default", "--event", "1")
-    study = load_study("study.yaml")
-    assert (study.id, study.date, study.prohibited, study.categorical) == (
-        "LoanID",
-        "opened",
-        ("gender",),
-        ("branch_code",),
-    )
-    assert study.formulas["full"].formula == "default ~ age + income + `Rate (%)` + grade + home + branch_code"
-    assert "600 used" in cli("check", "study.yaml")
-    assert "exists already" in cli("init", "My Loans.csv", "--target", "default", "--event", "1", code=1)
+def test_what_a_run_would_show_only_at_its_end(tmp_path):
+    loans = book().rename(columns={"home": "gender", "income": "total_pymnt"})
+    text = check(tmp_path, loans, formulas={"all": "default ~ ."}, gates={"signs": {"rat": "+", "gradeB": "+"}})
+    for expected in ('"gender": it is named like a protected', '"total_pymnt": it is named like', 'names "rat"'):
+        assert expected in text
+    assert "gradeB" not in text
+    assert "every formula uses a prohibited column: rate" in check(tmp_path, loans, code=1, prohibited=["rate"])
 
 
-def test_a_real_messy_file_goes_from_init_to_a_leaderboard(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    cli("init", data_file("consumer_loans_raw.csv"), "--target", "loan_status", "--event", "1")
-    text = cli("check", "study.yaml")
-    assert '"person_age": 5 of 32,581 rows are above 100 (lines 83, 185, 577, 749, 32299)' in text
-    assert '"person_emp_length": 2 of 32,581 rows are above 70 (lines 2, 212)' in text
-    result = json.loads(cli("run", "study.yaml", "--json"))
-    assert result["variants"][0]["metrics"]["test_auc"] > 0.85
-    assert result["counts"]["rows_quarantined"] == 5
+def test_one_of_several_files_without_rows_is_noticed(tmp_path):
+    book().to_csv(tmp_path / "w1.csv", index=False)
+    book()[:0].to_csv(tmp_path / "w2.csv", index=False)
+    assert "there are no rows in w2.csv" in cli("check", write_study(tmp_path, data="w*.csv"))

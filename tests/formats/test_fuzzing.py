@@ -10,11 +10,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import duckdb
+import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
 import creditglm
 from creditglm.formula.functions import FUNCTIONS
+from creditglm.sql.query import model_sql
 from creditglm.study.loading import load_study
 from creditglm.training.roles import check_formulas
 from support import DATA, book
@@ -39,6 +42,7 @@ ATOMS = [
     "`",
     "default",
 ]
+MODERATE_ATOMS = [atom for atom in ATOMS if atom not in ("1e308", "Inf")]
 KEYWORDS = ["df", "knots", "degree", "ref", "edges", "special", "labels", "levels", "base", "x", "min_share", "center"]
 JUNK = [
     None,
@@ -63,12 +67,12 @@ JUNK = [
 ]
 
 
-def expression(rng, depth):
+def expression(rng, depth, atoms=ATOMS):
     if depth == 0 or rng.random() < 0.25:
-        return rng.choice(ATOMS[:4] if rng.random() < 0.6 else ATOMS)
+        return rng.choice(atoms[:4] if rng.random() < 0.6 else atoms)
     parts = [
-        expression(rng, depth - 1),
-        *(expression(rng, rng.randrange(depth)) for _ in range(rng.choice([0, 0, 1, 2]))),
+        expression(rng, depth - 1, atoms),
+        *(expression(rng, rng.randrange(depth), atoms) for _ in range(rng.choice([0, 0, 1, 2]))),
     ]
     name = rng.choice([*FUNCTIONS, ":", "+", "*"])
     if not name[0].isalpha():
@@ -101,6 +105,14 @@ def formulas(rng, _):
     creditglm.Model.from_json(model.to_json(), "it").score(LOANS[:3], 0.3)
 
 
+def queries(rng, _):
+    """And a query that is exported gives Python's answer."""
+    print(text := f"default ~ {expression(rng, 3, MODERATE_ATOMS)}", flush=True)
+    model = creditglm.glm(text, LOANS)
+    found = DATABASE.sql(model_sql(model, id_column="n")).df().sort_values("n")
+    np.testing.assert_allclose(found["probability"].astype(float), model.score(APPLICANTS)["probability"], atol=1e-7)
+
+
 def studies(rng, path):
     text = json.dumps(damaged(STUDY, rng))
     if rng.random() < 0.3:
@@ -120,11 +132,14 @@ def models(rng, path):
 
 
 LOANS = book(80).assign(age=lambda frame: frame["age"].mask(frame.index % 9 == 0))
+APPLICANTS = book(60, seed=3).assign(n=range(60), age=lambda frame: frame["age"].mask(frame.index % 7 == 0))
+APPLICANTS.loc[3:6, ["grade", "rate", "home"]] = [["Z", 5, "own"], ["A", 0, "own"], ["A", -2, "own"], ["A", 5, None]]
+DATABASE = duckdb.connect(config={"threads": 1}).register("applicants", APPLICANTS)
 STUDY = YAML(typ="safe").load((STORED / "study.yaml").read_text())
 MODEL = json.loads((STORED / "model.json").read_text())
 
 
-@pytest.mark.parametrize("reader", ["formulas", "studies", "models"])
+@pytest.mark.parametrize("reader", ["formulas", "queries", "studies", "models"])
 def test_fuzzing(reader, tmp_path):
     command = [sys.executable, "-W", "ignore", __file__, reader, tmp_path / "input"]
     environment = os.environ | {"PYTHONPATH": str(DATA.parent)}

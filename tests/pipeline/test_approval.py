@@ -1,21 +1,13 @@
 """Only a version that passed its gates and that a person approved becomes the champion."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import pandas as pd
 import pytest
 
 import creditglm
 from creditglm.pipelines import build_definitions
-from support import book, cli, history, make_champion, store_of, write_study
+from support import book, cli, edit, history, make_champion, store_of, write_study
 
 WHY = ("--by", "validator", "--reason", "reviewed")
-
-
-def edit(study, **keys):
-    study.write_text(json.dumps(json.loads(study.read_text()) | keys))
 
 
 def test_the_way_to_champion_and_back_is_on_record(trained):
@@ -126,21 +118,11 @@ def test_approve_and_promote_are_dagster_jobs(trained):
     assert history(trained)["champion"] == 1
 
 
-def test_the_webhook_hears_of_a_challenger_and_of_a_failure(tmp_path, monkeypatch):
-    heard = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            heard.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["event"])
-            self.send_response(200 if len(heard) > 1 else 500)  # a refusal must not fail the run
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HOOK", f"http://127.0.0.1:{server.server_port}/secret-token")
-        study = write_study(tmp_path, webhook_env="HOOK")
-        cli("run", study)
-        pd.read_csv(tmp_path / "loans.csv").assign(default=0).to_csv(tmp_path / "loans.csv", index=False)
-        cli("run", study, code=1)
-        server.shutdown()
-    assert heard == ["challenger_waiting", "run_failed"]
+def test_the_webhook_hears_of_a_challenger_and_of_each_failure(tmp_path, webhook):
+    study = write_study(tmp_path, webhook_env="HOOK")
+    cli("run", study)
+    pd.read_csv(tmp_path / "loans.csv").assign(default=0).to_csv(tmp_path / "loans.csv", index=False)
+    cli("run", study, code=1)
+    cli("monitor", study, "new.csv", code=1)
+    assert [notice["event"] for notice in webhook] == ["challenger_waiting", "run_failed", "run_failed"]
+    assert 'no row is "1"' in webhook[1]["text"]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import creditglm
+from creditglm.report.wording import natural_step
 from support import book, cli, write_study
 
 HOSTILE = "<script>alert(1)</script>$x^$"
@@ -36,6 +37,15 @@ def test_it_opens_with_the_verdict_and_has_every_section(page):
         *("Calibration", "Stability", "Periods and segments", "Outcomes by prohibited column", "To reproduce this run"),
     ]
     assert "Profit is" in page
+    assert "a blank would take the median" in page
+
+
+@pytest.mark.parametrize(
+    ("values", "step"),
+    [([0] * 95 + [1] * 5, 1), ([0, 1] * 50, 1), ([360] * 90 + [180] * 9 + [999_999], 100), (np.arange(100) / 300, 0.1)],
+)
+def test_a_reading_takes_a_step_that_the_column_can_take(values, step):
+    assert natural_step(np.array(values, dtype=float)) == step
 
 
 def test_it_loads_nothing_and_keeps_users_text_as_text(page):

@@ -13,15 +13,19 @@ import requests
 
 import creditglm
 from services import CREDITGLM, browser_page, free_port, running, stop, wait_for
-from support import ROOT, book, history
+from support import ROOT, book, edit, history
 
 pytestmark = pytest.mark.processes
-BARE = os.environ | {"PATH": "/usr/bin:/bin"}  # as if the environment were not activated
+
+
+def bare():
+    """As if the environment were not activated."""
+    return os.environ | {"PATH": "/usr/bin:/bin"}
 
 
 def ui(*studies):
     ports = ["--dagster-port", free_port(), "--mlflow-port", free_port()]
-    return running([*CREDITGLM, "ui", *studies, *ports], stdout=subprocess.PIPE, text=True, env=BARE)
+    return running([*CREDITGLM, "ui", *studies, *ports], stdout=subprocess.PIPE, text=True, env=bare())
 
 
 def successes(study):
@@ -31,7 +35,7 @@ def successes(study):
 
 
 def test_the_schedule_and_the_sensor_bring_a_challenger_and_the_champion_stays(live):
-    live.write_text(json.dumps(json.loads(live.read_text()) | {"schedule": "* * * * *"}))
+    edit(live, schedule="* * * * *")
     (broken := live.with_name("broken.yaml")).write_text("name: [")
     with ui(live, broken) as process:
         assert [process.stdout.readline().split()[0] for _ in range(2)] == ["Dagster:", "MLflow:"]
@@ -44,11 +48,24 @@ def test_the_schedule_and_the_sensor_bring_a_challenger_and_the_champion_stays(l
         assert process.returncode == 0
         assert not [one for one in family if one.is_running() and one.status() != psutil.STATUS_ZOMBIE]
 
-    live.write_text(json.dumps(json.loads(live.read_text()) | {"schedule": None}))
+    edit(live, schedule=None)
     book(3500).assign(loan_id=[f"L{n:05d}" for n in range(3500)]).to_csv(live.with_name("loans.csv"), index=False)
     with ui(live):
         wait_for(lambda: "the sensor" in successes(live), 240, pause=2)
     assert [version["status"] for version in history(live)["versions"]] == ["champion", "awaiting approval"]
+
+
+def test_an_edit_is_taken_up_and_a_run_that_cannot_even_load_is_reported(live, webhook):
+    edit(live, webhook_env="HOOK")
+    with ui(live) as process:
+        assert [process.stdout.readline().split()[0] for _ in range(2)] == ["Dagster:", "MLflow:"]
+        edit(live, schedule="* * * * *", formulas={"new": "default ~ rate + income"})
+        wait_for(lambda: webhook, 240)
+        assert "Version 2 (new-logit) awaits approval" in webhook[0]["text"]
+        edit(live, link="logit")
+        wait_for(lambda: len(webhook) > 1, 240)
+    assert webhook[1]["event"] == "run_failed"
+    assert 'unknown key "link"' in webhook[1]["text"]
 
 
 def test_in_a_browser(live):
@@ -80,7 +97,7 @@ def test_rest_gives_pythons_numbers_with_blanks_and_integers(live):
         {"rate": 5, "age": 30, "grade": "Z"},
     ]
     expected, port = creditglm.load(live).score(pd.DataFrame(applicants)), free_port()
-    with running([*CREDITGLM, "serve", live, "--port", port], stdout=subprocess.PIPE, text=True, env=BARE) as process:
+    with running([*CREDITGLM, "serve", live, "--port", port], stdout=subprocess.PIPE, text=True, env=bare()) as process:
         url = process.stdout.readline().split()[1]
         answers = [
             requests.post(url, json={"dataframe_records": rows}).json()["predictions"]

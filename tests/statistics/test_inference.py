@@ -83,6 +83,36 @@ def test_penalised_fits_equal_scikit_learn_and_show_no_p_values(penalty, share):
     assert model.coefficient_table()["p_value"].isna().all()
 
 
+@pytest.mark.parametrize("seed", range(9))
+def test_no_penalised_objective_is_above_scikit_learns(seed):
+    rng, loans = np.random.default_rng(seed), book(300, seed)
+    (penalty, share), intercept = [("l2", 0), ("l1", 1), ("elasticnet", 0.5)][seed % 3], seed < 6
+    strength, weights = 10 ** rng.uniform(-2, 1), rng.uniform(0.5, 2, 300)
+    loans[["rate", "age"]] = StandardScaler().fit_transform(loans[["rate", "age"]])
+    features = pd.get_dummies(loans[["rate", "age", "grade", "home"]], dtype=float).to_numpy()
+    oracle = LogisticRegression(
+        C=strength, l1_ratio=share, solver="saga", fit_intercept=intercept, tol=1e-9, max_iter=20_000
+    )
+    oracle.fit(features, loans["default"], weights)
+    formula = f"default ~ {int(intercept)} + rate + age + grade + home"
+    ours = glm(formula, loans, weights=weights, penalty=penalty, C=strength, standardize=False).params.to_numpy()
+
+    def objective(constant, effects):
+        losses = np.logaddexp(0, (constant + features @ effects) * (1 - 2 * loans["default"]))
+        return strength * weights @ losses + share * np.abs(effects).sum() + (1 - share) / 2 * effects @ effects
+
+    expected = objective(oracle.intercept_[0], oracle.coef_[0])
+    assert expected - 1e-4 < objective(ours[0] * intercept, ours[intercept:]) <= expected + 1e-9
+
+
+def test_a_stored_model_says_what_needs_the_rows():
+    fitted = glm("default ~ rate + age", book())
+    stored = Model.from_json(fitted.to_json(), "it")
+    pd.testing.assert_frame_equal(stored.vif(), fitted.vif())
+    with pytest.raises(AttributeError, match="needs the training rows"):
+        stored.term_tests()
+
+
 @parametrize_with_checks([GLMClassifier()])
 @pytest.mark.filterwarnings("ignore::creditglm.SeparationWarning")
 def test_scikit_learns_estimator_checks(estimator, check):

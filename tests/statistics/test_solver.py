@@ -119,3 +119,14 @@ def test_separation_is_found_exactly_where_a_linear_program_finds_it(seed):
 def test_quantiles_equal_numpy(rows):
     values, shares = np.random.default_rng(rows).normal(size=rows).round(1), [0, 0.25, 0.5, 0.75, 1]
     np.testing.assert_allclose(quantiles(values, shares), np.quantile(values, shares), atol=1e-15)
+
+
+@pytest.mark.parametrize("link", LINKS[:3])
+@pytest.mark.parametrize("seed", range(4))
+def test_many_rare_levels_and_few_events_still_give_a_fit(seed, link):
+    rng = np.random.default_rng(seed)
+    loans = pd.DataFrame(rng.lognormal(0, 1.5, (1500, 12)) * (rng.random((1500, 12)) < 0.3)).add_prefix("x")
+    loans = loans.assign(a=rng.zipf(1.5, 1500) % 30, b=rng.zipf(1.5, 1500) % 20, y=rng.random(1500) < 0.015)
+    with pytest.warns(SeparationWarning):
+        model = glm("y ~ .", loans, link=link, categorical=["a", "b"])
+    assert 0.015 / 2 < model.fitted_values.mean() < 0.015 * 4

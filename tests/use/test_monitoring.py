@@ -8,7 +8,7 @@ from creditglm.pipelines import build_definitions
 from creditglm.registry.versions import current_champion
 from creditglm.study.data import Source
 from creditglm.training.monitoring import observe
-from support import book, cli, history, store_of
+from support import book, cli, edit, history, store_of
 
 
 def batch(rows, seed):
@@ -56,7 +56,8 @@ def test_outcomes_show_lost_ranking_and_rising_defaults(alerts_of):
 def test_the_command_exits_1_on_an_alert_and_logs_a_series(live):
     loans, path = batch(500, 0).drop(columns="default"), live.with_name("new.csv")
     loans.to_csv(path, index=False)
-    assert "No alerts." in cli("monitor", live, path)
+    assert 'not judged: there is no column "default".\n\nNo alerts.' in cli("monitor", live, path)
+    assert "Has the feed stopped?" in cli("monitor", live, path)
     loans.assign(rate=loans["rate"] * 100).to_csv(path, index=False)
     assert json.loads(cli("monitor", live, path, "--json", code=1))["alerts"][0].startswith("rate: PSI is")
 
@@ -66,6 +67,13 @@ def test_the_command_exits_1_on_an_alert_and_logs_a_series(live):
     assert [(point.step, point.value > 0.1) for point in series] == [(1, False), (2, True)]
 
 
+def test_a_script_can_tell_a_refusal_and_a_thin_batch(live):
+    batch(5, 0).to_csv(path := live.with_name("new.csv"), index=False)
+    assert json.loads(cli("monitor", live, path, "--json"))["notes"][0].startswith("Only 5 rows")
+    printed, _ = json.JSONDecoder().raw_decode(cli("monitor", live, "absent.csv", "--json", code=1))
+    assert printed["error"].startswith("There is no file")
+
+
 def test_training_rows_do_not_count_as_outcomes(live):
     found = json.loads(cli("monitor", live, live.with_name("loans.csv"), "--json"))
     assert (found["rows"], round(found["rows_with_outcomes"], -2)) == (3000, 900)
@@ -73,7 +81,7 @@ def test_training_rows_do_not_count_as_outcomes(live):
 
 def test_an_alert_fails_the_check_and_starts_a_run_that_promotes_nothing(live):
     keys = {"monitoring": {"data": "new.csv", "retrain": True}, "split": {"seed": 5}}
-    live.write_text(json.dumps(json.loads(live.read_text()) | keys))
+    edit(live, **keys)
     batch(500, 0).assign(rate=30).to_csv(live.with_name("new.csv"), index=False)
     definitions, instance = build_definitions([live]), dg.DagsterInstance.ephemeral()
     [check] = (

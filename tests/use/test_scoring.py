@@ -44,6 +44,7 @@ def test_the_cli_python_and_pyfunc_agree(live):
         model.score(APPLICANTS),
         mlflow.pyfunc.load_model(source).predict(APPLICANTS.astype({"grade": "category"})),
     ):
+        assert written["filled"].isna().all()  # training had blank ages
         for column in scores:
             assert scores[column].dropna().tolist() == pytest.approx(
                 written[column]
@@ -78,6 +79,24 @@ def test_a_failure_midway_leaves_the_old_output(live, monkeypatch):
         file.write("1,2\n")
     assert "line 602" in cli("score", live, live.with_name("new.csv"), "-o", output, code=1)
     assert (output.read_bytes(), set(live.parent.iterdir())) == (before, files)
+
+
+def test_a_blank_that_training_never_had_is_named(live):
+    applicants = pd.DataFrame({"rate": [None, None, 5], "age": 30, "grade": ["A", "Z", "A"]})
+    assert pd.read_csv(score(live, applicants)[1])["filled"].fillna("").tolist() == ["rate", "", ""]
+    model = creditglm.glm("default ~ rate + age + income", book())
+    blanks = pd.DataFrame({"rate": [None, 1, None, 1], "age": [None, None, 1, 1], "income": 1})
+    assert model.score(blanks)["filled"].fillna("").tolist() == ["rate, age", "age", "rate", ""]
+
+
+def test_too_many_unscored_rows_can_be_refused(live):
+    _, output = score(live, APPLICANTS)
+    arguments = ("score", live, live.with_name("new.csv"), "-o", other := live.with_name("other.csv"), "--max-unscored")
+    assert "2 of 4 rows cannot be scored" in cli(*arguments, 0.4, code=1)
+    assert not other.exists()
+    cli(*arguments, 0.5)
+    assert other.read_bytes() == output.read_bytes()
+    assert "is the data itself" in cli("score", live, live.with_name("n*.csv"), "-o", live.with_name("new.csv"), code=1)
 
 
 def test_a_file_without_rows_or_without_a_column(live):

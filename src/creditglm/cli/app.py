@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 _COMMANDS = {
     "Train": [training.demo, training.init, training.check, training.run, training.ui],
-    "Inspect": [inspection.compare, inspection.show, inspection.report],
+    "Inspect": [inspection.compare, inspection.show, inspection.report, inspection.rows],
     "Approve": [
         approval.register,
         approval.approve,

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from creditglm.cli.common import AsJson, By, StudyFile, command, opened_store, print_json
+from creditglm.cli.common import AsJson, By, StudyFile, command, opened_evidence, opened_store, print_json, reread
+from creditglm.errors import CreditGLMError
 from creditglm.workspace import system_user
 
 if TYPE_CHECKING:
@@ -19,14 +20,19 @@ Reason = Annotated[str, typer.Option(help="Why, for the record.")]
 
 def register(study_file: StudyFile, variant: str, by: By = None) -> None:
     """Register another variant of the latest run as the challenger, in place of the winner."""
-    with opened_store(study_file) as store:
-        from creditglm.registry import versions
+    with opened_evidence(study_file, None) as latest:
+        from creditglm.registry import evidence, registration
 
-        run = store.latest_training_run()
-        version, _ = versions.register(store, run, store.variant_run(run, variant), by or system_user())
-    print(f"{variant} is version {version.number} of {store.study.name}.")
-    for gate in version.gates.values():
-        print(f"  {gate.name} {gate.verdict}: {gate.figure}")
+        store = latest.store
+        version, _ = registration.register(store, latest.training, latest.variant(variant), by or system_user())
+        print(f"{variant} is version {version.number} of {store.study.name}.")
+        for gate in version.gates.values():
+            print(f"  {gate.line}", flush=True)
+        try:
+            evidence.kept_report(store, version, reread)  # now, while the data is still there
+        except CreditGLMError as error:
+            log.warning("%s", error)
+    print(f"Next: {command('report', study_file, '--version', version.number, '-o', 'report.html')}")
 
 
 def approve(
@@ -40,8 +46,8 @@ def approve(
     with opened_store(study_file) as store:
         from creditglm.registry import approval
 
-        approval.approve(store, version, by, reason, waive or ())
-    print(f"Version {version} is approved. Next: {command('promote', study_file, version)}")
+        variant = approval.approve(store, version, by, reason, waive or ()).origin.variant
+    print(f"Version {version} is approved: {variant}. Next: {command('promote', study_file, version)}")
 
 
 def reject(study_file: StudyFile, version: Version, by: Name, reason: Reason) -> None:
@@ -58,9 +64,9 @@ def promote(study_file: StudyFile, version: Version, by: By = None) -> None:
 
     def current_loans() -> "Loans":
         log.info("The champion has changed since version %d was trained; comparing the two again", version)
-        from creditglm.expectations import validation
+        from creditglm.expectations import rereading
 
-        return validation.current_loans(store.study)
+        return rereading.current_loans(store.study)
 
     with opened_store(study_file) as store:
         from creditglm.registry import approval

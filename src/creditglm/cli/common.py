@@ -1,7 +1,7 @@
 """Arguments and steps that several commands share."""
 
 import json
-import os
+import logging
 import shlex
 import shutil
 import sys
@@ -12,13 +12,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from creditglm.tracking.store import Store
+from creditglm.errors import CreditGLMError
 
+if TYPE_CHECKING:
+    from creditglm.registry.evidence import Evidence
+    from creditglm.study.schema import Study
+    from creditglm.tracking.store import Store
+    from creditglm.training.revisiting import Revisit
+
+log = logging.getLogger(__name__)
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.", show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 By = Annotated[str | None, typer.Option(help="Your name, for the record. The system user by default.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.", show_default=False)]
+Quiet = Annotated[
+    bool,
+    typer.Option(
+        "--quiet",
+        "-q",
+        help="Show no progress, only notes and errors.",
+        callback=lambda quiet: logging.getLogger("creditglm").setLevel(logging.WARNING) if quiet else None,
+    ),
+]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")]
 
 
@@ -34,14 +49,47 @@ def opened_store(study_file: Path) -> Iterator["Store"]:
         yield Store(study)
 
 
+@contextmanager
+def opened_evidence(study_file: Path, version: int | None) -> Iterator["Evidence"]:
+    with opened_store(study_file) as store:
+        from creditglm.registry.evidence import Evidence
+
+        note_a_changed_study(evidence := Evidence.of(store, version))
+        yield evidence
+
+
+def note_a_changed_study(evidence: "Evidence") -> None:
+    if evidence.version is None and evidence.study_has_changed:
+        study = evidence.store.study
+        log.warning("The latest run of %s was made with other settings than %s has now.", study.name, study.file.name)
+
+
+def reread(then: "Study", now: "Study", fingerprint: str) -> "Revisit":
+    from creditglm.expectations.rereading import rows_as_before  # seconds to import, and seldom needed
+
+    return rows_as_before(then, now, fingerprint)
+
+
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=1, allow_nan=False))
+
+
+@contextmanager
+def refusing_in_json(as_json: bool) -> Iterator[None]:
+    """So that a script can tell a refusal from a result that also exits with 1."""
+    try:
+        yield
+    except CreditGLMError as refusal:
+        if as_json:
+            print_json({"error": str(refusal)})
+        raise
 
 
 def command(*arguments: object) -> str:
     """A command as this user can type it, even where the environment is not activated."""
     script = Path(sys.executable).with_name("creditglm")
-    program = (
-        "creditglm" if shutil.which("creditglm") == str(script) else min(os.path.relpath(script), str(script), key=len)
-    )
+    if shutil.which("creditglm") == str(script):
+        program = "creditglm"
+    else:
+        program = str(script.relative_to(Path.cwd()) if script.parents[2:3] == (Path.cwd(),) else script)
     return shlex.join([program, *map(str, arguments)])

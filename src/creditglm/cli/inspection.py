@@ -1,48 +1,49 @@
-"""Commands that read the latest finished run."""
+"""Commands that read the latest finished run, or the run of a version."""
 
 import logging
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from creditglm.cli.common import Output, StudyFile, opened_store
-from creditglm.errors import CreditGLMError, DataError
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from mlflow.entities import Run
-
-    from creditglm.study.schema import Study
-    from creditglm.training.splitting import Split
+from creditglm.cli.common import Output, StudyFile, note_a_changed_study, opened_evidence, opened_store, reread
+from creditglm.errors import CreditGLMError, counted
 
 log = logging.getLogger(__name__)
+Version = Annotated[int | None, typer.Option(min=1, help="Read this version and its run, in place of the latest run.")]
+Variant = Annotated[str | None, typer.Argument(help="Such as full-logit. The version's, or the winner, by default.")]
 
 
-def compare(study_file: StudyFile) -> None:
-    """Print the leaderboard of the latest run."""
-    with opened_store(study_file) as store:
+def compare(study_file: StudyFile, version: Version = None) -> None:
+    """Print a run's leaderboard."""
+    with opened_evidence(study_file, version) as evidence:
         from creditglm.report.leaderboard import leaderboard_text
         from creditglm.tracking.artifacts import leaderboard_of
 
-        print(leaderboard_text(leaderboard_of(store, store.latest_training_run())))
+        print(leaderboard_text(leaderboard_of(evidence.store, evidence.training)))
 
 
-def report(study_file: StudyFile, output: Output) -> None:
-    """Write the latest run's validation report, as one HTML file."""
+def report(study_file: StudyFile, output: Output, version: Version = None) -> None:
+    """Write a version's validation report, as one HTML file."""
     from creditglm.files import written_whole
 
     with opened_store(study_file) as store:
-        page = store.artifact(store.latest_training_run().info.run_id, "report.html")
+        from creditglm.registry.display import challenger_of
+        from creditglm.registry.evidence import Evidence, report_of
+
+        if version is None:
+            note_a_changed_study(Evidence.of(store, None))
+        page, about = report_of(store, version, reread)
+        if version is None and (challenger := challenger_of(store)) not in (None, about.number):
+            log.warning("The challenger is version %d. For its report, add --version %d.", challenger, challenger)
     with written_whole(output) as draft:
-        draft.write_bytes(page)
-    print(f"Wrote {output}.")
+        draft.write_text(page, encoding="utf-8")
+    print(f"Wrote {output}, on version {about.number} ({about.origin.variant}).")
 
 
 def show(
     study_file: StudyFile,
-    variant: Annotated[str | None, typer.Argument(help="Such as full-logit. The winner by default.")] = None,
+    variant: Variant = None,
+    version: Version = None,
     against: Annotated[str | None, typer.Option(help="A nested variant to test it against.")] = None,
     table: Annotated[
         list[str] | None, typer.Option(help="A column to cross-tabulate. All categories by default.")
@@ -50,60 +51,38 @@ def show(
     intervals: Annotated[int, typer.Option(min=0, help="How many test rows to show with intervals.")] = 5,
 ) -> None:
     """Print a variant's summary, term tests, variance inflation, marginal effects and cross-tables."""
-    with opened_store(study_file) as store:
+    with opened_evidence(study_file, version) as evidence:
+        from creditglm.report.details import row_sections, section, stored_sections
         from creditglm.tracking.artifacts import model_of
+        from creditglm.training.revisiting import with_training_rows
 
-        run = store.latest_training_run()
-        names = [variant or run.data.tags["winner"], *filter(None, [against])]
-        runs = [store.variant_run(run, name) for name in names]
-        stored = [model_of(store, one) for one in runs]
-    print(stored[0].summary(), flush=True)
-
-    from creditglm.models.inference import variance_inflation
-    from creditglm.training.revisiting import with_training_rows
-
-    for name, bins in stored[0].woe_tables().items():
-        _section(f"Bins of {name}, information value {bins['iv'].sum():.3f}", bins.copy)
-    _section("Variance inflation", lambda: variance_inflation(stored[0]))
-    try:
-        split = _split_of(store.study, run)
-    except CreditGLMError as error:
-        print(f"\nTerm tests, effects and cross-tables need the rows of the run. {error}")
-        return
-    model, *other = with_training_rows(stored, [one.data.params["formula_name"] for one in runs], split, store.study)
-    _section("Likelihood-ratio test of each term", model.term_tests)
-    _section("Average marginal effects", model.marginal_effects)
-    categories = [name for name, coding in model.record.encoding.columns.items() if coding.kind == "categorical"]
-    for column in table or categories:
-        _section(f"Outcomes by {column}", partial(model.cross_table, column))
-    if intervals:
-        rows = split.test.frame.head(intervals).rename(index=lambda place: place + 1).rename_axis("data row")
-        _section("Test rows with 95% intervals", lambda: model.predict_interval(rows))
-    if other:
-        _section(f"{names[0]} against {names[1]}", lambda: model.compare(other[0]))
+        runs = list(map(evidence.variant, [variant, *filter(None, [against])]))
+        stored = [model_of(evidence.store, run) for run in runs]
+        for text in stored_sections(stored[0]):
+            print(text, flush=True)
+        try:
+            revisit = evidence.revisit(reread)
+        except CreditGLMError as error:
+            print(f"\nTerm tests, effects and cross-tables need the rows of the run. {error}")
+            return
+    model, *others = with_training_rows(stored, [run.data.params["formula_name"] for run in runs], revisit)
+    for text in row_sections(model, table or (), revisit.split.test.frame.head(intervals)):
+        print(text, flush=True)
+    if others:
+        print(section(f"{runs[0].info.run_name} against {against}", lambda: model.compare(others[0])))
 
 
-def _section(title: str, make: Callable[[], "pd.DataFrame"]) -> None:
-    from creditglm.report.cells import text_table
+def rows(study_file: StudyFile, output: Output, variant: Variant = None, version: Version = None) -> None:
+    """Write a run's validated rows with their side of the split, their fold and their probability."""
+    with opened_evidence(study_file, version) as evidence:
+        from creditglm.tables.sources import refuse_overwriting
+        from creditglm.tables.writing import write_frame
+        from creditglm.tracking.artifacts import model_of
+        from creditglm.training.revisiting import rows_of_run
 
-    try:
-        print(f"\n{title}:\n{text_table(make())}", flush=True)
-    except CreditGLMError as error:
-        print(f"\n{title}:\n{error}")
-
-
-def _split_of(study: "Study", run: "Run") -> "Split":
-    """No borrower's row is stored, so the data is read again."""
-    from creditglm.training.loading import load_data
-    from creditglm.training.splitting import split_rows
-
-    log.info("Reading the data again")
-    raw = load_data(study)
-    if (raw.fingerprint, study.fingerprint()) != (
-        run.data.params["data_fingerprint"],
-        run.data.params["study_fingerprint"],
-    ):
-        raise DataError("The data or the study has changed since; run it again.")
-    from creditglm.expectations.validation import validate
-
-    return split_rows(validate(raw, study).passed_data(), study.split)
+        run, revisit = evidence.variant(variant), evidence.revisit(reread)
+        found = rows_of_run(revisit, model_of(evidence.store, run), evidence.models())
+    for study in (revisit.study, evidence.store.study):
+        refuse_overwriting(output, study.sources, study.file.parent)
+    write_frame(found, output)
+    print(f"Wrote {counted(len(found), 'row')} to {output}, with the probabilities of {run.info.run_name}.")

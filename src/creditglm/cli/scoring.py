@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from creditglm.cli.common import AsJson, Output, Sheet, StudyFile, opened_store, print_json
-from creditglm.errors import DataError, counted
+from creditglm.cli.common import AsJson, Output, Quiet, Sheet, StudyFile, opened_store, print_json, refusing_in_json
+from creditglm.errors import counted
 
 if TYPE_CHECKING:
     from creditglm.registry.versions import RegisteredModel
@@ -36,24 +36,31 @@ def score(
     version: Version = None,
     sheet: Sheet = None,
     url_env: UrlEnv = None,
+    max_unscored: Annotated[
+        float, typer.Option(min=0, max=1, help="Write nothing if a larger share of the rows gets no probability.")
+    ] = 1.0,
+    quiet: Quiet = False,
 ) -> None:
     """Add a probability, a decision with its reasons, and a status to each row. Writes CSV, Parquet or xlsx."""
-    if url_env is None and Path(output).resolve() == Path(data).resolve():
-        raise DataError(f"{output} is the data itself. Name another output file.")
     study, model = _model(study_file, version)
     from creditglm.cluster.connection import scheduler_address
     from creditglm.cluster.scoring import score_folder
     from creditglm.models.file_scoring import score_file
+    from creditglm.tables.sources import refuse_overwriting
 
     if scheduler_address() and not Path(output).suffix:
-        tally = score_folder(model, model.version, data, output, study.read)
+        tally = score_folder(model, model.version, data, output, study.read, max_unscored)
     else:
-        tally = score_file(model, model.version, _source(data, sheet, url_env), Path(output), study.read)
+        refuse_overwriting(Path(output), [source := _source(data, sheet, url_env)], Path())
+        tally = score_file(model, model.version, source, Path(output), study.read, max_unscored)
     print(
         f"Wrote {counted(tally.rows, 'row')} to {output} with version {model.version}: "
         f"{tally.rows - tally.declined - tally.unscored:,} approved, {tally.declined:,} declined, "
         f"{tally.unscored:,} not scored" + (" (the status column says why)." if tally.unscored else ".")
     )
+    if tally.filled:
+        rows = counted(tally.filled, "scored row")
+        log.warning("In %s a blank took the median, where training had no blanks. The filled column says which.", rows)
 
 
 def serve(
@@ -97,20 +104,28 @@ def export(
 
 
 def monitor(
-    study_file: StudyFile, data: Data, as_json: AsJson = False, sheet: Sheet = None, url_env: UrlEnv = None
+    study_file: StudyFile,
+    data: Data,
+    as_json: AsJson = False,
+    sheet: Sheet = None,
+    url_env: UrlEnv = None,
+    quiet: Quiet = False,
 ) -> None:
     """Hold new rows against the champion's training rows. Exits with 1 if anything raises an alert."""
-    with opened_store(study_file) as store:
+    with refusing_in_json(as_json), opened_store(study_file) as store:
         from creditglm.registry import monitoring
+        from creditglm.registry.webhook import notifying_of_failure
         from creditglm.report.monitoring import observation_text
 
-        found = monitoring.monitor(store, _source(data, sheet, url_env), Path())
+        with notifying_of_failure(store.study, "Monitoring"):
+            found = monitoring.monitor(store, _source(data, sheet, url_env), Path())
     print_json(found.to_dict()) if as_json else print(observation_text(found))
     if found.alerts and store.study.monitoring.retrain:
         from creditglm.pipelines.running import run
 
         result = run(store.study, by="the monitor")
-        log.info("Retrained: version %d is %s.", result.registered_version, result.standing)
+        outcome = "Retrained" if result.is_new_version else "The training data has not changed"
+        log.warning("%s: version %d is %s.", outcome, result.registered_version, result.standing)
     raise typer.Exit(1 if found.alerts else 0)
 
 

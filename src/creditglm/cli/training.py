@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from creditglm.cli.common import AsJson, By, Sheet, StudyFile, command, print_json
+from creditglm.cli.common import AsJson, By, Quiet, Sheet, StudyFile, command, print_json, refusing_in_json
 from creditglm.errors import StudyError, counted
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,11 @@ def demo(
 def init(
     data: Annotated[str, typer.Argument(help="A CSV, xlsx or Parquet file, a glob or a URL.")],
     target: Annotated[str, typer.Option(help="The column that holds the outcome.")],
-    event: Annotated[str, typer.Option(help="Its value whose probability is modelled.")],
+    event: Annotated[list[str], typer.Option(help="Its value whose probability is modelled. Repeat it for several.")],
+    non_event: Annotated[
+        list[str] | None, typer.Option(help="Where it has more values: one that is not the event.")
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(help="A value whose rows are left out.")] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The study file to write.")] = Path("study.yaml"),
     sheet: Sheet = None,
 ) -> None:
@@ -40,17 +44,23 @@ def init(
     from creditglm.study.data import Source
     from creditglm.tables.reading import Reader
     from creditglm.training.drafting import draft_study
+    from creditglm.training.guesses import Guesses
 
     table = Reader(Path()).read(Source(path=data, sheet=sheet))
     name = re.sub(r"[^A-Za-z0-9]+", "-", Path(data).name.partition(".")[0]).strip("-").lower()[:60] or "loans"
     path = data if "://" in data or Path(data).is_absolute() else os.path.relpath(data, output.parent)
-    text = draft_study(table, Source(path=path, sheet=sheet), name, target, event)
+    guesses = Guesses(table, target, event, non_event or (), exclude or ())
+    text = draft_study(guesses, Source(path=path, sheet=sheet), name)
     with written_whole(output) as draft:
         draft.write_text(text, encoding="utf-8")
-    print(f"{text}\nWrote {output}. Next: {command('run', output)}")
+    if guesses.unsorted:
+        log.warning(
+            "%s has more outcomes. Sort them in the study, or draft again with --non-event and --exclude.", target
+        )
+    print(f"{text}\nWrote {output}. Next:\n  {command('check', output)}\n  {command('run', output)}")
 
 
-def check(study_file: StudyFile) -> None:
+def check(study_file: StudyFile, quiet: Quiet = False) -> None:
     """Validate the data, and report every problem at once."""
     from creditglm.study.loading import load_study
     from creditglm.training.loading import load_data
@@ -83,37 +93,28 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="On a cluster: go on from where the last run failed.")
     ] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Validate, fit and compare every variant, and register the winner as the challenger."""
     from creditglm.cli.warm_up import warming_up
     from creditglm.study.loading import load_study
 
-    study = load_study(study_file)
-    log.info("Starting %s", study.name)
-    with warming_up(study_file):
-        from creditglm.pipelines import running
-        from creditglm.report.leaderboard import leaderboard_text
+    with refusing_in_json(as_json):
+        study = load_study(study_file)
+        log.info("Starting %s", study.name)
+        with warming_up(study_file):
+            from creditglm.pipelines import running
 
-        result = running.run(study, by, resume)
+            result = running.run(study, by, resume)
     if as_json:
         print_json(result.to_dict())
         return
-
     number = result.registered_version
-    print(
-        leaderboard_text(result.leaderboard),
-        f"The winner is {result.winner}.",
-        result.models[result.winner].summary(),
-        sep="\n\n",
-    )
-    print("\nGates", *(f"  {gate.name} {gate.verdict}: {gate.figure}" for gate in result.gates), sep="\n")
-    if result.is_new_version:
-        print(f"\nRegistered {study.name} version {number} as the challenger.")
-    else:
-        print(f"\nThe data and the study are those of version {number} ({result.standing}), so no version was added.")
-    print(f"Next:\n  {command('ui', study_file)}\n  {command('report', study_file, '-o', 'report.html')}")
+    steps = [command("ui", study_file), command("report", study_file, "--version", number, "-o", "report.html")]
     if result.standing == "awaiting approval":
-        print(f"  {command('approve', study_file, number, '--by', 'NAME', '--reason', 'TEXT')}")
+        waivers = [word for name in result.failed_gates for word in ("--waive", name)]
+        steps.append(command("approve", study_file, number, "--by", "NAME", "--reason", "TEXT", *waivers))
+    print(result.summary(), "Next:", *(f"  {step}" for step in steps), sep="\n")
 
 
 def ui(

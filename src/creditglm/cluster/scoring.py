@@ -17,7 +17,7 @@ from creditglm.tables.sources import FolderPart, parquet_parts
 log = logging.getLogger(__name__)
 
 
-def score_folder(model: Model, version: int, data: str, output: str, reading: Reading) -> Tally:
+def score_folder(model: Model, version: int, data: str, output: str, reading: Reading, most_unscored: float) -> Tally:
     """The parts are numbered in the order of the files. `_SUCCESS` is written last, and a failure leaves nothing."""
     from distributed import as_completed, wait
 
@@ -34,8 +34,9 @@ def score_folder(model: Model, version: int, data: str, output: str, reading: Re
         )
         try:
             for done, (_, tally) in enumerate(as_completed(futures, with_results=True), start=1):
-                total = Tally(total.rows + tally.rows, total.unscored + tally.unscored, total.declined + tally.declined)
+                total += tally
                 log.info("Scored %d of %s", done, counted(len(parts), "file"))
+            total.refuse_above(most_unscored)
         except Exception:
             wait(futures)
             for path in system.find(root):

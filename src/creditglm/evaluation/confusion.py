@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats
+from creditglm.encoding.target import of_default
 from creditglm.evaluation.scored import Scored, ratio
 
 SWEEP = np.arange(101) / 100
@@ -35,3 +36,10 @@ def confusion(scored: Scored, cutoffs: Floats | None = None) -> pd.DataFrame:
         "f1": ratio(2 * tp, 2 * tp + fp + fn),
     }
     return pd.DataFrame(columns, pd.Index(cutoffs, name="cutoff"))
+
+
+def decision_counts(scored: Scored, cutoff: float) -> pd.DataFrame:
+    """The confusion matrix in rows, and in a lender's words."""
+    declined = of_default(scored.probability > cutoff, scored.event_is)
+    counts = np.bincount(2 * declined + scored.bad, minlength=4).reshape(2, 2)
+    return pd.DataFrame(counts, pd.Index(["approved", "declined"], name="test rows"), ["good loans", "bad loans"])

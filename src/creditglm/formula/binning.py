@@ -13,7 +13,7 @@ _COST_OF_A_BIN = {True: 0.1, False: 3.0}  # in log-likelihood; bins that may go 
 def candidate_edges(values: Floats) -> Floats:
     """About every hundredth, each with as few digits as its place allows."""
     edges = quantile_edges(values, CANDIDATES)
-    limits = edges + np.diff(edges, append=edges[-1:]) / 2
+    limits = edges + np.diff(edges, append=values.max(initial=-np.inf))[: len(edges)] / 2
     shortest = edges
     for decimals in range(12, -10, -1):
         rounded = np.array([round(edge, decimals) for edge in edges.tolist()])

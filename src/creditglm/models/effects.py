@@ -31,7 +31,21 @@ def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
         table["std_error"] = [np.linalg.norm(effect[1:] @ model.covariance_root) for effect in effects.values()]
         table["z"] = table["effect"] / table["std_error"].where(table["std_error"] > 0)
         table["p_value"] = two_sided_p(table["z"])
+        table = table.mask(table["std_error"] == 0)  # the effect of an aliased column is not known to be zero
     return table
+
+
+def rise_across(model: Model, rows: pd.DataFrame, column: str) -> float:
+    """The mean change in the linear predictor as a number goes from its lowest twentieth to its highest."""
+    encoded = model.encode(rows.iloc[evenly_spaced(len(rows), MOST_ROWS_AVERAGED)])
+    found = encoded.column(column)
+    values = np.asarray(found.values)[slice(None) if found.blank is None else ~found.blank]
+    ends = np.quantile(values, [0.05, 0.95], method="nearest")
+    low, high = (
+        model.predictor(model.encode(encoded.frame.assign(**{column: end}))).eta
+        for end in (ends if ends[0] < ends[1] else (values.min(), values.max()))
+    )
+    return float(np.nan_to_num(high - low).mean())
 
 
 class _Averages:

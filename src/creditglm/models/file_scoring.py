@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,10 +31,23 @@ class Tally:
     rows: int = 0
     unscored: int = 0
     declined: int = 0
+    filled: int = 0
 
-    def add(self, scores: dict[str, Floats | Factor]) -> None:
-        decisions = scores["decision"]
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+    def refuse_above(self, most_unscored: float) -> None:
+        if self.unscored > most_unscored * self.rows:
+            raise DataError(
+                f"{self.unscored:,} of {counted(self.rows, 'row')} cannot be scored, over {most_unscored:.1%}, "
+                "so nothing was written. Without --max-unscored, the status column says why."
+            )
+
+    def count(self, scores: dict[str, Floats | Factor]) -> None:
+        decisions, filled = scores["decision"], scores["filled"]
         assert isinstance(decisions, Factor)
+        assert isinstance(filled, Factor)
+        self.filled += int(np.count_nonzero(filled.codes >= 0))
         before, self.rows = self.rows, self.rows + len(decisions.codes)
         self.unscored += int(np.count_nonzero(decisions.codes < 0))
         self.declined += int(np.count_nonzero(decisions.is_level("decline")))
@@ -42,17 +55,20 @@ class Tally:
             log.info("Scored %s", counted(self.rows, "row"))
 
 
-def score_file(model: Model, version: int, source: Source, output: Path, reading: Reading | None = None) -> Tally:
+def score_file(
+    model: Model, version: int, source: Source, output: Path, reading: Reading | None = None, most_unscored: float = 1.0
+) -> Tally:
     """Write each row as it came, with the model's columns after it."""
     tally = Tally()
 
     def batches() -> Iterator[pa.Table]:
         for raw, table in ahead(_read_like_training(model, source, reading)):
             scores = model.scores(model.encode(table.with_strays()))
-            tally.add(scores)
+            tally.count(scores)
             columns = {name: _as_arrow(values) for name, values in scores.items()}
             columns["model_version"] = pa.array(np.full(len(table), version, dtype=np.int32))
             yield _beside(_passed_through(raw, table, source, output), pa.table(columns))
+        tally.refuse_above(most_unscored)
 
     write_table(ahead(batches()), output)
     return tally

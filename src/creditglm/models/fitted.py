@@ -48,10 +48,6 @@ class FittedModel(Model):
         """The likelihood-ratio test of two models, one of which is nested in the other."""
         return inference.compare_nested((self, self.plan), (other, other.plan))
 
-    def vif(self) -> pd.DataFrame:
-        """Generalised variance inflation factors, one for each term."""
-        return inference.variance_inflation(self)
-
     def marginal_effects(self) -> pd.DataFrame:
         """The average change in probability for a unit of each number, and for each level."""
         return effects.marginal_effects(self, self.plan.sample.loans)

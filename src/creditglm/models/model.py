@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,15 @@ from creditglm.evaluation.grades import grade_places
 from creditglm.evaluation.normal import normal_quantile, two_sided_p
 from creditglm.evaluation.scored import times_odds
 from creditglm.labels import Factor
-from creditglm.models.predictor import Predictor, linear_predictor, statuses, texts
+from creditglm.models.collinearity import variance_inflation
+from creditglm.models.predictor import Predictor, filled_columns, linear_predictor, statuses, texts
 from creditglm.models.reasons import reason_codes
 from creditglm.models.record import ModelRecord
 from creditglm.models.scorecard import points_of, points_table, woe_tables
 from creditglm.models.summary import Summary, summarise
 from creditglm.solver.links import LINKS
 
+_NEED_ROWS = ("compare", "cross_table", "deviance_residuals", "fitted_values", "marginal_effects", "term_tests")
 Applicants: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
 
 
@@ -116,6 +118,10 @@ class Model:
     def summary(self) -> Summary:
         return summarise(self.record, self.coefficient_table())
 
+    def vif(self) -> pd.DataFrame:
+        """Generalised variance inflation factors, one for each term."""
+        return variance_inflation(self.record.layout, self.params.notna().to_numpy(), self.covariance_root)
+
     def encode(self, applicants: Applicants) -> EncodedRows:
         if not isinstance(applicants, pd.DataFrame):
             applicants = pd.DataFrame([dict(applicants)])
@@ -184,7 +190,12 @@ class Model:
             scores["rating_grade"] = Factor(np.where(unscored, -1, places), tuple(record.grades))
         if record.points:
             scores["points"] = points_of(self.pds(probability), record.points)
-        return {**scores, **reasons, "status": statuses(rows, predictor.faults)}
+        return {
+            **scores,
+            **reasons,
+            "status": statuses(rows, predictor.faults),
+            "filled": filled_columns(rows, unscored),
+        }
 
     def woe_tables(self) -> dict[str, pd.DataFrame]:
         """The bins of each woe() term. A column's information value is the sum of its `iv`."""
@@ -212,6 +223,12 @@ class Model:
         root = np.zeros((len(self.beta), len(self.beta)))
         root[np.triu_indices(len(root))] = np.concatenate(self.record.covariance_root)
         return root
+
+    if not TYPE_CHECKING:  # or any misspelt attribute would pass a type check
+
+        def __getattr__(self, name: str) -> object:
+            needs_rows = " It needs the training rows: fit with glm, or use creditglm show." * (name in _NEED_ROWS)
+            raise AttributeError(f"This model has no attribute {name!r}.{needs_rows}")
 
     def __repr__(self) -> str:
         return f"<{self.record.link} model {self.record.formula!r}, deviance {self.deviance:,.2f}>"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, Mask
 from creditglm.encoding.faults import Fault
 from creditglm.encoding.layout import Layout
 from creditglm.encoding.rows import EncodedRows
@@ -48,6 +48,21 @@ def statuses(rows: EncodedRows, faults: list[Fault]) -> Factor:
         else:
             known.append(fault.cause)
     return Factor(codes, tuple(known))
+
+
+def filled_columns(rows: EncodedRows, unscored: Mask) -> Factor:
+    """For each row, the blank numbers that took the median though training had no blank to learn from."""
+    blanks = {
+        name: blank & ~unscored
+        for name, coding in rows.encoding.columns.items()
+        if coding.kind == "numeric" and not coding.had_blanks and (blank := rows.column(name).blank) is not None
+    }
+    codes, known = np.zeros(len(rows), dtype=np.int32), [""]
+    for name, blank in blanks.items():
+        places, before = pd.factorize(codes[blank])
+        codes[blank] = len(known) + places
+        known += [f"{known[code]}, {name}" if code else name for code in before]
+    return Factor(codes - 1, tuple(known[1:]))
 
 
 def texts(factor: Factor) -> pd.api.extensions.ExtensionArray:

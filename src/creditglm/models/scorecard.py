@@ -32,6 +32,12 @@ def woe_tables(record: ModelRecord) -> dict[str, pd.DataFrame]:
     return tables
 
 
+def reversed_woe_terms(record: ModelRecord) -> list[str]:
+    """Those whose coefficient turns the order of their bins around, as overlapping columns can."""
+    beta = record.beta() * record.outcome.toward_default
+    return [term.label for term, span in record.layout.placed_terms if _is_woe(term) and beta[span.start] > 0]
+
+
 def points_of(pds: Floats, scale: PointsScale) -> Floats:
     return _at_even_odds(scale) - _per_log_odds(scale) * special.logit(np.clip(pds, _SUREST, 1 - _SUREST))
 
@@ -39,7 +45,10 @@ def points_of(pds: Floats, scale: PointsScale) -> Floats:
 def points_table(record: ModelRecord) -> pd.DataFrame:
     """The base points, and a row for each bin or level. An applicant's rows add up to the score."""
     if record.link != "logit":
-        raise FitError(f"Points add up only under the logit link, not {record.link}. Register a logit variant.")
+        raise FitError(
+            f"Points add up only under the logit link, not {record.link}. "
+            "Register a logit variant with creditglm register, or set links to logit."
+        )
     if record.layout.offsets:
         raise FitError(f"{record.layout.offsets[0].label} has no bins to give points to. Use a model without it.")
     scale, layout = record.points or PointsScale(), record.layout
@@ -56,8 +65,7 @@ def points_table(record: ModelRecord) -> pd.DataFrame:
 
 def _term_lines(term: TermLayout, beta: Floats, record: ModelRecord) -> Iterator[tuple[Learned, float]]:
     [part, *others] = term.parts
-    is_woe = isinstance(part.node, Call) and part.node.function == "woe"
-    if others or not (is_woe or part.levels):
+    if others or not (_is_woe(term) or part.levels):
         raise FitError(f"{term.label} is not binned, so it has no points. Wrap each column in woe() or cut().")
     coding = record.encoding.columns[term.source_columns()[0]]
 
@@ -81,6 +89,11 @@ def _term_lines(term: TermLayout, beta: Floats, record: ModelRecord) -> Iterator
         finite = {key: bound for key, bound in bounds.items() if np.isfinite(bound)}
         if one["label"] != BLANK or coding.kind != "numeric" or coding.fill is not None:
             yield {"bin": one["label"], "woe": one["woe"], **finite}, beta[0] * one["woe"]
+
+
+def _is_woe(term: TermLayout) -> bool:
+    node = term.parts[0].node
+    return len(term.parts) == 1 and isinstance(node, Call) and node.function == "woe"
 
 
 def _per_log_odds(scale: PointsScale) -> float:

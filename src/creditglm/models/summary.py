@@ -59,7 +59,7 @@ def separation_note(separated: Separated) -> str:
     return (
         f"{kind} separation: {listing(separated.terms)} can predict {counted(separated.rows, 'row')} "
         f"without error{which}. Maximum likelihood has no finite answer, so the fit uses Firth's penalty. "
-        "Check that no predictor is known only after the outcome, and consider pooling rare levels."
+        "Check that no predictor is known only after the outcome, and consider pooling rare levels with pool_below."
     )
 
 

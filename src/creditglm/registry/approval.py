@@ -6,7 +6,7 @@ from typing import get_args
 from creditglm.encoding.sample import Loans
 from creditglm.errors import ApprovalError, suggestion
 from creditglm.labels import folded
-from creditglm.registry.display import CHALLENGER, aliased, point_champion_alias, show_in_mlflow
+from creditglm.registry.display import CHALLENGER, challenger_of, point_champion_alias, show_in_mlflow
 from creditglm.registry.history import Action, Event, History, Version
 from creditglm.registry.ledger import Ledger
 from creditglm.registry.versions import current_champion, footprint_of, load_version
@@ -43,7 +43,7 @@ def reject(store: Store, number: int, by: str, reason: str) -> None:
         return _event("rejected", history.version(number), by, reason=reason)
 
     _record(store, decide, number)
-    if aliased(Ledger(store), CHALLENGER) == number:
+    if challenger_of(store) == number:
         store.client.delete_registered_model_alias(store.study.name, CHALLENGER)
 
 
@@ -56,9 +56,7 @@ def promote(store: Store, number: int, by: str, current_loans: Callable[[], Loan
         if number == history.champion:
             return None  # which still puts the alias right
         if not version.is_approved:
-            raise ApprovalError(
-                f"Version {number} is {history.standing(number)}. Approve it with creditglm approve first."
-            )
+            raise ApprovalError(f"Version {number} is {history.standing(number)}. Approve it first.")
         _refuse_prohibited(store, version)
         if version.gated_against != history.champion:
             gate = _champion_gate_now(store, version, current_loans())

@@ -6,6 +6,7 @@ from mlflow.exceptions import MlflowException
 
 from creditglm.registry.history import History, Version
 from creditglm.registry.ledger import Ledger
+from creditglm.tracking.store import Store
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 
@@ -41,10 +42,14 @@ def aliased(ledger: Ledger, alias: str) -> int | None:
     return int(model.aliases[alias]) if model and alias in model.aliases else None
 
 
+def challenger_of(store: Store) -> int | None:
+    return aliased(Ledger(store), CHALLENGER)
+
+
 def _tags(history: History, version: Version) -> dict[str, str]:
     tags = {"status": history.standing(version.number), "model_sha256": version.model_sha256}
     for name, gate in version.gates.items():
         tags[f"gate.{name}"] = f"{'waived; ' if name in version.waived else ''}{gate}"
     if verdict := version.verdict:
-        tags["approval"] = f"{verdict.action} by {verdict.by} on {verdict.time:%Y-%m-%d %H:%M} UTC: {verdict.reason}"
+        tags["approval"] = verdict.summary
     return tags

@@ -37,6 +37,10 @@ class Event(Frozen):
     champion_version: int | None = None  # the one that the gates held it against
     origin: Origin | None = None
 
+    @property
+    def summary(self) -> str:
+        return f"{self.action} by {self.by} on {self.time:%Y-%m-%d %H:%M} UTC: {self.reason}"
+
     def __str__(self) -> str:
         action = "restored by a rollback" if self.action == "rolled back" else self.action
         who = f"{self.by} (system user {self.system_user})"
@@ -85,6 +89,11 @@ class History:
             )
             raise StoreError(f"{self.name} has no fully registered version {number}. {known}")
         return self.versions[number]
+
+    def twin(self, variant: str, fingerprint: str) -> Version | None:
+        """The version that is this variant of this data and study."""
+        wanted = variant, fingerprint
+        return next((v for v in self.versions.values() if (v.origin.variant, v.origin.fingerprint) == wanted), None)
 
     def standing(self, number: int) -> str:
         verdict = self.versions[number].verdict

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from creditglm.errors import StoreError
 from creditglm.registry.history import FORMAT_VERSION, Event, History
-from creditglm.tracking.store import KIND_TAG, Store, unless_it_exists
+from creditglm.tracking.store import KIND_TAG, Store, unless
 
 _RECORD_TAG = "creditglm.record_run_id"
 _MOST_TRIES = 50
@@ -25,12 +25,9 @@ class Ledger:
         self.store, self.name = store, store.study.name
 
     def registered_model(self) -> RegisteredModel | None:
-        try:
+        with unless("RESOURCE_DOES_NOT_EXIST"):
             return self.store.client.get_registered_model(self.name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            return None
+        return None
 
     def history(self) -> History:
         texts = self._texts()
@@ -54,14 +51,14 @@ class Ledger:
         if run_id := self._run_id():
             return run_id
         client = self.store.client
-        note = "Each param is one event. creditglm history prints them. Do not delete this run."
+        note = "Each param is one event, and the files are the versions. Do not delete this run."
         tags = {KIND_TAG: "record", "mlflow.note.content": note}
         # It has an experiment to itself, out of the way of anyone who tidies up training runs.
         run_id = client.create_run(
             self.store.experiment(f"{self.name}.approvals"), run_name="approval record", tags=tags
         ).info.run_id
         client.set_terminated(run_id)
-        with unless_it_exists():
+        with unless("RESOURCE_ALREADY_EXISTS"):
             client.create_registered_model(self.name, {_RECORD_TAG: run_id})
         if self._run_id() != run_id:
             client.delete_run(run_id)
@@ -72,14 +69,22 @@ class Ledger:
         try:
             self.store.client.log_param(self.opened(), _key(place), text, synchronous=True)
         except MlflowException:
+            if self.store.client.get_run(self.opened()).info.lifecycle_stage != "active":
+                raise StoreError(
+                    f'The run "approval record" in the MLflow experiment {self.name}.approvals is deleted. '
+                    "Restore it there before mlflow gc removes it for good."
+                ) from None
             if (written := self._texts().get(_key(place))) is None:
                 raise
             return written == text
         return True
 
     def _texts(self) -> dict[str, str]:
-        run_id = self._run_id()
-        return self.store.client.get_run(run_id).data.params if run_id else {}
+        if (run_id := self._run_id()) is None:
+            return {}
+        if (run := self.store.run_if_any(run_id)) is None:
+            raise StoreError(f"The approval record of {self.name} has been deleted. Restore MLflow from a backup.")
+        return run.data.params
 
     def _run_id(self) -> str | None:
         model = self.registered_model()

@@ -1,38 +1,58 @@
 """Monitor the champion, and keep the results in MLflow: a run for each version, and a step for each batch."""
 
+import hashlib
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from mlflow.entities import Metric
+from mlflow.entities import Metric, Run
 
-from creditglm.registry.versions import champion_of, load_model
+from creditglm.registry.ledger import Ledger
+from creditglm.registry.versions import footprint_of, load_model
 from creditglm.registry.webhook import notify
 from creditglm.study.data import Source
 from creditglm.tables.writing import write_frame
 from creditglm.tracking.metric_names import metric_key
 from creditglm.tracking.store import KIND_TAG, Store, store_errors
+from creditglm.training.champion import Champion
 from creditglm.training.monitoring import Observation, observe
+
+_BATCH_TAG = "creditglm.latest_batch"
 
 
 def monitor(store: Store, source: Source, folder: Path) -> Observation:
     """`folder` is where a relative path starts."""
     with store_errors():
-        champion = champion_of(store, load_model(store).version)
+        model = load_model(store)
+        champion = Champion(model.version, model, footprint_of(store, Ledger(store).history().version(model.version)))
     observation = observe(champion, store.study, source, folder)
     with store_errors(), store.workspace.lock("monitoring"):
-        _log(store, observation)
+        run = _run_of(store, observation.version)
+        if run.data.tags.get(_BATCH_TAG) == (identity := _identity(observation)):
+            stale = "These are the rows of the last batch, so nothing is recorded or sent. Has the feed stopped?"
+            return replace(observation, notes=[*observation.notes, stale])
+        _log(store, run, observation)
+        store.client.set_tag(run.info.run_id, _BATCH_TAG, identity, synchronous=True)
     if observation.alerts:
         notify(store.study, "monitoring_alert", "; ".join(map(str, observation.alerts)))
     return observation
 
 
-def _log(store: Store, observation: Observation) -> None:
-    client, name = store.client, f"version {observation.version}"
-    experiment = store.experiment(f"{store.study.name}.monitoring")
-    runs = client.search_runs([experiment], f"attributes.run_name = '{name}'", max_results=1)
-    run = runs[0] if runs else client.create_run(experiment, run_name=name, tags={KIND_TAG: "monitoring"})
-    run_id, step = run.info.run_id, int(run.data.metrics.get("batch", 0)) + 1
+def _identity(observation: Observation) -> str:
+    """The same rows are news again once their loans have matured, or a threshold has changed."""
+    return f"{observation.fingerprint}-{hashlib.sha256(repr(observation.readings).encode()).hexdigest()[:8]}"
 
+
+def _run_of(store: Store, version: int) -> Run:
+    experiment, name = store.experiment(f"{store.study.name}.monitoring"), f"version {version}"
+    runs = store.client.search_runs([experiment], f"attributes.run_name = '{name}'", max_results=1)
+    note = "A step of a metric is a batch. Its file among the artifacts has its name, thresholds and alerts."
+    tags = {KIND_TAG: "monitoring", "mlflow.note.content": note}
+    return runs[0] if runs else store.client.create_run(experiment, run_name=name, tags=tags)
+
+
+def _log(store: Store, run: Run, observation: Observation) -> None:
+    client, run_id, step = store.client, run.info.run_id, int(run.data.metrics.get("batch", 0)) + 1
     values = {"batch": step, "rows": observation.rows, "alerts": len(observation.alerts)}
     readings = {metric_key(one.measure, one.subject.strip("()")): one.value for one in observation.readings}
     now = int(time.time() * 1000)

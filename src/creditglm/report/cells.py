@@ -28,6 +28,9 @@ _COLUMNS = {
     "lift": ("lift", "{:.2f}"),
     "z": ("z", "{:.2f}"),
     "mean_pd": ("mean PD", "{:.2%}"),
+    "sample_pd": ("mean PD at the sample's rate", "{:.2%}"),
+    "long_run_pd": ("highest long-run PD", "{:.2%}"),
+    "points": ("points", "{:,.1f}"),
     "highest_pd": ("highest PD", "{:.2%}"),
     "default_rate": ("default rate", "{:.2%}"),
     "bad_rate": ("bad rate", "{:.2%}"),
@@ -79,4 +82,4 @@ def _cell(key: str, value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, float | int):
         return str(value)
     style = _COLUMNS[key][1] if key in _COLUMNS else "{:,}" if isinstance(value, int) else "{:.4g}"
-    return p_text(value) if style == "p" else style.format(value)
+    return p_text(value) if style == "p" else re.sub(r"^-(?=[0.]*%?$)", "", style.format(value))

@@ -1,5 +1,7 @@
 """The leaderboard in a terminal."""
 
+import re
+
 import pandas as pd
 
 from creditglm.report.cells import text_table
@@ -20,6 +22,6 @@ def leaderboard_text(leaderboard: pd.DataFrame) -> str:
 
 def standings(leaderboard: pd.DataFrame) -> list[str]:
     return [
-        note.partition("\n")[0] + (" (Firth)" if estimator == "firth" else "")
+        re.split(r"\n|\. ", note)[0] + (" (Firth)" if estimator == "firth" else "")
         for note, estimator in zip(leaderboard["note"], leaderboard["estimator"], strict=True)
     ]

@@ -21,4 +21,4 @@ def observation_text(found: Observation) -> str:
             f"{known}: AUC {area.value:.3f}, against {area.reference:.3f} in development.",
             text_table(found.grades),
         ]
-    return "\n\n".join([*parts, "\n".join(f"ALERT {alert}" for alert in found.alerts) or "No alerts."])
+    return "\n\n".join([*parts, *found.notes, "\n".join(f"ALERT {alert}" for alert in found.alerts) or "No alerts."])

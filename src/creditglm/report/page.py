@@ -1,28 +1,35 @@
 """The validation report: one HTML file that needs nothing else."""
 
 import base64
+import html
 import platform
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata
 
 import jinja2
-import numpy as np
 import pandas as pd
 
 from creditglm.encoding.contrasts import coefficient_names
+from creditglm.errors import FitError
+from creditglm.evaluation.confusion import decision_counts
 from creditglm.evaluation.grades import herfindahl
 from creditglm.labels import Factor
+from creditglm.models.model import Model
 from creditglm.models.summary import p_text, separation_note
 from creditglm.report import plots, wording
+from creditglm.report.caveats import caveats
 from creditglm.report.cells import cell_lines
-from creditglm.report.charts import Chart
+from creditglm.report.charts import Chart, drawing
 from creditglm.report.leaderboard import standings
-from creditglm.training.analysis import Analysis
+from creditglm.training.analysis import Analysis, analyse
 from creditglm.training.assessment import Assessment
 from creditglm.training.champion import Duel
 
 _MOST_COEFFICIENTS = 300
+_AT_TWO_RATES = {"highest_pd": "long_run_pd", "mean_pd": "sample_pd"}
 _LIBRARIES = "creditglm dagster great-expectations mlflow numba numpy pandas scikit-learn scipy"
 
 
@@ -44,16 +51,16 @@ class Provenance:
 def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, bytes], made: Provenance) -> str:
     """`pictures` are those of `report_charts`, drawn."""
     comparison, evaluation, study = assessment.comparison, assessment.evaluation, assessment.study
-    winner, record = comparison.winner, comparison.winner.model.record
-    gates, board = assessment.gates[winner.variant.name], comparison.leaderboard
+    subject, record = comparison.subject, comparison.subject.model.record
+    gates, board = assessment.gates[subject.variant.name], comparison.leaderboard
     stability = analysis.stability.assign(reading=wording.stability_words(analysis.stability["psi"]))
     return _template().render(
         study=study,
         assessment=assessment,
         analysis=analysis,
-        winner=winner,
+        subject=subject,
         record=record,
-        metrics=winner.metrics,
+        metrics=subject.metrics,
         counts=evaluation.counts,
         split=evaluation.split,
         gates=gates,
@@ -68,10 +75,40 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         columns=evaluation.prepared.column_table(),
         coefficients=_coefficients(assessment),
         stability=stability,
+        caveats=list(caveats(assessment, analysis)),
+        grades=analysis.grades if record.odds_factor == 1 else analysis.grades.rename(columns=_AT_TWO_RATES),
+        decisions=decision_counts(subject.test.recalibrated(record.odds_factor), subject.metrics["cutoff"]),
+        inflation=_if_it_has(subject.model.vif),
+        points=_points(subject.model),
         herfindahl=herfindahl(analysis.grades["rows"]),
         pictures=pictures,
         made=made,
     )
+
+
+def finished_report(assessment: Assessment, made: Provenance) -> str:
+    with drawing() as artist:
+        analysis = analyse(assessment.comparison)
+        artist.order(list((charts := report_charts(assessment, analysis)).values()))
+        return report_html(assessment, analysis, artist.pictures(charts), made)
+
+
+def stamped(page: str, lines: list[str], is_a_warning: bool) -> str:
+    """A stored report, with these lines under its heading."""
+    first, *others = map(html.escape, lines)
+    stamp = f'<p class="{"verdict held" if is_a_warning else "quiet"}"><b>{first}</b> {" ".join(others)}</p>'
+    return page.replace("</h1>", f"</h1>\n{stamp}", 1)
+
+
+def _if_it_has(table: Callable[[], pd.DataFrame]) -> pd.DataFrame | None:
+    with suppress(FitError):
+        return table()
+    return None
+
+
+def _points(model: Model) -> pd.DataFrame | None:
+    table = _if_it_has(model.points_table) if model.record.points else None
+    return None if table is None else table.set_index("term")[["bin", "points"]].head(_MOST_COEFFICIENTS)
 
 
 def _template() -> jinja2.Template:
@@ -99,20 +136,18 @@ def _leaderboard(board: pd.DataFrame) -> pd.DataFrame:
 
 
 def _coefficients(assessment: Assessment) -> pd.DataFrame:
-    model, rows = assessment.comparison.winner.model, assessment.evaluation.prepared.final.sample.rows
+    model, rows = assessment.comparison.subject.model, assessment.evaluation.prepared.final.sample.rows
     values = {name: rows.column(name).values for name in model.columns}
-    spreads = {name: float(np.std(column)) for name, column in values.items() if not isinstance(column, Factor)}
+    steps = {name: wording.natural_step(column) for name, column in values.items() if not isinstance(column, Factor)}
     table = model.coefficient_table()[["estimate", "std_error", "p_value"]].dropna(axis="columns", how="all")
-    table["reading"] = wording.coefficient_readings(
-        model, spreads, float(assessment.evaluation.split.train.event.mean())
-    )
+    table["reading"] = wording.coefficient_readings(model, steps, float(assessment.evaluation.split.train.event.mean()))
     table.index = pd.Index(coefficient_names(model.record.layout, before_level=": "), name="term")
     return table.head(_MOST_COEFFICIENTS)
 
 
 def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart]:
-    winner, stakes = assessment.comparison.winner, assessment.evaluation.test_stakes
-    cutoff, population = winner.metrics["cutoff"], winner.test.in_population(winner.model.record.odds_factor)
+    subject, stakes = assessment.comparison.subject, assessment.evaluation.test_stakes
+    cutoff, population = subject.metrics["cutoff"], subject.test.in_population(subject.model.record.odds_factor)
     if stakes:
         second = plots.strategy_curve(population, stakes, cutoff, "profit")
     else:
@@ -125,4 +160,4 @@ def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart
         "precision": plots.precision_recall(population),
         "probabilities": plots.probabilities(population, cutoff, "Predicted probabilities"),
         "calibration": plots.calibration_plot(analysis.calibration_curve),
-    } | {f"woe {column}": plots.woe_plot(column, bins) for column, bins in winner.model.woe_tables().items()}
+    } | {f"woe {column}": plots.woe_plot(column, bins) for column, bins in subject.model.woe_tables().items()}

@@ -5,9 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
+from creditglm.arrays import Floats
 from creditglm.encoding.layout import Part
 from creditglm.formula.tree import Call, Name
 from creditglm.models.model import Model
+from creditglm.sampling import evenly_spaced
 
 _CUTOFF_RULES = {
     "youden": "the best balance of bad loans caught and good loans kept (Youden's index)",
@@ -16,8 +18,18 @@ _CUTOFF_RULES = {
 }
 
 
-def coefficient_readings(model: Model, spreads: dict[str, float], typical: float) -> list[str]:
-    """A phrase for each coefficient, given each numeric column's standard deviation and a typical probability."""
+def natural_step(values: Floats) -> float:
+    """A power of ten near the spread of the middle values, and a whole number where they all are."""
+    values = values[evenly_spaced(len(values))]
+    low, high = np.quantile(values, [0.16, 0.84], method="nearest")
+    distinct = np.unique(values)
+    spread = (high - low) / 2 or (np.diff(distinct).min() if len(distinct) > 1 else 1)
+    step = 10.0 ** round(math.log10(spread))
+    return max(step, 1.0) if (distinct == distinct.round()).all() else step
+
+
+def coefficient_readings(model: Model, steps: dict[str, float], typical: float) -> list[str]:
+    """A phrase for each coefficient, given a step for each numeric column and a typical probability."""
     layout, estimates = model.record.layout, model.params.to_numpy()
     readings = ["The starting point, before any other term."] * layout.intercept
     for term, span in layout.placed_terms:
@@ -28,8 +40,8 @@ def coefficient_readings(model: Model, spreads: dict[str, float], typical: float
             and not _is_indicator(other.parts[0])
             for other in layout.terms
         )
-        for place, estimate in enumerate(estimates[span]):
-            change = None if others or (shared and not _is_indicator(part)) else _change(part, place, spreads)
+        for estimate in estimates[span]:
+            change = None if others or (shared and not _is_indicator(part)) else _change(part, steps)
             if math.isnan(estimate):
                 readings.append("Not estimated: it repeats earlier columns.")
             elif change is None:
@@ -60,7 +72,7 @@ def _is_indicator(part: Part) -> bool:
     return isinstance(part.node, Call) and part.node.function == "is.na"
 
 
-def _change(part: Part, place: int, spreads: dict[str, float]) -> tuple[str, float] | None:
+def _change(part: Part, steps: dict[str, float]) -> tuple[str, float] | None:
     """A change in the variable, and how many times the coefficient it is worth."""
     node = part.node
     if _is_indicator(part):
@@ -70,7 +82,7 @@ def _change(part: Part, place: int, spreads: dict[str, float]) -> tuple[str, flo
             return "This level", 1
         return f'Compared with "{part.levels[0]}", this', 1
     if isinstance(node, Name):
-        step = 10.0 ** round(math.log10(spreads.get(node.column) or 1))
+        step = steps[node.column]
         return f"Each {step:,.10g} more", step
     if isinstance(node, Call) and node.function in ("log", "log1p") and len(node.children) == 1:
         return "Doubling it", math.log(2)

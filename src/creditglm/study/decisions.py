@@ -40,7 +40,11 @@ class CutoffRule(Frozen):
 def _from_shorthand(value: object) -> object:
     if isinstance(value, str):
         if value not in _PLAIN_RULES:
-            raise ValueError(f'"{value}" is neither a number nor a rule. {suggestion(value, _PLAIN_RULES)}')
+            others = ", ".join(key for key in CutoffRule.model_fields if key not in ("best", "at"))
+            raise ValueError(
+                f'"{value}" is neither a number, such as 0.2, nor a rule. {suggestion(value, _PLAIN_RULES)} '
+                f"These take a figure, as in {{approval_rate: 0.8}}: {others}."
+            )
         return {"best": value}
     return {"at": value} if isinstance(value, int | float) else value
 

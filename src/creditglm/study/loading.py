@@ -14,7 +14,21 @@ MOST_BYTES = 1_000_000
 
 def load_study(path: str | Path) -> Study:
     path = Path(path)
-    content, text = _read_yaml(path)
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise StudyError(f"{path} is too large to be a study. Give the study's YAML file, not the data.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        cure = "Check the path, or draft a study with creditglm init."
+        raise StudyError(f"{path} cannot be read: {error.strerror}. {cure}") from None
+    except UnicodeDecodeError:
+        raise StudyError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return study_from_text(text, path)
+
+
+def study_from_text(text: str, path: Path) -> Study:
+    """`path` is the file that it stands for."""
+    content = _parsed(text, path)
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise StudyError(
@@ -25,16 +39,9 @@ def load_study(path: str | Path) -> Study:
     return study
 
 
-def _read_yaml(path: Path) -> tuple[object, str]:
+def _parsed(text: str, path: Path) -> object:
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise StudyError(f"{path} is too large to be a study. Give the study's YAML file, not the data.")
-        text = path.read_text(encoding="utf-8-sig")
-        return YAML(typ="safe", pure=True).load(text), text
-    except OSError as error:
-        cause = f"cannot be read: {error.strerror}. Check the path, or draft a study with creditglm init."
-    except UnicodeDecodeError:
-        cause = "is not UTF-8 text. Save it as UTF-8."
+        return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = (
@@ -42,7 +49,5 @@ def _read_yaml(path: Path) -> tuple[object, str]:
             'once, and put quotes around a value that has ": " in it or starts with a symbol.'
         )
     except (YAMLError, RecursionError, ValueError, TypeError) as error:
-        if isinstance(error, StudyError):
-            raise
         cause = f"is not valid YAML: {str(error).splitlines()[0]}. Correct it."
     raise StudyError(f"{path} {cause}")

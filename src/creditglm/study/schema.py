@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_
 
 from creditglm.errors import StudyError
 from creditglm.frozen import Frozen
-from creditglm.study.data import ColumnRule, Expectation, SourceOrPath, SplitRule, Target
+from creditglm.study.data import ColumnRule, Expectation, Source, SourceOrPath, SplitRule, Target
 from creditglm.study.decisions import Cutoff, CutoffRule, Economics, GateRules, Grades, Monitoring, PointsScale
 from creditglm.study.options import (
     DEFAULT_LINKS,
@@ -123,6 +123,10 @@ class Study(Frozen):
             return (self.file.parent / self.suite).read_bytes()
         except OSError as error:
             raise StudyError(f"The suite {self.suite} cannot be read: {error.strerror}. Check the path.") from None
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self.data, *filter(None, [self.split.test_data])]
 
     @property
     def date_column(self) -> str | None:

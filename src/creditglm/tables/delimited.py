@@ -146,14 +146,15 @@ class _LineCounter:
         for row in odd:
             is_note = row.actual_columns == 1 and _NOTE.fullmatch(row.text)
             if not is_note and row.text.strip(f' "{self._shape.delimiter}'):
+                is_cut = row.number == len(is_row) and row.actual_columns < row.expected_columns
                 raise DataError(
                     f"{self._name}, line {lines[row.number - 1]}: {counted(row.actual_columns, 'field')} where the "
-                    f"header has {row.expected_columns}. Put quotes around values that contain "
-                    f"{self._shape.delimiter!r}, close any open quote, and remove notes from among the rows."
+                    f"header has {row.expected_columns}. {'If the file was cut short, export it again. ' * is_cut}"
+                    f"Put quotes around values that contain {self._shape.delimiter!r}, close any open quote, and "
+                    "remove notes from among the rows."
                 )
-        if (tall := np.flatnonzero(heights > _MOST_LINES_IN_A_FIELD)).size or lines[-1] + heights[
-            -1
-        ] - 1 > self._lines_before:
+        tall, last_line = np.flatnonzero(heights > _MOST_LINES_IN_A_FIELD), lines[-1] + heights[-1] - 1
+        if tall.size or last_line > self._lines_before:
             line = lines[tall[0] if tall.size else -1]
             raise DataError(f"{self._name}, line {line}: a quotation mark is never closed. Close or remove it.")
         return lines[is_row]

@@ -3,7 +3,7 @@
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -66,6 +66,12 @@ def data_files(source: Source, folder: Path) -> list[DataFile]:
         hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
         raise DataError(f"There is no file {path}. {hint}")
     return [DataFile(fsspec.filesystem("file"), str(match), match.is_dir()) for match in matches]
+
+
+def refuse_overwriting(output: Path, sources: Iterable[Source], folder: Path) -> None:
+    local = (source for source in sources if "://" not in (source.path or "://"))
+    if output.exists() and any(output.samefile(file.path) for source in local for file in data_files(source, folder)):
+        raise DataError(f"{output} is the data itself. Name another output file.")
 
 
 def raw_rows(source: Source, folder: Path, reading: Reading) -> Iterator[RawRows]:

@@ -24,6 +24,9 @@ class Origin:
     def name(self) -> str:
         return listing(self.files, most=2)
 
+    def frame(self, rows: Integers) -> pd.DataFrame:
+        return pd.DataFrame({"(file)": np.array(self.files)[self.file_of_row[rows]], "(line)": self.lines[rows]}, rows)
+
     def places(self, rows: Integers) -> str:
         """Such as "lines 83, 185, 577, ..."."""
         shown = rows[:9]

@@ -20,7 +20,7 @@ from creditglm.training.judging import Judged
 MODEL_FOLDER = "model"
 MODEL = f"{MODEL_FOLDER}/{MODEL_FILE}"
 FOOTPRINT = "training_footprint.json"
-REPORT = "report.html"
+REPORT, STUDY = "report.html", "study.yaml"
 _GATES, _LEADERBOARD = "gates.json", "leaderboard.csv"
 _GATE_LIST = TypeAdapter(tuple[Gate, ...])
 
@@ -42,7 +42,7 @@ def write_training_files(folder: Path, assessment: Assessment, analysis: Analysi
     for name, table in analysis.tables().items():
         write_frame(table, folder / "analysis" / f"{name}.csv")
     texts = {
-        "study.yaml": assessment.study.text_without_secrets(),
+        STUDY: assessment.study.text_without_secrets(),
         "validation.txt": "\n\n".join(map(str, assessment.evaluation.split.data.findings)) or "Every rule passed.",
         FOOTPRINT: assessment.footprint.model_dump_json(),
         REPORT: report,

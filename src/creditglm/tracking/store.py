@@ -8,13 +8,16 @@ import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Literal
 
 import sqlalchemy.exc
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunInfo
+from mlflow.entities import Metric, Param, Run, RunInfo, ViewType
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 
 from creditglm.errors import StoreError, suggestion
@@ -23,7 +26,7 @@ from creditglm.tracking.embedded import embedded_uri
 from creditglm.workspace import Workspace
 
 KIND_TAG = "creditglm.kind"
-CHAMPION_TAG = "creditglm.champion_version"  # the one that a training run was held against
+CHAMPION_TAG = "creditglm.champion_version"
 
 
 class Store:
@@ -32,6 +35,7 @@ class Store:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.workspace = Workspace.beside(study.file)
+        self._repositories: dict[str, ArtifactRepository] = {}
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it logs what it then raises
 
@@ -61,20 +65,28 @@ class Store:
             if experiment is None:
                 location = None if self.is_server else f"{self.workspace.artifact_root}/{name}"
                 tags = {"mlflow.experimentKind": "custom_model_development"}
-                with unless_it_exists():
+                with unless("RESOURCE_ALREADY_EXISTS"):  # another machine may have made it first
                     return self.client.create_experiment(name, location, tags)
                 return self.experiment(name)
         if experiment.lifecycle_stage != "active":
-            raise StoreError(f'The MLflow experiment "{name}" is deleted. Restore it, or rename the study.')
+            raise StoreError(
+                f'The MLflow experiment "{name}" is deleted. With MLFLOW_TRACKING_URI set to its store, restore it: '
+                f"mlflow experiments restore -x {experiment.experiment_id}"
+            )
         return experiment.experiment_id
 
-    def runs(self, condition: str) -> list[Run]:
+    def runs(self, condition: str, view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
         """All that meet it, the newest first. A search gives only a page of them."""
-        page = self.client.search_runs([self.experiment_id], condition)
-        found = list(page)
+        search = partial(self.client.search_runs, [self.experiment_id], condition, view)
+        found = list(page := search())
         while page.token:
-            found += (page := self.client.search_runs([self.experiment_id], condition, page_token=page.token))
+            found += (page := search(page_token=page.token))
         return found
+
+    def run_if_any(self, run_id: str) -> Run | None:
+        with unless("RESOURCE_DOES_NOT_EXIST"):
+            return self.client.get_run(run_id)
+        return None
 
     def latest_training_run(self) -> Run:
         finished = f"tags.`{KIND_TAG}` = 'training' and attributes.status = 'FINISHED'"
@@ -83,8 +95,11 @@ class Store:
             raise StoreError(f"{self.study.name} has no finished run yet. Start one with creditglm run.")
         return runs[0]
 
+    def variant_runs(self, training: Run) -> list[Run]:
+        return self.runs(f"tags.`mlflow.parentRunId` = '{training.info.run_id}'", ViewType.ALL)
+
     def variant_run(self, training: Run, name: str) -> Run:
-        runs = {run.info.run_name: run for run in self.runs(f"tags.`mlflow.parentRunId` = '{training.info.run_id}'")}
+        runs = {run.info.run_name: run for run in self.variant_runs(training)}
         if name not in runs:
             raise StoreError(f'The run has no variant "{name}". {suggestion(name, runs)}')
         if "failure" in runs[name].data.tags:
@@ -103,14 +118,36 @@ class Store:
 
     def artifact(self, run_id: str, path: str) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            return Path(self.client.download_artifacts(run_id, path, folder)).read_bytes()
+            return Path(self._files_of(run_id).download_artifacts(path, folder)).read_bytes()
+
+    def has_artifact(self, run_id: str, path: str) -> bool:
+        with unless("RESOURCE_DOES_NOT_EXIST"):
+            return path in (
+                file.path for file in self._files_of(run_id).list_artifacts(path.rpartition("/")[0] or None)
+            )
+        return False
+
+    def artifact_if_any(self, run_id: str, path: str) -> bytes | None:
+        return self.artifact(run_id, path) if self.has_artifact(run_id, path) else None
 
     @contextmanager
     def artifacts(self, run_id: str) -> Iterator[Path]:
         """A folder whose files become the run's."""
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder)
-            self.client.log_artifacts(run_id, folder)
+            self._files_of(run_id).log_artifacts(folder)
+
+    def _files_of(self, run_id: str) -> ArtifactRepository:
+        """The client's own methods cache this by run id for the whole process, and copies of a workspace share ids."""
+        if run_id not in self._repositories:
+            location = self.client.get_run(run_id).info.artifact_uri
+            self._repositories[run_id] = get_artifact_repository(location, tracking_uri=self.uri)
+        return self._repositories[run_id]
+
+
+def champion_number(training: Run) -> int | None:
+    """The champion that a training run was held against."""
+    return int(training.data.tags[CHAMPION_TAG] or 0) or None
 
 
 @contextmanager
@@ -124,10 +161,10 @@ def store_errors(store: str = "The MLflow store", setting: str = "MLFLOW_TRACKIN
 
 
 @contextmanager
-def unless_it_exists() -> Iterator[None]:
-    """Another machine may have made it first."""
+def unless(code: Literal["RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST"]) -> Iterator[None]:
+    """Leave the block quietly if MLflow answers so."""
     try:
         yield
     except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+        if error.error_code != code:
             raise

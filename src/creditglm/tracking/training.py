@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mlflow.entities import RunInfo
 
 from creditglm.models.summary import separation_note
+from creditglm.report.caveats import caveats
 from creditglm.report.cells import markdown_table, markdown_text
 from creditglm.report.charts import Artist, Chart, drawing
 from creditglm.report.leaderboard import short_leaderboard
@@ -29,6 +30,7 @@ class LoggedRun:
     assessment: Assessment
     run_id: str
     variant_run_ids: dict[str, str]
+    caveats: list[str]
 
 
 def log_training(store: Store, assessment: Assessment, author: Author) -> LoggedRun:
@@ -55,7 +57,7 @@ def log_training(store: Store, assessment: Assessment, author: Author) -> Logged
             report = report_html(assessment, analysis, artist.pictures(in_report), made)
             with store.artifacts(parent.run_id) as folder:
                 write_training_files(folder, assessment, analysis, report)
-    return LoggedRun(assessment, parent.run_id, run_ids)
+    return LoggedRun(assessment, parent.run_id, run_ids, list(caveats(assessment, analysis)))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The tables by which a validator judges the winner. All are on the test rows."""
+"""The tables by which a validator judges a variant. All are on the test rows."""
 
 from dataclasses import dataclass
 
@@ -45,10 +45,10 @@ class Analysis:
 
 
 def analyse(comparison: Comparison) -> Analysis:
-    evaluation, winner = comparison.evaluation, comparison.winner
-    split, model, factor = evaluation.split, winner.model, winner.model.record.odds_factor
-    cutoff, roles = winner.metrics["cutoff"], split.data.roles
-    population = winner.test.in_population(factor)
+    evaluation, subject = comparison.evaluation, comparison.subject
+    split, model, factor = evaluation.split, subject.model, subject.model.record.odds_factor
+    cutoff, roles = subject.metrics["cutoff"], split.data.roles
+    population = subject.test.in_population(factor)
     cutoffs = np.unique(np.append(cutoffs_approving(population, _APPROVAL_RATES), cutoff))
     approved = ~model.declines(population.probability, cutoff)
 
@@ -60,8 +60,8 @@ def analyse(comparison: Comparison) -> Analysis:
     return Analysis(
         strategy=strategy(population, evaluation.test_stakes, cutoffs).sort_values("approval_rate"),
         gains=gains(population, _GAINS_SHARES),
-        calibration_curve=calibration_curve(winner.test),
-        grades=grade_tests(winner.test, model.record.grades or {}, factor),
+        calibration_curve=calibration_curve(subject.test),
+        grades=grade_tests(subject.test, model.record.grades or {}, factor),
         stability=_stability(comparison),
         effects=marginal_effects(model, split.train) if len(model.beta) <= _MOST_EFFECTS else None,
         segments=breakdowns([*filter(None, [roles.date]), *roles.segments]),
@@ -70,9 +70,9 @@ def analyse(comparison: Comparison) -> Analysis:
 
 
 def _stability(comparison: Comparison) -> pd.DataFrame:
-    winner, unseen = comparison.winner, comparison.evaluation.prepared.final.unseen
-    profile = winner.model.record.profile
+    subject, unseen = comparison.subject, comparison.evaluation.prepared.final.unseen
+    profile = subject.model.record.profile
     assert profile is not None
-    indices = {SCORE: profile.score.psi(as_column(times_odds(winner.fit.test, winner.model.record.odds_factor)))}
+    indices = {SCORE: profile.score.psi(as_column(times_odds(subject.fit.test, subject.model.record.odds_factor)))}
     indices |= {name: frozen.psi(unseen.column(name)) for name, frozen in profile.columns.items()}
     return pd.DataFrame({"psi": indices}).rename_axis("column")

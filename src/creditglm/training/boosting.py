@@ -1,5 +1,6 @@
 """Gradient boosting on the same columns, to show what a GLM leaves on the table. It is never registered."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from creditglm.evaluation.normal import Estimated
 from creditglm.labels import Factor
 from creditglm.training.ranking import Comparison
 
+log = logging.getLogger(__name__)
 _MOST_LEVELS = 255  # scikit-learn's limit; a column with more is taken as ordered
 
 
@@ -19,13 +21,14 @@ _MOST_LEVELS = 255  # scikit-learn's limit; a column with more is taken as order
 class Benchmark:
     auc: float
     log_loss: float
-    auc_gain: Estimated  # over the winner, on the test rows
+    auc_gain: Estimated  # over the subject, on the test rows
 
 
 def boosted_benchmark(comparison: Comparison, seed: int) -> Benchmark | None:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    evaluation, winner = comparison.evaluation, comparison.winner
+    log.info("Fitting the boosted benchmark")
+    evaluation, subject = comparison.evaluation, comparison.subject
     final, train = evaluation.prepared.final, evaluation.split.train
     columns = sorted({column for judged in comparison.ranked if not judged.barred for column in judged.model.columns})
     if not columns:
@@ -41,8 +44,8 @@ def boosted_benchmark(comparison: Comparison, seed: int) -> Benchmark | None:
     )
     booster.fit(_features(final.sample.rows, columns), train.event, sample_weight=train.weights)
     probability = booster.predict_proba(_features(final.unseen, columns)[evaluation.test_rows])[:, 1]
-    boosted = replace(winner.test, probability=probability)
-    return Benchmark(auc(boosted).value, log_loss(boosted), auc_difference(boosted, winner.test))
+    boosted = replace(subject.test, probability=probability)
+    return Benchmark(auc(boosted).value, log_loss(boosted), auc_difference(boosted, subject.test))
 
 
 def _features(rows: EncodedRows, names: list[str]) -> Floats:

@@ -1,6 +1,6 @@
 """Hold a challenger against the champion, on rows that the champion never trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,12 @@ class Champion:
 
 
 @dataclass(frozen=True)
+class LostChampion:
+    version: int
+    cause: str
+
+
+@dataclass(frozen=True)
 class Duel:
     rows: int
     auc: float
@@ -37,9 +43,13 @@ class Duel:
 class Arena:
     """Loans that a challenger did not train on, with the champion's scores of those that it did not either."""
 
-    def __init__(self, champion: Champion, loans: Loans) -> None:
-        self.champion, self._loans = champion, loans
+    def __init__(self, champion: Champion | LostChampion, loans: Loans) -> None:
+        self._loans = loans
         self._obstacle: str | None = None
+        if isinstance(champion, LostChampion):
+            self._obstacle = f"the champion cannot be opened. {champion.cause}"
+            return
+        self._champion = champion.model
         known = champion.footprint.holds(loans.frame)
         if known is None:
             self._obstacle = "the data no longer has the columns that tell which rows the champion trained on"
@@ -59,8 +69,10 @@ class Arena:
         if min(np.count_nonzero(event), np.count_nonzero(~event)) < _LEAST_OF_EACH_CLASS:
             return f"only {len(event):,} rows are new to both models, with too few of one outcome"
         ours, approved = self._view(challenger, probability, rows)
-        theirs, champion_approved = self._view(self.champion.model, self._champion_probability, rows)
-        swaps = swap_set(ours, approved, champion_approved)
+        theirs, champion_approved = self._view(self._champion, self._champion_probability, rows)
+        record = challenger.record  # shares and rates are those of its long-run book, like the rest of its report
+        in_book = np.where(ours.event, record.odds_factor**record.outcome.toward_default, 1)
+        swaps = swap_set(replace(ours, weights=ours.weights * in_book), approved, champion_approved)
         return Duel(len(event), auc(ours).value, auc(theirs).value, auc_difference(ours, theirs), swaps)
 
     def _view(self, model: Model, probability: Floats, rows: Mask) -> tuple[Scored, Mask]:

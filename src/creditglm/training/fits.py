@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.errors import CreditGLMError
+from creditglm.errors import CreditGLMError, listing
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
 from creditglm.models.predictor import linear_predictor
@@ -47,7 +47,9 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
     del fitter  # its design is most of the memory
 
     prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]
-    barred = f"it uses the prohibited column {prohibited[0]}" if prohibited else None
+    barred = (
+        f"it uses the prohibited column{'s' * (len(prohibited) > 1)} {listing(prohibited, 12)}" if prohibited else None
+    )
     try:
         out_of_fold = _out_of_fold(variant, model, prepared)
     except CreditGLMError as error:

@@ -3,14 +3,18 @@
 import math
 from typing import Literal
 
+import pandas as pd
+
 from creditglm.errors import listing
 from creditglm.evaluation.calibration import Calibration
 from creditglm.frozen import Frozen
+from creditglm.models.effects import rise_across
 from creditglm.models.model import Model
 from creditglm.names import Headers
 from creditglm.study.decisions import GateRules
 from creditglm.training.champion import Duel
 from creditglm.training.judging import Judged
+from creditglm.training.splitting import Split
 
 GateName = Literal["verified_fit", "prohibited_columns", "auc", "calibration", "champion", "signs"]
 NEVER_WAIVED: GateName = "prohibited_columns"
@@ -27,24 +31,31 @@ class Gate(Frozen):
     def verdict(self) -> str:
         return "passed" if self.passed else "FAILED"
 
+    @property
+    def line(self) -> str:
+        """For a terminal, where only a failure needs its threshold."""
+        return f"{self.name} passed: {self.figure}" if self.passed else f"{self.name} {self}"
+
     def __str__(self) -> str:
         return f"{self.verdict}: {self.figure} (required: {self.threshold})"
 
 
-def own_gates(judged: Judged, prohibited: tuple[str, ...], rules: GateRules) -> list[Gate]:
+def own_gates(judged: Judged, split: Split, rules: GateRules) -> list[Gate]:
     """The gates that do not depend on the champion."""
     gates = [
         _verified_fit(judged),
-        prohibited_gate(judged.model, prohibited),
+        prohibited_gate(judged.model, split.data.roles.prohibited),
         _auc(judged.metrics, rules),
         _calibration(judged.calibration, rules),
     ]
-    return [*gates, _signs(judged.model, rules)] if rules.signs else gates
+    return [*gates, _signs(judged.model, split.train.frame, rules)] if rules.signs else gates
 
 
 def prohibited_gate(model: Model, prohibited: tuple[str, ...]) -> Gate:
     used = list(filter(None, map(Headers(model.columns).find, prohibited)))
-    figure = f"uses {listing(used)}" if used else f"uses none of {len(prohibited)}" if prohibited else "none is listed"
+    figure = (
+        f"uses {listing(used)}" if used else f"does not use {listing(prohibited)}" if prohibited else "none is listed"
+    )
     return _gate("prohibited_columns", not used, figure, "no prohibited column in any term")
 
 
@@ -61,7 +72,9 @@ def champion_gate(duel: Duel | str | None, rules: GateRules) -> Gate:
 
 
 def _gate(name: GateName, passed: bool, figure: str, threshold: str) -> Gate:
-    return Gate(name=name, passed=bool(passed), figure=figure[:_MOST_CHARACTERS], threshold=threshold)
+    return Gate(
+        name=name, passed=bool(passed), figure=figure[:_MOST_CHARACTERS], threshold=threshold[:_MOST_CHARACTERS]
+    )
 
 
 def _verified_fit(judged: Judged) -> Gate:
@@ -78,7 +91,7 @@ def _verified_fit(judged: Judged) -> Gate:
 def _auc(metrics: dict[str, float], rules: GateRules) -> Gate:
     area, lower = metrics["test_auc"], metrics.get("test_auc_lower", 0.0)
     threshold = "an interval above 0.5" + (f", and at least {rules.min_auc:g}" if rules.min_auc else "")
-    figure = f"test AUC {area:.4f}, 95% interval from {lower:.4f}"
+    figure = f"test AUC {area:.4f}, 95% interval {lower:.4f} to {metrics.get('test_auc_upper', 1.0):.4f}"
     return _gate("auc", lower > 0.5 and area >= (rules.min_auc or 0), figure, threshold)
 
 
@@ -96,14 +109,18 @@ def _calibration(found: Calibration, rules: GateRules) -> Gate:
     return _gate("calibration", not (level_is_off or slope_is_off), figure, threshold)
 
 
-def _signs(model: Model, rules: GateRules) -> Gate:
+def _signs(model: Model, rows: pd.DataFrame, rules: GateRules) -> Gate:
     """A name that the model lacks fails, so that a typing error cannot pass for a check."""
     estimates, wrong = model.params, []
+    numeric = [name for name, coding in model.record.encoding.columns.items() if coding.kind == "numeric"]
     for name, sign in rules.signs.items():
-        term = Headers(estimates.index).find(name)
-        if term is None:
-            wrong.append(f"{name} is not a coefficient")
-        elif estimates[term] * (1 if sign == "+" else -1) < 0:
-            wrong.append(f"{term} is {estimates[term]:+.3g}")
+        wanted = 1 if sign == "+" else -1
+        if term := Headers(estimates.index).find(name):
+            wrong += [f"{term} is {estimates[term]:+.3g}"] * bool(estimates[term] * wanted < 0)
+        elif column := Headers(numeric).find(name):
+            rise = rise_across(model, rows, column)
+            wrong += [f"the probability {'rises' if rise > 0 else 'falls'} with {column}"] * (rise * wanted < 0)
+        else:
+            wrong.append(f"{name} is neither a coefficient nor a number of the model")
     figure = listing(wrong) or f"all {len(rules.signs)} as expected"
-    return _gate("signs", not wrong, figure, "the signs that the study expects")
+    return _gate("signs", not wrong, figure, listing((f"{name} {sign}" for name, sign in rules.signs.items()), 10))

@@ -29,8 +29,7 @@ def file_signature(study: Study) -> str:
     """It changes when a data file does, and costs no reading."""
     if study.staging:
         return study.staging.file_signature
-    sources = filter(None, [study.data, study.split.test_data])
-    states = [file.states() for source in sources for file in data_files(source, study.file.parent)]
+    states = [file.states() for source in study.sources for file in data_files(source, study.file.parent)]
     return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
-from creditglm.errors import DataError
+from creditglm.errors import DataError, counted
 from creditglm.evaluation.discrimination import auc
 from creditglm.evaluation.drift import FALSE_ALARMS, Limits, Reading
 from creditglm.evaluation.grades import grade_tests
@@ -22,6 +22,7 @@ from creditglm.study.schema import Study
 from creditglm.training.champion import Champion
 
 _LEAST_OF_EACH_CLASS = 10
+_FEW_ROWS = 100  # fewer cannot fill the ten bins of a PSI
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Observation:
     rows_with_outcomes: int
     readings: list[Reading]
     grades: pd.DataFrame | None
+    notes: list[str]  # what could not be judged
 
     @property
     def alerts(self) -> list[Reading]:
@@ -42,7 +44,7 @@ class Observation:
         return pd.DataFrame(map(asdict, self.readings)).set_index("subject")
 
     def to_dict(self) -> dict[str, object]:
-        about = {name: getattr(self, name) for name in ("version", "batch", "rows", "rows_with_outcomes")}
+        about = {name: getattr(self, name) for name in ("version", "batch", "rows", "rows_with_outcomes", "notes")}
         return about | {"alerts": list(map(str, self.alerts)), "readings": list(map(asdict, self.readings))}
 
 
@@ -88,8 +90,14 @@ def observe(champion: Champion, study: Study, source: Source, folder: Path) -> O
         grades = grade_tests(outcomes, record.grades or {})
         readings.append(limits.auc(auc(outcomes), profile))
         readings += limits.grades(grades, record.statistics.rows, study.gates.calibration_tolerance)
+    notes = [f"Only {counted(len(table), 'row')} came, too few to show any but gross drift."] * (len(table) < _FEW_ROWS)
+    if grades is None:
+        lack = f"they need {_LEAST_OF_EACH_CLASS} new loans of each outcome, and {len(outcomes):,} have any"
+        if Headers(table.frame.columns).find(record.outcome.column) is None:
+            lack = f'there is no column "{record.outcome.column}"'
+        notes.append(f"AUC and default rates are not judged: {lack}.")
     return Observation(
-        champion.version, table.origin.name, table.fingerprint, len(table), len(outcomes), readings, grades
+        champion.version, table.origin.name, table.fingerprint, len(table), len(outcomes), readings, grades, notes
     )
 
 

@@ -27,13 +27,14 @@ class Comparison:
     evaluation: Evaluation
     ranked: list[Judged]  # the winner first
     leaderboard: pd.DataFrame
+    subject: Judged  # of the analysis and the report: the winner, unless another was asked for
 
     @property
     def winner(self) -> Judged:
         return self.ranked[0]
 
 
-def compare(evaluation: Evaluation, study: Study) -> Comparison:
+def compare(evaluation: Evaluation, study: Study, subject: str | None = None) -> Comparison:
     key, (higher_is_better, difference) = f"oof_{study.choose_by}", _CRITERIA[study.choose_by]
 
     def merit(judged: Judged) -> tuple[bool, float]:
@@ -56,4 +57,7 @@ def compare(evaluation: Evaluation, study: Study) -> Comparison:
         about = {"estimator": judged.model.record.estimator, "p_against_winner": p_value, "note": note}
         lines[judged.variant.name] = figures | about
     lines |= {failed.variant.name: {"note": f"failed: {failed.reason}"} for failed in evaluation.failed}
-    return Comparison(evaluation, ranked, pd.DataFrame(list(lines.values()), pd.Index(lines, name="variant")))
+    leaderboard = pd.DataFrame(list(lines.values()), pd.Index(lines, name="variant"))
+    return Comparison(
+        evaluation, ranked, leaderboard, {one.variant.name: one for one in ranked}.get(subject or "", winner)
+    )

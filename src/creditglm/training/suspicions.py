@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats, Integers, Mask
 from creditglm.evaluation.discrimination import auc
 from creditglm.evaluation.scored import Scored
 from creditglm.labels import holds_numbers, to_factor, to_numbers
@@ -33,18 +33,28 @@ def strength_alone(column: pd.Series, event: Mask) -> float:
     column, event = column.iloc[rows], event[rows]
     if event.all() or not event.any():
         return 0.5
-    if holds_numbers(column):
-        numbers = to_numbers(column)
-        blank = np.isnan(numbers)
-        edges = quantile_edges(numbers[~blank], _BINS)
-        # A value on an edge gets a band of its own, as the zeros of a column of recoveries need.
-        bands = np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, side="right")
-        codes = np.where(blank, 2 * len(edges) + 1, bands)
-    else:
-        codes = to_factor(column).codes.astype(np.intp)
-
+    codes = _bands(column)
     halves, rates = np.random.default_rng(0).random(len(event)) < 0.5, np.empty(len(event))
     for half in (halves, ~halves):
         events, counts = (np.bincount(codes[~half], amounts, codes.max() + 1) for amounts in (event[~half], None))
         rates[half] = ((events + event.mean()) / (counts + 1))[codes[half]]
     return auc(Scored(rates, event, np.ones(len(event)))).value
+
+
+def overlap(one: pd.Series, other: pd.Series) -> float:
+    """From 0 to 1: how much of the coarser column the other one tells."""
+    from sklearn.metrics import normalized_mutual_info_score
+
+    rows = evenly_spaced(len(one), _MOST_ROWS)
+    return float(normalized_mutual_info_score(_bands(one.iloc[rows]), _bands(other.iloc[rows]), average_method="min"))
+
+
+def _bands(column: pd.Series) -> Integers:
+    if not holds_numbers(column):
+        return to_factor(column).codes.astype(np.intp)
+    numbers = to_numbers(column)
+    blank = np.isnan(numbers)
+    edges = quantile_edges(numbers[~blank], _BINS)
+    # A value on an edge gets a band of its own, as the zeros of a column of recoveries need.
+    bands = np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, side="right")
+    return np.where(blank, 2 * len(edges) + 1, bands)

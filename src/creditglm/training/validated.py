@@ -22,6 +22,7 @@ class Finding:
     action: OnFail
     problem: str
     cure: str
+    suspect: str | None = None  # a predictor that perhaps no model should use
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.cure}" if self.cure else self.problem

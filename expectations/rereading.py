@@ -1,0 +1,34 @@
+"""Read a study's data again, outside a run."""
+
+import logging
+
+from creditglm.encoding.sample import Loans
+from creditglm.errors import DataError
+from creditglm.expectations.validation import validate
+from creditglm.study.schema import Study
+from creditglm.training.loading import load_data
+from creditglm.training.revisiting import Revisit
+from creditglm.training.splitting import split_rows
+
+log = logging.getLogger(__name__)
+
+
+def current_loans(study: Study) -> Loans:
+    """All of the study's loans as they are now, training and test alike."""
+    data = validate(load_data(study), study).passed_data()
+    return data.loans if data.test_loans is None else data.loans.joined(data.test_loans)
+
+
+def rows_as_before(then: Study, now: Study, fingerprint: str) -> Revisit:
+    """They may lie where they did, or where the study now says."""
+    log.info("Reading the data again")
+    cause = "The data has changed since."
+    for source in dict.fromkeys([then.data, now.data]):
+        try:
+            raw = load_data(study := then.model_copy(update={"data": source}))
+        except DataError as error:
+            cause = str(error)
+            continue
+        if raw.fingerprint == fingerprint:
+            return Revisit(study, raw, split_rows(validate(raw, study).passed_data(), study.split))
+    raise DataError(f"{cause} Point data, in the study, at a copy of the extract of that run.")

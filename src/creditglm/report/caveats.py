@@ -1,0 +1,52 @@
+"""What the gates let through, and a validator should still weigh."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from creditglm.errors import counted, listing
+from creditglm.labels import OTHER, match_levels
+from creditglm.models.record import ModelRecord
+from creditglm.models.scorecard import reversed_woe_terms
+from creditglm.training.analysis import Analysis
+from creditglm.training.assessment import Assessment
+from creditglm.training.champion import Champion
+from creditglm.training.preparation import thin_support
+
+_FEW_OUTCOMES = 100
+_SIGNIFICANT = 0.05
+_LEAST_SHARE_OF_ROWS = 0.8
+
+
+def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
+    subject, split = assessment.comparison.subject, assessment.evaluation.split
+    record, bad = subject.model.record, subject.test.bad
+    rarer, kind = min((np.count_nonzero(bad), "bad loan"), (np.count_nonzero(~bad), "good loan"))
+    if rarer < _FEW_OUTCOMES:
+        yield f"The test rows have only {counted(rarer, kind)}. Intervals are wide, and so the gates are easy to pass."
+    if record.estimator in ("ml", "firth") and (thin := thin_support(subject.model.params.count(), split.train)):
+        yield f"It has {thin}."
+    if record.separated:
+        yield f"{listing(record.separated.terms)} can predict some training rows without error, so the fit is Firth's."
+    if terms := reversed_woe_terms(record):
+        yield f"In {listing(terms)}, safer bins raise the PD. Points and decline reasons follow that."
+    p_values = analysis.grades["jeffreys_p"].dropna()
+    if low := p_values.index[p_values < _SIGNIFICANT / len(p_values)].tolist():
+        yield f"More loans defaulted than chance allows in grade{'s' * (len(low) > 1)} {listing(low, 10)}."
+    for finding in split.data.findings:
+        if finding.suspect in subject.model.columns:
+            yield finding.problem
+    if isinstance(assessment.champion, Champion):
+        yield from _against_champion(record, assessment.champion.model.record)
+
+
+def _against_champion(ours: ModelRecord, theirs: ModelRecord) -> Iterator[str]:
+    """Signs that the extract has changed, and not the book."""
+    if ours.statistics.rows < _LEAST_SHARE_OF_ROWS * theirs.statistics.rows:
+        yield f"It was trained on {ours.statistics.rows:,} rows, and the champion on {theirs.statistics.rows:,}."
+    for name, now in ours.encoding.columns.items():
+        before = theirs.encoding.columns.get(name)
+        if now.kind == "categorical" and before and before.kind == "categorical":
+            known = match_levels(now.levels, [*before.places, OTHER])
+            if new := [f'"{level}"' for level, match in zip(now.levels, known, strict=True) if match is None]:
+                yield f"{name} has levels that the champion never saw: {listing(new)}."

@@ -1,0 +1,39 @@
+"""What a column's header suggests. These are guesses, so they draft and warn, and never decide."""
+
+import re
+from collections.abc import Iterable
+
+_PROTECTED = (
+    r"sex|gender|male|female|marital|married|race|ethnic\w*|hispan\w*|latin[oax]|asian|minority|religio\w*|nationality"
+    r"|citizen\w*|foreign|immigra\w*|disab\w*|pregnan\w*|(black|white)(?! (list\w*|collar|goods|label))"
+)
+_AFTERWARDS = (
+    r"^paid|(total|amount|principal|interest|fees?) (paid|repaid)|total (pymnt|rec)|(last|next) (pymnt|payment)"
+    r"|out prncp|(outstanding|remaining) principal|recover(y|ies|ed)|(charged?|written|write) ?off (amount|amt|date)"
+    r"|chg ?off|settlement|hardship|default date"
+)
+_PLACES = r"state|zip\w*|postcode|postal|county|tract|neighbou?rhood"
+
+
+def words(header: str) -> str:
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)).lower()
+
+
+def mentions(header: str, pattern: str) -> bool:
+    """Whether whole words of it fit."""
+    return bool(re.search(rf"\b(?:{pattern})\b", words(header)))
+
+
+def sounds_protected(header: str) -> bool:
+    return mentions(header, _PROTECTED)
+
+
+def sounds_like_a_place(header: str) -> bool:
+    return mentions(header, _PLACES)
+
+
+def sounding_later(headers: Iterable[str]) -> list[str]:
+    """Those known only once the loan has run. A bare balance is the loan's own if its payments stand beside it."""
+    headers = list(headers)
+    later = [header for header in headers if mentions(header, _AFTERWARDS)]
+    return [header for header in headers if header in later or (later and words(header) == "balance")]

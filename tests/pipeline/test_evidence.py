@@ -1,0 +1,97 @@
+"""A validator gets the report, the figures and the rows of exactly the version that is to be approved."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from sklearn.metrics import roc_auc_score
+
+import creditglm
+from support import book, cli, edit, history, write_study
+
+
+def report(study, *options):
+    cli("report", study, "-o", page := study.with_name("report.html"), *options)
+    return page.read_text()
+
+
+def test_each_version_has_its_own_report_whatever_came_later(trained):
+    cli("register", trained, "small-logit")
+    cli("reject", trained, 1, "--by", "validator", "--reason", "<too complex>")
+    edit(trained, formulas={"other": "default ~ grade"})
+    book(3000, seed=8).assign(loan_id=range(3000)).to_csv(trained.with_name("loans.csv"), index=False)
+    creditglm.run(trained)
+
+    first, second = (report(trained, "--version", number) for number in (1, 2))
+    for expected in (
+        "version 1, full-logit",
+        "it is rejected.",
+        "&lt;too complex&gt;",
+        "default ~ rate + age + grade</pre>",
+    ):
+        assert expected in first
+    for expected in (
+        "in place of the winner, full-logit",
+        "<pre>default ~ rate</pre>",
+        history(trained)["events"][1]["model_sha256"],
+    ):
+        assert expected in second
+    assert f"{creditglm.load(trained, 2).record.profile.auc:.4f}, 95% interval" in second
+    assert "version 3, other-logit" in report(trained)
+    assert "unfair-logit" in cli("compare", trained, "--version", 2)
+    shown = cli("show", trained, "--version", 2)
+    assert shown.startswith("Formula: default ~ rate\n")
+    assert "The data has changed since" in shown
+
+
+def test_a_report_that_needs_rows_which_are_gone_says_so(trained):
+    trained.with_name("loans.csv").rename(trained.with_name("archive.csv"))
+    assert "is version 2" in cli("register", trained, "small-logit")
+    assert "needs that run's rows" in cli("report", trained, "--version", 2, "-o", trained.with_name("r.html"), code=1)
+    edit(trained, data="archive.csv", cutoff=0.5)
+    assert "small-logit passed all" in report(trained, "--version", 2)
+
+
+@pytest.mark.parametrize("split", [{"seed": 3}, {"test_data": "test.csv"}])
+def test_the_rows_reproduce_the_fit_and_the_auc_elsewhere(tmp_path, split):
+    loans = book().assign(sample="own")
+    loans.loc[5, "age"] = 500
+    book(200, seed=1).assign(sample="own").replace({"grade": {"D": "new"}}).to_csv(tmp_path / "test.csv", index=False)
+    study = write_study(tmp_path, loans, split=split, expect={"age": {"max": 100, "on_fail": "drop"}})
+    result = json.loads(cli("run", study, "--json"))
+    cli("rows", study, "small-logit", "-o", tmp_path / "rows.csv")
+    rows = pd.read_csv(tmp_path / "rows.csv")
+    train, test = (rows[rows["(sample)"] == side] for side in ("train", "test"))
+    [small] = [one for one in result["variants"] if one["name"] == "small-logit"]
+    estimates = [one["estimate"] for one in small["coefficients"]]
+    np.testing.assert_allclose(smf.logit("default ~ rate", train).fit(disp=False).params, estimates, rtol=1e-6)
+    assert roc_auc_score(test["default"], test["probability"]) == pytest.approx(small["metrics"]["test_auc"])
+    assert train["rate"].tolist() == loans["rate"][train["(line)"] - 2].tolist()
+    assert (set(train["fold"]), test["fold"].count(), 7 in set(train["(line)"])) == ({1, 2, 3, 4, 5}, 0, False)
+    assert "is the data itself" in cli("rows", study, "-o", tmp_path / "loans.csv", code=1)
+
+
+def test_a_variant_without_a_cutoff_is_not_registered(tmp_path):
+    formulas = {"flat": "default ~ home", "full": "default ~ rate + age + grade"}
+    creditglm.run(study := write_study(tmp_path, formulas=formulas, cutoff={"max_bad_rate": 0.08}))
+    assert "flat-logit has no cutoff" in cli("register", study, "flat-logit", code=1)
+
+
+def test_what_the_gates_let_through_is_pointed_out(live):
+    loans = book(250, seed=2).replace({"grade": {"D": "E"}}).assign(loan_id=range(250))
+    loans.to_csv(live.with_name("loans.csv"), index=False)
+    edit(live, formulas={"wide": "default ~ grade * rate * age"})
+    caveats = " ".join(json.loads(cli("run", live, "--json"))["caveats"])
+    for expected in ("test rows have only", "16 coefficients for", "and the champion on 2,", 'never saw: "E"'):
+        assert expected in caveats
+    assert "To weigh" in report(live)
+
+
+def test_a_sign_may_name_a_binned_column(tmp_path):
+    signs = {"Rate": "+", "age": "+"}
+    study = write_study(
+        tmp_path, book(3000), formulas={"card": "default ~ woe(rate) + woe(age)"}, gates={"signs": signs}
+    )
+    assert str(creditglm.run(study).gates[-2]) == "FAILED: the probability falls with age (required: Rate +, age +)"
