@@ -57,12 +57,13 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
 def _check_result(check: Check, validation: Validation) -> dg.AssetCheckResult:
     findings = [finding for finding in validation.findings if finding.check == check]
     actions = {finding.action for finding in findings}
+    not_reached = check in ("target", "size") and not validation.rules_run.get(check)  # for an earlier failure
     return dg.AssetCheckResult(
         check_name=check,
-        passed=not actions & {"fail", "warn"},
+        passed=not (not_reached or actions & {"fail", "warn"}),
         severity=dg.AssetCheckSeverity.ERROR if "fail" in actions else dg.AssetCheckSeverity.WARN,
         metadata={
             "expectations": validation.rules_run.get(check, 0),
-            "findings": "\n\n".join(map(str, findings)) or "none",
+            "findings": "\n\n".join(map(str, findings)) or ("not reached" if not_reached else "none"),
         },
     )

@@ -80,7 +80,8 @@ def test_counts_stay_numbers_and_codes_are_found(draft):
     study = draft(loans)
     assert (study.categorical, study.expect["age"].special, study.pool_below) == (("tier",), (666,), 20)
     assert "paid_fees" not in study.formulas["full"].formula
-    assert len({"rate", "twin"} & set(study.formulas["small"].formula.split())) == 1
+    small = set(study.formulas["small"].formula.split())
+    assert (len(small & {"rate", "twin"}), "grade" in small) == (1, True)
 
 
 def test_too_few_defaults_for_all_columns_get_a_penalty(draft):

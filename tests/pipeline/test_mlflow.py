@@ -91,3 +91,12 @@ def test_a_deleted_record_says_how_to_save_it(trained):
     ledger = Ledger(store_of(trained))
     ledger.store.client.delete_run(ledger.opened())
     assert "Restore it there" in cli("approve", trained, 1, "--by", "validator", "--reason", "reviewed", code=1)
+
+
+def test_deleting_the_registered_model_does_not_quietly_start_a_new_record(live):
+    store = store_of(live)
+    record_id = Ledger(store).opened()
+    store.client.delete_registered_model("book")
+    assert f"delete the run {record_id}" in cli("history", live, code=1)
+    store.client.delete_run(record_id)
+    assert creditglm.run(live).registered_version == 1

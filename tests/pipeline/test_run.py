@@ -155,6 +155,19 @@ def test_data_that_fails_is_never_fitted(tmp_path):
         job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey(["book", "split"])])
 
 
+def test_a_check_that_was_not_reached_does_not_pass_and_events_made_by_hand_do_no_harm(tmp_path):
+    study = write_study(tmp_path, book().drop(columns="default"), monitoring={"data": "new.csv", "retrain": True})
+    definitions, instance = build_definitions([study]), dg.DagsterInstance.ephemeral()
+    failed = definitions.resolve_job_def("train_book").execute_in_process(instance=instance, raise_on_error=False)
+    checks = failed.get_asset_check_evaluations()
+    assert [check.check_name for check in checks if not check.passed] == ["columns", "target", "size"]
+
+    for asset, sensor in (("raw_data", "new_data_book"), ("monitoring", "alert_book")):
+        instance.report_runless_asset_event(dg.AssetMaterialization(["book", asset]))
+        context = dg.build_sensor_context(instance, definitions=definitions)
+        assert definitions.resolve_sensor_def(sensor).evaluate_tick(context).skip_message
+
+
 def test_a_study_on_postgres_leaks_no_url_and_is_registered_once(tmp_path, postgres, monkeypatch, capfd):
     book().to_sql("train_me", sqlalchemy.create_engine(postgres), index=False)
     monkeypatch.setenv("LOANS", postgres)

@@ -111,9 +111,8 @@ def run(
         return
     number = result.registered_version
     steps = [command("ui", study_file), command("report", study_file, "--version", number, "-o", "report.html")]
-    if result.standing == "awaiting approval":
-        waivers = [word for name in result.failed_gates for word in ("--waive", name)]
-        steps.append(command("approve", study_file, number, "--by", "NAME", "--reason", "TEXT", *waivers))
+    if result.standing == "awaiting approval" and not result.failed_gates:
+        steps.append(command("approve", study_file, number, "--by", "NAME", "--reason", "TEXT"))
     print(result.summary(), "Next:", *(f"  {step}" for step in steps), sep="\n")
 
 

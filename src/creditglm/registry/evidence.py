@@ -113,6 +113,7 @@ def _standing(history: History, version: Version) -> list[str]:
         f"{'the ' * (standing == 'champion')}{standing}."
     ]
     if verdict := version.verdict:
-        lines.append(f"It was {verdict.summary}")
-    lines += [f"On record, the gate {gate.name} {gate}." for gate in version.failed_gates]
+        lines.append(f"It was {verdict.summary.rstrip('.')}.")
+    if failed := [gate.name + " (waived)" * (gate.name in version.waived) for gate in version.failed_gates]:
+        lines.append(f"On record, it fails these gates: {', '.join(failed)}.")
     return [*lines, f"Its model file has the SHA-256 {version.model_sha256}."]

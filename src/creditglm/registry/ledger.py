@@ -23,6 +23,7 @@ _MOST_TRIES = 50
 class Ledger:
     def __init__(self, store: Store) -> None:
         self.store, self.name = store, store.study.name
+        self._experiment_name = f"{self.name}.approvals"
 
     def registered_model(self) -> RegisteredModel | None:
         with unless("RESOURCE_DOES_NOT_EXIST"):
@@ -55,7 +56,7 @@ class Ledger:
         tags = {KIND_TAG: "record", "mlflow.note.content": note}
         # It has an experiment to itself, out of the way of anyone who tidies up training runs.
         run_id = client.create_run(
-            self.store.experiment(f"{self.name}.approvals"), run_name="approval record", tags=tags
+            self.store.experiment(self._experiment_name), run_name="approval record", tags=tags
         ).info.run_id
         client.set_terminated(run_id)
         with unless("RESOURCE_ALREADY_EXISTS"):
@@ -71,7 +72,7 @@ class Ledger:
         except MlflowException:
             if self.store.client.get_run(self.opened()).info.lifecycle_stage != "active":
                 raise StoreError(
-                    f'The run "approval record" in the MLflow experiment {self.name}.approvals is deleted. '
+                    f'The run "approval record" in the MLflow experiment {self._experiment_name} is deleted. '
                     "Restore it there before mlflow gc removes it for good."
                 ) from None
             if (written := self._texts().get(_key(place))) is None:
@@ -87,10 +88,21 @@ class Ledger:
         return run.data.params
 
     def _run_id(self) -> str | None:
-        model = self.registered_model()
+        if (model := self.registered_model()) is None and (orphan := self._record_with_events()):
+            model = self.registered_model()  # another machine may just have begun both
+            if model is None:
+                raise StoreError(
+                    f'The registered model "{self.name}" has been deleted, but its approval record is still there. '
+                    f"Restore MLflow from a backup; or, to begin again at version 1, delete the run {orphan}."
+                )
         if model is not None and _RECORD_TAG not in model.tags:
             raise StoreError(f'The registered model "{self.name}" has no approval record. Rename the study.')
         return model.tags[_RECORD_TAG] if model else None
+
+    def _record_with_events(self) -> str | None:
+        experiment = self.store.client.get_experiment_by_name(self._experiment_name)
+        runs = self.store.client.search_runs([experiment.experiment_id]) if experiment else []
+        return next((run.info.run_id for run in runs if run.data.params), None)
 
     def _event(self, text: str) -> Event:
         try:

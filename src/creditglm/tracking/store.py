@@ -138,7 +138,7 @@ class Store:
             self._files_of(run_id).log_artifacts(folder)
 
     def _files_of(self, run_id: str) -> ArtifactRepository:
-        """The client's own methods cache this by run id for the whole process, and copies of a workspace share ids."""
+        """The client would cache this by run id for the whole process, and copies of a workspace share ids."""
         if run_id not in self._repositories:
             location = self.client.get_run(run_id).info.artifact_uri
             self._repositories[run_id] = get_artifact_repository(location, tracking_uri=self.uri)

@@ -17,7 +17,7 @@ from creditglm.study.validation import validated
 from creditglm.tables.table import Table
 from creditglm.training.naming import mentions, sounding_later, sounds_protected
 from creditglm.training.preparation import OUTCOMES_PER_COEFFICIENT
-from creditglm.training.suspicions import LEAKING_AUC, overlap, strength_alone
+from creditglm.training.suspicions import LEAKING_AUC, strength_alone, strongest_together
 
 _CODE = r"code|cd|type|category|class|status|purpose|region|branch|zip|postcode|state|segment|product|occupation"
 _QUANTITY = r"num|number|no|count|cnt|n|years?|\d*months?|\d*mths|age|amount|rate|length|inq\w*|enquir\w*|dependents"
@@ -25,7 +25,6 @@ _GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"}
 _GOOD_TARGETS = r"creditability|good|repaid|creditworth\w*"
 _SPECIAL_CODES = (-999999, -99999, -9999, -999, -99, 99999999, 9999999, 999999)
 _MOST_CODES, _MOST_LEVELS, _STRONGEST = 12, 200, 5
-_MOST_OVERLAP = 0.5
 
 
 class Guesses:
@@ -39,7 +38,7 @@ class Guesses:
         others = [label for label in to_factor(outcomes).levels if label not in listed]
         self.unsorted = others if len(others) > (not non_event) else []  # what they mean cannot be guessed
         self._frame = table.frame[~rows_labelled(outcomes, self.target.exclude)].drop(columns=self.target.column)
-        happened = rows_labelled(outcomes[self._frame.index], self.target.event)
+        self._happened = happened = rows_labelled(outcomes[self._frame.index], self.target.event)
         self._rarer: int = int(min(happened.sum(), (~happened).sum()))
 
         self._ids = list(filter(self._is_an_id, self._frame))
@@ -77,14 +76,10 @@ class Guesses:
         return rows * any((column.value_counts().between(1, rows - 1)).sum() > 1 for column in categories)
 
     def strongest(self) -> list[str]:
-        """A few that do not repeat each other; none if that would be nearly all."""
-        chosen: list[str] = []
-        for name in sorted(self.predictors, key=self._strengths.__getitem__, reverse=True):
-            if len(chosen) == _STRONGEST:
-                break
-            if all(overlap(self._frame[name], self._frame[other]) < _MOST_OVERLAP for other in chosen):
-                chosen.append(name)
-        return chosen if len(self.predictors) > _STRONGEST + 1 else []
+        """A few that work well together; none if that would be nearly all."""
+        candidates = sorted(self.predictors, key=self._strengths.__getitem__, reverse=True)[: 4 * _STRONGEST]
+        is_needed = len(candidates) > _STRONGEST + 1
+        return strongest_together(self._frame[candidates], self._happened, _STRONGEST) if is_needed else []
 
     def shape(self, name: str) -> str:
         """A logarithm for a skewed amount, and a spline where there are outcomes enough. {} is the column."""
