@@ -20,6 +20,7 @@ from creditglm.threads import single_threaded_blas
 Estimator = Literal["ml", "firth", "l2", "l1", "elasticnet"]
 _LEAST_PIVOT_SHARE = 1e-11  # below this, rounding would show in the standard errors
 _PILOT_TOLERANCE = 1.0
+_PILOT_RIDGE = 0.1  # in pilot rows; more would overstate the information on reference levels, and cost passes
 _THOROUGH_LOOKS = (3, 9, 27)
 _DEVIANCE_TOLERANCE = 1e-9
 
@@ -101,7 +102,9 @@ def _refuse_undetermined(checkpoint: Checkpoint) -> None:
 def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | None) -> tuple[Floats, Cholesky | None]:
     """The caller's guess if it beats a flat start, or else the pilot sample's fit; with the pilot's information."""
     flat, pilot = _flat_start(conditioned, likelihood.link, likelihood.kept), conditioned.pilot
-    judge = Ridge(pilot, likelihood.link, likelihood.kept, flat, pilot.mean_weight) if pilot else likelihood
+    judge = likelihood
+    if pilot:
+        judge = Ridge(pilot, likelihood.link, likelihood.kept, flat, _PILOT_RIDGE * pilot.mean_weight)
     if guess is not None:
         offered = judge.at(conditioned.from_original(np.nan_to_num(guess))[likelihood.kept], pilot is not None)
         if offered.objective < judge.objective(flat):
