@@ -15,6 +15,7 @@ from creditglm.study.data import Source
 from creditglm.study.options import ColumnType, Reading
 from creditglm.tables import raw, reading
 from creditglm.tables.reading import Reader
+from support import book
 
 CLEAN = pd.DataFrame(
     {
@@ -194,3 +195,17 @@ def test_limits(tmp_path, monkeypatch, limit, unit):
     monkeypatch.setattr(reading, limit, 5)
     with pytest.raises(CreditGLMError, match=f"more than 5 {unit}"):
         read_text(tmp_path, TEXT)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_utf8_is_never_taken_for_a_code_page(tmp_path, seed):
+    first = [0x4E00, 0xAC00, 0x0410, 0x00C0, 0x0E01][seed % 5]
+    word = "".join(map(chr, first + np.random.default_rng(seed).integers(0, 6000 if seed % 5 < 2 else 22, 4)))
+    book(150).assign(home=[word] * 8 + ["own"] * 142).to_csv(tmp_path / "loans.csv", index=False)
+    assert Reader(tmp_path).read(Source(path="loans.csv")).frame["home"][0] == word
+
+
+def test_a_folder_of_csv_files_asks_for_a_glob(tmp_path):
+    book().to_csv(tmp_path / "january.csv")
+    with pytest.raises(CreditGLMError, match="use a glob"):
+        Reader(tmp_path).read(Source(path="."))

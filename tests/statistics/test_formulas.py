@@ -91,3 +91,8 @@ def test_a_wide_design_is_refused_naming_the_id():
     loans = book(20_000).assign(customer=lambda frame: [f"c{n % 6000}" for n in frame.index])
     with pytest.raises(CreditGLMError, match=r'"customer" has 6,000 levels and is probably an id'):
         creditglm.glm("default ~ rate + customer", loans)
+
+
+def test_a_trimmed_mean_is_not_taken_for_a_plain_one():
+    with pytest.raises(CreditGLMError, match="must be TRUE or FALSE"):
+        glm("default ~ I(age - mean(age, 0.1))", book())

@@ -175,3 +175,9 @@ def test_the_command(live):
     found = pd.read_sql(output.read_text(), database)
     assert found["loan_id"].tolist() == applicants["loan_id"].tolist()
     np.testing.assert_allclose(found["probability"], creditglm.load(live).predict(applicants), atol=1e-12)
+
+
+@pytest.mark.parametrize("right", ["log(age, code - 1)", "factor(log10(code + 20))"])
+def test_corners_of_arithmetic(execute, right):
+    loans = table(0, False)
+    assert_agree(creditglm.glm(f"default ~ {right}", loans[loans["code"] != 2]), execute, table(1, hostile=True))

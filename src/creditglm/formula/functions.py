@@ -10,7 +10,7 @@ import numpy as np
 from creditglm.errors import FormulaError, suggestion
 from creditglm.formula import bases, factors, woe
 from creditglm.formula.tree import Call, Node
-from creditglm.formula.values import Learned, Value, column_of_numbers, numbers
+from creditglm.formula.values import Learned, Value, column_of_numbers, numbers, truth
 from creditglm.labels import Factor
 
 _DEEPEST = 120
@@ -47,7 +47,11 @@ def _signed(operation: Callable[..., Value]) -> Function:
 
 
 def _summary(statistic: Callable[..., Value]) -> Function:
-    return Function(lambda x, value: value, lambda x, na_rm=False: {"value": float(statistic(column_of_numbers(x)))})
+    def learn(x: Value, na_rm: Value = False) -> Learned:
+        truth(na_rm, "na.rm")  # blanks are filled by now, so it changes nothing
+        return {"value": float(statistic(column_of_numbers(x)))}
+
+    return Function(lambda x, value: value, learn)
 
 
 def _equal(x: Value, y: Value) -> Value:

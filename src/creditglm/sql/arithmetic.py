@@ -20,7 +20,7 @@ def exp(x: str) -> str:
 def _log(x: str, base: str | None = None) -> str:
     if base is None:
         return case([(f"{x} > 0", f"LN({x})")])
-    return f"{_log(x)} / NULLIF({_log(base)}, 0)"
+    return case([(f"{base} = 0", f"0 * {_log(x)}")], f"{_log(x)} / NULLIF({_log(base)}, 0)")
 
 
 def _power(x: str, y: str) -> str:

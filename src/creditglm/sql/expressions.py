@@ -128,7 +128,10 @@ class Expressions:
             )
         levels = learned["levels"]
         branches = [(f"{x} IS NULL", NULL), (f"{blank} = 1", str(levels.index(BLANK)) if BLANK in levels else NULL)]
-        branches += [(f"{x} = {literal(n)}", str(code)) for code, n in enumerate(numbers_of(levels)) if np.isfinite(n)]
+        slack = 0 if isinstance(argument, Name) else 1e-14  # a database may compute another last digit
+        for code, number in enumerate(numbers_of(levels)):
+            if np.isfinite(number):
+                branches.append((f"ABS({x} - {literal(number)}) <= {literal(slack * abs(number))}", str(code)))
         return self._steps.define(case(branches), uses, blank)
 
     def _poly(self, x: str, centers: list[float], norms: list[float] | None) -> list[str]:

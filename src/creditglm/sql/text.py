@@ -1,5 +1,6 @@
 """Pieces of SQL text, and the steps of a query. Users' text gets in only through `quoted` and `literal`."""
 
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ def quoted(name: str) -> str:
 def literal(value: str | float) -> str:
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
+    if math.isnan(value):
+        raise FitError("A constant of the formula is not a number, which SQL cannot say. Correct the formula.")
     text = repr(min(max(float(value), -LARGEST), LARGEST))
     text = text if "e" in text else text + "e0"  # without an exponent, DuckDB reads a DECIMAL
     return f"({text})" if text.startswith("-") else text

@@ -20,6 +20,7 @@ from creditglm.tables.raw import MOST_COLUMNS, RawRows, refuse_above
 
 _BATCH_ROWS = 262_144
 _PARQUET = (".parquet", ".pq")
+_FOLDER_CURE = "A folder must hold Parquet files only; for others use a glob, such as *.csv."
 _NOT_READ = (".xls", ".ods", ".json", ".jsonl", ".sas7bdat", ".dta", ".sav", ".rds", ".pkl", ".pdf", ".yaml")
 
 
@@ -84,7 +85,8 @@ def raw_rows(source: Source, folder: Path, reading: Reading) -> Iterator[RawRows
             yield from _read_file(file, source, reading)
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
             cause = getattr(error, "strerror", None) or "it is damaged, cut short, or not what its name says"
-            raise DataError(f"{file.name} cannot be read: {cause}. Check the file, or export it again.") from None
+            cure = _FOLDER_CURE if file.is_folder else "Check the file, or export it again."
+            raise DataError(f"{file.name} cannot be read: {cause}. {cure}") from None
 
 
 def _remote_files(url: str) -> list[DataFile]:
@@ -131,7 +133,7 @@ def _dataset(file: DataFile) -> pyarrow.dataset.Dataset:
     system = None if isinstance(file.system, fsspec.implementations.local.LocalFileSystem) else file.system
     dataset = pyarrow.dataset.dataset(file.path, format="parquet", filesystem=system, partitioning="hive")
     if not dataset.files:
-        raise DataError(f"The folder {file.name} has no Parquet files. For other files use a glob, such as *.csv.")
+        raise DataError(f"The folder {file.name} has no files. {_FOLDER_CURE}")
     refuse_above(MOST_COLUMNS, len(dataset.schema), "columns", file.name)
     return dataset
 
