@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,13 +27,31 @@ _IN_CONDITIONS = {"between", "isin", "isna", "isnull", "notna", "notnull", "dt",
 _IN_CONDITIONS |= {"str", "contains", "endswith", "len", "lower", "match", "startswith", "upper"}
 
 
-def named_rules(frame: pd.DataFrame, study: Study) -> tuple[list[Rule], pd.DataFrame]:
-    """The rules, and the table as they expect to see it."""
-    entries = [*((entry, "expectations") for entry in study.expectations), *_suite_entries(study)]
-    if not entries:
-        return [], frame
-    plain = pd.DataFrame({name: _as_pandas_reads(column) for name, column in frame.items()}, copy=False)
-    return [_rule(entry, place, plain) for entry, place in entries], plain
+def named_rules(frame: pd.DataFrame, study: Study) -> Iterator[tuple[list[Rule], pd.DataFrame]]:
+    """Groups of rules, each with the table as they expect to see it."""
+    groups: dict[frozenset[str], list[tuple[Entry, str]]] = defaultdict(list)
+    for entry, place in [*((entry, "expectations") for entry in study.expectations), *_suite_entries(study)]:
+        groups[frozenset(_taken_as_text(entry, frame))].append((entry, place))
+    plain = pd.DataFrame({name: _as_pandas_reads(column) for name, column in frame.items() if groups}, copy=False)
+    for texts, entries in groups.items():
+        seen = plain.assign(**{name: frame[name].astype("str") for name in texts})
+        yield [_rule(entry, place, seen) for entry, place in entries], seen
+
+
+def _taken_as_text(entry: Entry, frame: pd.DataFrame) -> Iterator[str]:
+    """The columns of labels that a rule measures as text, or compares with a value in quotes."""
+    labelled = [name for name, column in frame.items() if not (holds_numbers(column) or holds_dates(column))]
+    if re.search("regex|length", entry.type, re.IGNORECASE):
+        yield from filter(None, [Headers(labelled).find(str(entry.kwargs.get("column")))])
+    for clause in _clauses(entry.kwargs.get("row_condition")):
+        if re.search(r"""["'](-?[\d.]+|TRUE|FALSE)["']|\.str\b""", clause):
+            yield from (name for name in labelled if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", clause))
+
+
+def _clauses(condition: object) -> list[str]:
+    if isinstance(condition, dict) and isinstance(parts := condition.get("conditions"), list):
+        return [clause for part in parts for clause in _clauses(part)]
+    return re.split(r"\band\b|\bor\b|[&|]", str(condition))
 
 
 def _as_pandas_reads(column: pd.Series) -> pd.Series:
@@ -95,7 +114,7 @@ def _refuse_code(condition: object, place: str) -> None:
         return
     try:
         nodes = ast.walk(ast.parse(re.sub(r"`[^`'\"\n]*`", "column", text).strip(), mode="eval"))
-        if {node.attr for node in nodes if isinstance(node, ast.Attribute)} <= _IN_CONDITIONS:
+        if {node.attr.lower() for node in nodes if isinstance(node, ast.Attribute)} <= _IN_CONDITIONS:
             return
     except (SyntaxError, ValueError, RecursionError):
         pass

@@ -1,6 +1,7 @@
 """Read a study's data again, outside a run."""
 
 import logging
+from itertools import product
 
 from creditglm.encoding.sample import Loans
 from creditglm.errors import DataError
@@ -23,12 +24,13 @@ def rows_as_before(then: Study, now: Study, fingerprint: str) -> Revisit:
     """They may lie where they did, or where the study now says."""
     log.info("Reading the data again")
     cause = "The data has changed since."
-    for source in dict.fromkeys([then.data, now.data]):
+    moved = then.split.model_copy(update={"test_data": then.split.test_data and now.split.test_data})
+    for data, split in dict.fromkeys(product([then.data, now.data], [then.split, moved])):
         try:
-            raw = load_data(study := then.model_copy(update={"data": source}))
+            raw = load_data(study := then.model_copy(update={"data": data, "split": split}))
         except DataError as error:
             cause = str(error)
             continue
         if raw.fingerprint == fingerprint:
             return Revisit(study, raw, split_rows(validate(raw, study).passed_data(), study.split))
-    raise DataError(f"{cause} Point data, in the study, at a copy of the extract of that run.")
+    raise DataError(f"{cause} Point the study at a copy of the extract of that run.")

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from creditglm.encoding.target import Outcome
-from creditglm.errors import listing, suggestion
+from creditglm.errors import listing
 from creditglm.expectations.rules import Rule, mask_rule
 from creditglm.labels import BLANK, as_in_table, rows_labelled, to_factor
+from creditglm.names import Headers
 from creditglm.study.data import Target
 from creditglm.study.schema import Study
 from creditglm.tables.table import Table
@@ -22,7 +23,7 @@ _MOST_LABELS_NAMED = 12  # a column with more is no target, and its values may b
 def presence_rules(table: Table, needed: dict[str, str]) -> Iterator[Rule]:
     for column, key in needed.items():
         cause = f'there is no column "{column}", which the study names under {key}'
-        cure = suggestion(column, table.frame.columns)
+        cure = Headers(table.frame.columns).hint(column)
         yield Rule("columns", gxe.ExpectColumnToExist(column=column), cause, cure, names_rows=False)
 
 
@@ -65,7 +66,12 @@ def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
     yield Rule("target", gxe.ExpectColumnValuesToNotBeNull(column=name), "are blank", cure, name)
 
     labels = [level for level in found.levels if level != BLANK]
-    shown = listing((f'"{label}"' for label in labels), _MOST_LABELS_NAMED)
+    # A value that only one row has may have slipped in from another column.
+    counts = dict(zip(found.levels, found.counts(), strict=True))
+    shown = listing(
+        dict.fromkeys(f'"{label}"' if counts[label] > 1 else "some in one row only" for label in labels),
+        _MOST_LABELS_NAMED,
+    )
     values = f"the values are {shown}" if len(labels) <= _MOST_LABELS_NAMED else f"it has {len(labels):,} values"
     if not rows_labelled(table.frame[name], outcome.event).any() or not outcome.non_event:
         lacking = f"no row is {outcome.labels(True)}" if outcome.non_event else f"every row is {outcome.labels(True)}"

@@ -84,7 +84,7 @@ class _Inspection:
         if outcome and len(self._frame):
             self._run(structure.exclusion_rules(self._view(), self._study, roles, self._latest_date(roles)))
         if len(self._frame):
-            named = self._broken(*named_rules(self._frame, self._study))
+            named = [one for group in named_rules(self._frame, self._study) for one in self._broken(*group)]
             self._act([*self._broken(self._row_rules(roles, outcome), self._frame), *named])
         self._run(structure.blank_rules(self._view(), self._study, roles))
         if outcome is None:

@@ -56,13 +56,13 @@ class UnscoredRowsWarning(UserWarning):
     """Some rows got no probability."""
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else lists them."""
+def suggestion(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that offers the nearest known word, or else lists them or says `otherwise`."""
     by_lower_case = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.65)
     if nearest:
         return f'Did you mean "{by_lower_case[nearest[0]]}"?'
-    return f"Choose from {listing(by_lower_case.values(), most=25)}."
+    return otherwise or f"Choose from {listing(by_lower_case.values(), most=25)}."
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

@@ -46,5 +46,11 @@ class Headers:
     def require(self, name: str, place: str = "the table") -> str:
         header = self.find(name)
         if header is None:
-            raise DataError(f'There is no column "{name}" in {place}. {suggestion(name, self.all)}')
+            raise DataError(f'There is no column "{name}" in {place}. {self.hint(name)}')
         return header
+
+    def hint(self, name: str) -> str:
+        """Where the header row is missing, these are a borrower's values, and no message may list them."""
+        if any(re.fullmatch(r"\W*\d[\d\W]*", header) for header in self.all):
+            return suggestion(name, self.all, "Check that the first row holds the names of the columns.")
+        return suggestion(name, self.all)

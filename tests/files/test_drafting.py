@@ -88,3 +88,10 @@ def test_too_few_defaults_for_all_columns_get_a_penalty(draft):
     loans = book(2000).assign(town=np.resize([f"t{n}" for n in range(40)], 2000))
     study = draft(loans.assign(default=loans["default"] * (loans.index < 150)))
     assert study.formulas["full"].penalty == "l2"
+
+
+@pytest.mark.parametrize(("target", "event_is"), [("repaid", "good"), ("not_repaid", "bad"), ("good_bad", "bad")])
+def test_which_side_the_event_is(tmp_path, target, event_is):
+    book().rename(columns={"default": target}).to_csv(tmp_path / "loans.csv", index=False)
+    cli("init", tmp_path / "loans.csv", "--target", target, "--event", 1, "-o", tmp_path / "study.yaml")
+    assert load_study(tmp_path / "study.yaml").target.event_is == event_is

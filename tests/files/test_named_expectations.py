@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from great_expectations.expectations.registry import get_expectation_impl
+from great_expectations.expectations.row_conditions import Column
 
 from creditglm.expectations.validation import validate
 from creditglm.study.loading import load_study
 from creditglm.training.loading import load_data
 from support import book, cli, write_study
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated as of GX Core")
 LOANS = book().assign(id=range(600), code=np.resize([1, 2, 3], 600), flag=np.resize([True, False], 600))
 LOANS.loc[3, "home"] = None
 PANDAS = {"condition_parser": "pandas"}
@@ -40,7 +42,6 @@ def problems(folder, loans=LOANS, **keys):
 
 
 @pytest.mark.parametrize(("kind", "kwargs"), RULES)
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_verdict_and_count(tmp_path, kind, kwargs):
     found = problems(tmp_path, expectations=[{"type": f"expect_{kind}", "kwargs": kwargs}])
     batch = gx.get_context(mode="ephemeral").data_sources.pandas_default.read_csv(tmp_path / "loans.csv")
@@ -61,6 +62,28 @@ def test_a_suite_with_parameters_dates_and_values_written_another_way(tmp_path):
     found = problems(tmp_path, LOANS.assign(made=pd.date_range("2022-01-01", periods=600)), suite="suite.json")
     counts = [(LOANS["age"] > 60).sum(), 7, 200, (LOANS["grade"] == "A").sum()]
     assert [int(problem.split(": ")[1].split()[0]) for problem in found] == counts
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        {"row_condition": 'code == "1" and default == 1', **PANDAS},
+        {"row_condition": "code == 1 and default == '1'", **PANDAS},
+        {"row_condition": ((Column("code") == "1") & (Column("default") == 1)).dict()},
+    ],
+)
+def test_a_condition_may_quote_a_code(tmp_path, condition):
+    rule = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "age", "max_value": 0, **condition}}
+    [found] = problems(tmp_path, expectations=[rule])
+    assert f": {len(LOANS.query('code == 1 and default == 1'))} of 600" in found
+
+
+def test_a_code_with_blanks_keeps_its_length(tmp_path):
+    rules = [
+        {"type": "expect_column_value_lengths_to_equal", "kwargs": {"column": "code", "value": 1}},
+        {"type": "expect_column_values_to_be_between", "kwargs": {"column": "code", "min_value": 1}},
+    ]
+    assert problems(tmp_path, LOANS.assign(code=[None, *"123" * 199, "1", "2"]), expectations=rules) == []
 
 
 def test_a_condition_calls_nothing(tmp_path):

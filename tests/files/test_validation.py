@@ -147,3 +147,11 @@ def test_one_of_several_files_without_rows_is_noticed(tmp_path):
     book().to_csv(tmp_path / "w1.csv", index=False)
     book()[:0].to_csv(tmp_path / "w2.csv", index=False)
     assert "there are no rows in w2.csv" in cli("check", write_study(tmp_path, data="w*.csv"))
+
+
+def test_a_row_is_not_quoted_as_a_header_nor_a_slipped_cell_as_an_outcome(tmp_path):
+    study = write_study(tmp_path, changed(default={3: "Secretname"}))
+    assert "Secretname" not in cli("check", study, code=1)
+    book().assign(home="Secretname").to_csv(tmp_path / "loans.csv", header=False, index=False)
+    text = cli("check", study, code=1)
+    assert ("Secretname" in text, "first row holds the names" in text) == (False, True)

@@ -1,6 +1,7 @@
 """What release 0.1 stored must open, and score the same, in every later release."""
 
 import json
+import shutil
 import sqlite3
 import tarfile
 from importlib import resources
@@ -78,7 +79,10 @@ def test_the_workspace_opens_and_work_goes_on_in_it(workspace):
         assert f"This is version {version}, {variant}." in page.read_text()
     assert "No alerts" in cli("monitor", workspace, workspace.with_name("loans.csv"))
     assert not creditglm.run(workspace).is_new_version
-    assert list(workspace.parent.glob(".creditglm/artifacts/*.approvals/*/artifacts/version-1/model.json"))
+    shutil.rmtree(workspace.parent / ".creditglm" / "artifacts" / "lender")
+    assert_opens_whole(workspace)
+    assert creditglm.load(workspace, 2).record.formula == "default ~ rate"
+    cli("report", workspace, "--version", 1, "-o", page)
 
 
 def test_a_store_of_an_older_mlflow_is_migrated_and_one_of_a_newer_is_refused(workspace):

@@ -125,4 +125,4 @@ def test_the_webhook_hears_of_a_challenger_and_of_each_failure(tmp_path, webhook
     cli("run", study, code=1)
     cli("monitor", study, "new.csv", code=1)
     assert [notice["event"] for notice in webhook] == ["challenger_waiting", "run_failed", "run_failed"]
-    assert 'no row is "1"' in webhook[1]["text"]
+    assert webhook[1]["text"] == "book: A training run failed on its data. Its log has the details."

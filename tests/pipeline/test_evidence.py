@@ -1,6 +1,7 @@
 """A validator gets the report, the figures and the rows of exactly the version that is to be approved."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import statsmodels.formula.api as smf
 from sklearn.metrics import roc_auc_score
 
 import creditglm
+from creditglm.training.splitting import split_rows
 from support import book, cli, edit, history, write_study
 
 
@@ -49,21 +51,24 @@ def test_each_version_has_its_own_report_whatever_came_later(trained):
 def test_a_report_that_needs_rows_which_are_gone_says_so(trained):
     trained.with_name("loans.csv").rename(trained.with_name("archive.csv"))
     assert "is version 2" in cli("register", trained, "small-logit")
-    assert "needs that run's rows" in cli("report", trained, "--version", 2, "-o", trained.with_name("r.html"), code=1)
+    assert "needs its run's rows" in cli("report", trained, "--version", 2, "-o", trained.with_name("r.html"), code=1)
     edit(trained, data="archive.csv", cutoff=0.5)
     assert "small-logit passed all" in report(trained, "--version", 2)
 
 
 @pytest.mark.parametrize("split", [{"seed": 3}, {"test_data": "test.csv"}])
 def test_the_rows_reproduce_the_fit_and_the_auc_elsewhere(tmp_path, split):
-    loans = book().assign(sample="own")
+    loans = book()
     loans.loc[5, "age"] = 500
     book(200, seed=1).assign(sample="own").replace({"grade": {"D": "new"}}).to_csv(tmp_path / "test.csv", index=False)
     study = write_study(tmp_path, loans, split=split, expect={"age": {"max": 100, "on_fail": "drop"}})
     result = json.loads(cli("run", study, "--json"))
+    if "test_data" in split:
+        (tmp_path / "test.csv").rename(tmp_path / "moved.csv")
+        edit(study, split={"test_data": "moved.csv"}, cutoff=0.4)
     cli("rows", study, "small-logit", "-o", tmp_path / "rows.csv")
     rows = pd.read_csv(tmp_path / "rows.csv")
-    train, test = (rows[rows["(sample)"] == side] for side in ("train", "test"))
+    train, test = (rows[rows["(sample)" if "test_data" in split else "sample"] == side] for side in ("train", "test"))
     [small] = [one for one in result["variants"] if one["name"] == "small-logit"]
     estimates = [one["estimate"] for one in small["coefficients"]]
     np.testing.assert_allclose(smf.logit("default ~ rate", train).fit(disp=False).params, estimates, rtol=1e-6)
@@ -95,3 +100,14 @@ def test_a_sign_may_name_a_binned_column(tmp_path):
         tmp_path, book(3000), formulas={"card": "default ~ woe(rate) + woe(age)"}, gates={"signs": signs}
     )
     assert str(creditglm.run(study).gates[-2]) == "FAILED: the probability falls with age (required: Rate +, age +)"
+
+
+def test_a_release_that_cleans_the_data_otherwise_gives_a_new_version_and_no_false_rows(live, monkeypatch):
+    def stricter(data, rule):
+        return split_rows(replace(data, loans=data.loans.take(np.arange(100, len(data.loans)))), rule)
+
+    for module in ("assets.split", "expectations.rereading"):
+        monkeypatch.setattr(f"creditglm.{module}.split_rows", stricter)
+    assert "no longer cleaned and split" in cli("rows", live, "--version", 1, "-o", live.with_name("r.csv"), code=1)
+    assert [creditglm.run(live).registered_version for _ in range(2)] == [2, 2]
+    assert "This is version 2" in report(live)

@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 from functools import partialmethod
+from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 import creditglm
 from creditglm.registry.history import Event
@@ -74,7 +76,6 @@ def test_a_champion_that_is_lost_can_be_replaced(live):
         shutil.rmtree(folder)
     with pytest.raises(creditglm.CreditGLMError, match=r"Version 1 of book has lost its model\.json"):
         creditglm.load(live)
-    edit(live, formulas={"small": "default ~ rate"})
     assert creditglm.run(live).failed_gates == ["champion"]
     make_champion(live, 2)
     assert creditglm.load(live).version == 2
@@ -100,3 +101,17 @@ def test_deleting_the_registered_model_does_not_quietly_start_a_new_record(live)
     assert f"delete the run {record_id}" in cli("history", live, code=1)
     store.client.delete_run(record_id)
     assert creditglm.run(live).registered_version == 1
+
+
+def test_a_copy_that_was_cut_short_does_not_count(trained, monkeypatch):
+    def cut_short(repository, folder):
+        next(Path(folder).rglob("model.json")).write_text("{")
+        log_artifacts(repository, folder)
+        raise OSError("the disk is full")
+
+    log_artifacts = LocalArtifactRepository.log_artifacts
+    with monkeypatch.context() as patched:
+        patched.setattr(LocalArtifactRepository, "log_artifacts", cut_short)
+        cli("register", trained, "small-logit", code=1)
+    cli("register", trained, "small-logit")
+    assert creditglm.load(trained, 2).record.formula == "default ~ rate"

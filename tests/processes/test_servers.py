@@ -65,7 +65,7 @@ def test_an_edit_is_taken_up_and_a_run_that_cannot_even_load_is_reported(live, w
         edit(live, link="logit")
         wait_for(lambda: len(webhook) > 1, 240)
     assert webhook[1]["event"] == "run_failed"
-    assert 'unknown key "link"' in webhook[1]["text"]
+    assert "failed on its study file" in webhook[1]["text"]
 
 
 def test_in_a_browser(live):

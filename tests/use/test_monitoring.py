@@ -95,3 +95,11 @@ def test_an_alert_fails_the_check_and_starts_a_run_that_promotes_nothing(live):
 
     cli("monitor", live, live.with_name("new.csv"), code=1)
     assert [version["status"] for version in history(live)["versions"]] == ["champion", "awaiting approval"]
+
+
+def test_an_alert_is_sent_until_it_arrives_and_then_no_more(live, webhook):
+    edit(live, webhook_env="HOOK")
+    batch(500, 0).assign(rate=30).to_csv(live.with_name("new.csv"), index=False)
+    for _ in range(3):
+        cli("monitor", live, live.with_name("new.csv"), code=1)
+    assert [notice["event"] for notice in webhook] == ["monitoring_alert"] * 2

@@ -21,7 +21,7 @@ Reason = Annotated[str, typer.Option(help="Why, for the record.")]
 def register(study_file: StudyFile, variant: str, by: By = None) -> None:
     """Register another variant of the latest run as the challenger, in place of the winner."""
     with opened_evidence(study_file, None) as latest:
-        from creditglm.registry import evidence, registration
+        from creditglm.registry import registration, reports
 
         store = latest.store
         version, _ = registration.register(store, latest.training, latest.variant(variant), by or system_user())
@@ -29,7 +29,7 @@ def register(study_file: StudyFile, variant: str, by: By = None) -> None:
         for gate in version.gates.values():
             print(f"  {gate.line}", flush=True)
         try:
-            evidence.kept_report(store, version, reread)  # now, while the data is still there
+            reports.kept_report(store, version, reread)  # now, while the data is still there
         except CreditGLMError as error:
             log.warning("%s", error)
     print(f"Next: {command('report', study_file, '--version', version.number, '-o', 'report.html')}")

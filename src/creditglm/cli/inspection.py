@@ -28,7 +28,8 @@ def report(study_file: StudyFile, output: Output, version: Version = None) -> No
 
     with opened_store(study_file) as store:
         from creditglm.registry.display import challenger_of
-        from creditglm.registry.evidence import Evidence, report_of
+        from creditglm.registry.evidence import Evidence
+        from creditglm.registry.reports import report_of
 
         if version is None:
             note_a_changed_study(Evidence.of(store, None))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from creditglm.errors import DataError, suggestion
+from creditglm.errors import DataError
 from creditglm.formula.functions import check_calls
 from creditglm.formula.parser import parse
 from creditglm.formula.tree import Call, Constant, Name, Node, Place, backticked, columns_of
@@ -166,7 +166,7 @@ class _Expansion:
         except DataError as ambiguous:
             raise name.place.error(f"{ambiguous} Backticks keep spaces and punctuation.") from None
         if header is None:
-            hint = suggestion(name.column, self._headers.all)
+            hint = self._headers.hint(name.column)
             raise name.place.error(f'There is no column "{name.column}". {hint}')
         keeps_backticks = name.spelling.startswith("`") and r_name(header) != header
         return Name(name.place, header, backticked(header) if keeps_backticks else r_name(header))

@@ -64,6 +64,16 @@ class Model:
     def to_json(self) -> str:
         return self.record.model_dump_json(indent=1)
 
+    def agrees_with(self, other: "Model") -> bool:
+        """Whether two fits differ by rounding alone."""
+        facts = [
+            (one.record.statistics.rows, one.params.index.tolist(), one.record.cutoff is None) for one in (self, other)
+        ]
+        if facts[0] != facts[1] or not np.isclose(self.record.cutoff or 0, other.record.cutoff or 0, atol=0):
+            return False
+        scale = self.bse.fillna(self.params.abs() + 1e-3).fillna(0).to_numpy()
+        return bool((np.abs(self.beta - other.beta) <= 1e-4 * scale).all())
+
     def changed(self, **fields: object) -> "Model":
         return Model(self.record.model_copy(update=fields))
 

@@ -90,11 +90,6 @@ class History:
             raise StoreError(f"{self.name} has no fully registered version {number}. {known}")
         return self.versions[number]
 
-    def twin(self, variant: str, fingerprint: str) -> Version | None:
-        """The version that is this variant of this data and study."""
-        wanted = variant, fingerprint
-        return next((v for v in self.versions.values() if (v.origin.variant, v.origin.fingerprint) == wanted), None)
-
     def standing(self, number: int) -> str:
         verdict = self.versions[number].verdict
         return "champion" if number == self.champion else verdict.action if verdict else "awaiting approval"

@@ -17,7 +17,7 @@ from creditglm.tracking.store import KIND_TAG, Store, store_errors
 from creditglm.training.champion import Champion
 from creditglm.training.monitoring import Observation, observe
 
-_BATCH_TAG = "creditglm.latest_batch"
+_LOGGED_TAG, _SENT_TAG = "creditglm.latest_batch", "creditglm.latest_batch_sent"
 
 
 def monitor(store: Store, source: Source, folder: Path) -> Observation:
@@ -28,13 +28,16 @@ def monitor(store: Store, source: Source, folder: Path) -> Observation:
     observation = observe(champion, store.study, source, folder)
     with store_errors(), store.workspace.lock("monitoring"):
         run = _run_of(store, observation.version)
-        if run.data.tags.get(_BATCH_TAG) == (identity := _identity(observation)):
-            stale = "These are the rows of the last batch, so nothing is recorded or sent. Has the feed stopped?"
-            return replace(observation, notes=[*observation.notes, stale])
-        _log(store, run, observation)
-        store.client.set_tag(run.info.run_id, _BATCH_TAG, identity, synchronous=True)
-    if observation.alerts:
-        notify(store.study, "monitoring_alert", "; ".join(map(str, observation.alerts)))
+        identity, tags = _identity(observation), run.data.tags
+        if tags.get(_LOGGED_TAG) == identity:
+            stale = "These are the rows of the last batch, and are not recorded again. Has the feed stopped?"
+            observation = replace(observation, notes=[*observation.notes, stale])
+        else:
+            _log(store, run, observation)
+            store.client.set_tag(run.info.run_id, _LOGGED_TAG, identity, synchronous=True)
+        is_news = observation.alerts and not tags.get(_LOGGED_TAG) == tags.get(_SENT_TAG) == identity
+        if is_news and notify(store.study, "monitoring_alert", "; ".join(map(str, observation.alerts))):
+            store.client.set_tag(run.info.run_id, _SENT_TAG, identity, synchronous=True)
     return observation
 
 

@@ -1,15 +1,16 @@
 """Make a variant of a run a version."""
 
 import hashlib
+from contextlib import suppress
 
 from mlflow.entities import Run
 
-from creditglm.errors import ApprovalError
+from creditglm.errors import ApprovalError, StoreError
 from creditglm.registry.display import CHALLENGER, set_alias, show_in_mlflow
 from creditglm.registry.history import Event, History, Origin, Version
-from creditglm.registry.keeping import KeptFiles
+from creditglm.registry.keeping import KeptFiles, keep_all
 from creditglm.registry.ledger import Ledger
-from creditglm.registry.versions import fingerprint_of
+from creditglm.registry.versions import load_version
 from creditglm.tracking import artifacts
 from creditglm.tracking.store import Store, champion_number
 
@@ -17,7 +18,7 @@ _LONGEST_DESCRIPTION = 5_000  # of a version, in MLflow's schema
 
 
 def register(store: Store, training: Run, variant: Run, by: str) -> tuple[Version, bool]:
-    """The version, and whether it is of this run: the same variant of the same data and study is registered once."""
+    """The version, and whether it is of this run: the same model of the same data and study is registered once."""
     ledger, name, run_id = Ledger(store), variant.info.run_name, variant.info.run_id
     if "cutoff" not in variant.data.metrics:
         raise ApprovalError(
@@ -29,11 +30,13 @@ def register(store: Store, training: Run, variant: Run, by: str) -> tuple[Versio
         run_id=run_id,
         training_run_id=training.info.run_id,
         trained_by=training.data.tags["mlflow.user"],
-        fingerprint=fingerprint_of(variant),
+        fingerprint=f"{variant.data.params['data_fingerprint']}-{variant.data.params['study_fingerprint']}",
     )
 
     def twin(history: History) -> Version | None:
-        return history.twin(name, origin.fingerprint)
+        return next(
+            (version for version in history.versions.values() if _is_twin(store, version, origin, variant)), None
+        )
 
     with store.workspace.lock("registry"):
         if (version := twin(history := ledger.history())) is None:
@@ -45,19 +48,25 @@ def register(store: Store, training: Run, variant: Run, by: str) -> tuple[Versio
         if version.verdict is None:
             show_in_mlflow(ledger, {version.number})
             set_alias(ledger, CHALLENGER, version.number)
-        for number in history.champions[-2:]:
-            KeptFiles(ledger, number, history.version(number).origin).complete()
+        keep_all(store, history)
     return version, version.origin.run_id == run_id
+
+
+def _is_twin(store: Store, version: Version, origin: Origin, variant: Run) -> bool:
+    """Another release may make another model of the same data and study; and a lost model can be made again."""
+    if (version.origin.variant, version.origin.fingerprint) != (origin.variant, origin.fingerprint):
+        return False
+    with suppress(StoreError):
+        return version.origin == origin or load_version(store, version).agrees_with(artifacts.model_of(store, variant))
+    return False
 
 
 def _registration(ledger: Ledger, origin: Origin, training: Run, variant: Run, by: str) -> Event:
     """MLflow's version and the copies of its files are made first. Only the event makes them count."""
     store = ledger.store
     ledger.opened()
-    kept = KeptFiles(ledger, number := _mlflow_version(store, variant), origin)
+    kept = KeptFiles(store, number := _mlflow_version(store, variant), origin)
     kept.complete()
-    if origin.variant == training.data.tags["winner"]:
-        kept.keep(artifacts.REPORT, store.artifact(origin.training_run_id, artifacts.REPORT))
     return Event(
         action="registered",
         version=number,

@@ -3,8 +3,6 @@
 import hashlib
 import time
 
-from mlflow.entities import Run
-
 from creditglm.errors import StoreError
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
@@ -24,13 +22,9 @@ class RegisteredModel(Model):
         self.version = version
 
 
-def fingerprint_of(run: Run) -> str:
-    return f"{run.data.params['data_fingerprint']}-{run.data.params['study_fingerprint']}"
-
-
 def load_version(store: Store, version: Version) -> RegisteredModel:
     place = f"Version {version.number} of {store.study.name}"
-    content = KeptFiles(Ledger(store), version.number, version.origin).read(artifacts.MODEL)
+    content = KeptFiles.of(store, version).read(artifacts.MODEL)
     if hashlib.sha256(content).hexdigest() != version.model_sha256:
         raise StoreError(
             f"{place} has been altered: its model file no longer has the hash on record. "
@@ -68,9 +62,7 @@ def load_model(store: Store, number: int | None = None) -> RegisteredModel:
 
 
 def footprint_of(store: Store, version: Version) -> Footprint:
-    return Footprint.model_validate_json(
-        KeptFiles(Ledger(store), version.number, version.origin).read(artifacts.FOOTPRINT)
-    )
+    return Footprint.model_validate_json(KeptFiles.of(store, version).read(artifacts.FOOTPRINT))
 
 
 def current_champion(store: Store) -> Champion | LostChampion | None:

@@ -2,42 +2,46 @@
 
 import logging
 import os
-import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
 import requests
 
-from creditglm.errors import CreditGLMError
+from creditglm.errors import DataError, FitError, StoreError, StudyError
 from creditglm.study.schema import Study
 
 log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10
-_LONGEST_CAUSE = 400
+_CAUSES = {
+    DataError: "failed on its data",
+    StudyError: "failed on its study file",
+    FitError: "failed to fit a model that could win",
+    StoreError: "failed on MLflow or its workspace",
+    KeyboardInterrupt: "was stopped",
+}
 
 
-def notify(study: Study, event: Literal["run_failed", "challenger_waiting", "monitoring_alert"], text: str) -> None:
-    """A webhook that is down does not fail the run."""
+def notify(study: Study, event: Literal["run_failed", "challenger_waiting", "monitoring_alert"], text: str) -> bool:
+    """False if the study wants a notice that did not arrive. A webhook that is down does not fail the run."""
     if study.webhook_env is None:
-        return
+        return True
     if not (url := os.environ.get(study.webhook_env)):
         log.warning("No notice was sent, because the environment variable %s is not set.", study.webhook_env)
-        return
+        return False
     try:
         payload = {"event": event, "study": study.name, "text": f"{study.name}: {text}"}
         requests.post(url, json=payload, timeout=_TIMEOUT_SECONDS, allow_redirects=False).raise_for_status()
     except requests.RequestException as error:
         log.warning("The webhook in %s did not take the notice (%s).", study.webhook_env, type(error).__name__)
+        return False
+    return True
 
 
 def notify_of_failure(study: Study, what: str, error: BaseException) -> None:
-    """Only our own messages are passed on: another's might quote a borrower's value."""
-    if isinstance(error, CreditGLMError):
-        cause = textwrap.shorten(str(error), _LONGEST_CAUSE, placeholder=" ...")
-    else:
-        cause = "It was stopped." if isinstance(error, KeyboardInterrupt) else "Its log says why."
-    notify(study, "run_failed", f"{what} failed. {cause}")
+    """Only the kind of error is told. Its message can quote the data, and stays with those who may read that."""
+    cause = next((words for kind, words in _CAUSES.items() if isinstance(error, kind)), "failed")
+    notify(study, "run_failed", f"{what} {cause}. Its log has the details.")
 
 
 @contextmanager

@@ -125,7 +125,7 @@ class _Objective:
 
 
 def _lasso(curvature: Floats, pull: Floats, l1: float, start: Floats) -> Floats:
-    """The least of b' curvature b / 2 - pull' b + l1 |b|."""
+    """The b that minimises b' curvature b / 2 - pull' b + l1 |b|."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import lasso_path
 

@@ -120,15 +120,8 @@ class Store:
         with tempfile.TemporaryDirectory() as folder:
             return Path(self._files_of(run_id).download_artifacts(path, folder)).read_bytes()
 
-    def has_artifact(self, run_id: str, path: str) -> bool:
-        with unless("RESOURCE_DOES_NOT_EXIST"):
-            return path in (
-                file.path for file in self._files_of(run_id).list_artifacts(path.rpartition("/")[0] or None)
-            )
-        return False
-
-    def artifact_if_any(self, run_id: str, path: str) -> bytes | None:
-        return self.artifact(run_id, path) if self.has_artifact(run_id, path) else None
+    def artifact_paths(self, run_id: str, folder: str = "") -> list[str]:
+        return [file.path for file in self._files_of(run_id).list_artifacts(folder or None)]
 
     @contextmanager
     def artifacts(self, run_id: str) -> Iterator[Path]:

@@ -17,12 +17,14 @@ from creditglm.study.validation import validated
 from creditglm.tables.table import Table
 from creditglm.training.naming import mentions, sounding_later, sounds_protected
 from creditglm.training.preparation import OUTCOMES_PER_COEFFICIENT
-from creditglm.training.suspicions import LEAKING_AUC, strength_alone, strongest_together
+from creditglm.training.selection import strongest_together
+from creditglm.training.suspicions import LEAKING_AUC, strength_alone
 
 _CODE = r"code|cd|type|category|class|status|purpose|region|branch|zip|postcode|state|segment|product|occupation"
 _QUANTITY = r"num|number|no|count|cnt|n|years?|\d*months?|\d*mths|age|amount|rate|length|inq\w*|enquir\w*|dependents"
 _GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"})
 _GOOD_TARGETS = r"creditability|good|repaid|creditworth\w*"
+_NEGATIONS = r"not|non|no|never|un|bad"
 _SPECIAL_CODES = (-999999, -99999, -9999, -999, -99, 99999999, 9999999, 999999)
 _MOST_CODES, _MOST_LEVELS, _STRONGEST = 12, 200, 5
 
@@ -155,7 +157,9 @@ def _target(outcomes: pd.Series, event: Sequence[str], non_event: Sequence[str],
     if BLANK in levels and all(BLANK not in labels for labels in keys.values()):
         keys["exclude"].append(BLANK)
     first = str(keys["event"][0])
-    is_good = first.lower() in _GOOD_LABELS or (first == "1" and mentions(name, _GOOD_TARGETS))
+    is_good = first.lower() in _GOOD_LABELS or (
+        first == "1" and mentions(name, _GOOD_TARGETS) and not mentions(name, _NEGATIONS)
+    )
     return validated(Target, {"column": name, "event_is": "good" if is_good else "bad", **keys})
 
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from creditglm.encoding.sample import Loans, Sample
+from creditglm.encoding.sample import Sample
 from creditglm.models.fitted import FittedModel
 from creditglm.models.fitting import Plan
 from creditglm.models.model import Model
 from creditglm.study.schema import Study
-from creditglm.tables.table import Table
 from creditglm.training.assessment import Assessment, assess
 from creditglm.training.champion import Champion, LostChampion
 from creditglm.training.fits import fit_variant
@@ -52,16 +51,18 @@ def assess_again(revisit: Revisit, champion: Champion | LostChampion | None, sub
 def rows_of_run(revisit: Revisit, model: Model, all_models: list[Model]) -> pd.DataFrame:
     """The validated rows in the order of their files, each with its side of the split and its probability."""
     split, tables = revisit.split, revisit.raw.tables
-    folds = pd.array(np.argmax(split.folds, axis=0) + 1, dtype="Int8")
-    folds[~split.held_out] = pd.NA
-    counted = ~np.isnan(sum(one.probabilities(one.encode(split.test.frame)) for one in all_models))
-    train = _described(split.train, tables[0], model, "train", folds)
-    test = _described(split.test, tables[-1], model, np.where(counted, "test", "unscored test"), pd.NA)
-    rows = pd.concat([train, test.astype({test.columns[-2]: "Int8"})])
+    is_judged = ~np.isnan(sum(one.probabilities(one.encode(split.test.frame)) for one in all_models))
+    folds = np.where(split.held_out, np.argmax(split.folds, axis=0) + 1, 0)
+    added = {
+        "sample": np.append(np.full(len(split.train), "train"), np.where(is_judged, "test", "unscored test")),
+        "fold": pd.Series(np.pad(folds, (0, len(split.test))), dtype="Int8").replace(0, pd.NA).array,
+        "probability": np.concatenate(
+            [model.probabilities(model.encode(one.frame)) for one in (split.train, split.test)]
+        ),
+    }
+    rows = pd.concat(
+        table.origin.frame(loans.frame.index.to_numpy()).join(loans.frame)
+        for table, loans in ((tables[0], split.train), (tables[-1], split.test))
+    )
+    rows = rows.assign(**{f"({name})" if name in rows else name: values for name, values in added.items()})
     return (rows.sort_index() if len(tables) == 1 else rows).reset_index(drop=True)
-
-
-def _described(loans: Loans, table: Table, model: Model, sample: object, fold: object) -> pd.DataFrame:
-    added = {"sample": sample, "fold": fold, "probability": model.probabilities(model.encode(loans.frame))}
-    free = {f"({name})" if name in loans.frame else name: values for name, values in added.items()}
-    return pd.concat([table.origin.frame(loans.frame.index.to_numpy()), loans.frame], axis="columns").assign(**free)

@@ -1,33 +1,23 @@
-"""Measures behind the warnings of validation and the advice of `creditglm init`."""
-
-from contextlib import suppress
+"""Measures of one column, behind the warnings of validation and the advice of `creditglm init`."""
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from creditglm.arrays import Floats, Integers, Mask
-from creditglm.errors import FitError
 from creditglm.evaluation.discrimination import auc
 from creditglm.evaluation.scored import Scored
 from creditglm.labels import holds_numbers, to_factor, to_numbers
 from creditglm.sampling import evenly_spaced, quantile_edges
-from creditglm.solver.conditioning import condition
-from creditglm.solver.design import Design
-from creditglm.solver.estimate import least_deviance
-from creditglm.solver.links import LINKS
-from creditglm.solver.problem import Problem
 
 LEAKING_AUC = 0.95
-_MOST_ROWS = 50_000
+MOST_ROWS = 50_000
 _BINS = 20
 _FENCE = 2.5
-_LEAST_GAIN = 4.0  # in deviance; about what chance gives one column in twenty
 
 
 def outlier_bounds(numbers: Floats) -> tuple[float, float] | None:
     """Beyond these a value is far from even the outer hundredth. None where hardly any values differ."""
-    sample = numbers[evenly_spaced(len(numbers), _MOST_ROWS)]
+    sample = numbers[evenly_spaced(len(numbers), MOST_ROWS)]
     sample = sample[np.isfinite(sample)]
     if not len(sample):
         return None
@@ -39,38 +29,13 @@ def outlier_bounds(numbers: Floats) -> tuple[float, float] | None:
 
 def strength_alone(column: pd.Series, event: Mask) -> float:
     """The AUC of a column's event rates by level or band."""
-    rows = evenly_spaced(len(column), _MOST_ROWS)
+    rows = evenly_spaced(len(column), MOST_ROWS)
     if (event := event[rows]).all() or not event.any():
         return 0.5
-    return auc(Scored(_rates(column.iloc[rows], event, prior_rows=1), event, np.ones(len(event)))).value
+    return auc(Scored(crossed_rates(column.iloc[rows], event, prior_rows=1), event, np.ones(len(event)))).value
 
 
-def strongest_together(frame: pd.DataFrame, event: Mask, most: int) -> list[str]:
-    """Forward selection on the log-odds of each column's rates, so one that repeats another adds nothing."""
-    rows = evenly_spaced(len(frame), _MOST_ROWS)
-    if (event := event[rows]).all() or not event.any():
-        return []
-    prior_rows = 2 / min(event.mean(), 1 - event.mean())
-    flat = special.logit(_rates(pd.Series(np.zeros(len(event))), event, prior_rows))  # the halves differ by chance
-    log_odds = {name: special.logit(_rates(frame[name].iloc[rows], event, prior_rows)) - flat for name in frame}
-    chosen: list[str] = []
-
-    def deviance_with(name: str) -> float:
-        design = Design.of_dense([np.ones(len(event)), *(log_odds[one] for one in (*chosen, name))])
-        with suppress(FitError):
-            return least_deviance(condition(Problem(design, event)), LINKS["logit"])
-        return np.inf
-
-    reached = np.inf
-    while len(chosen) < min(most, len(log_odds)):
-        deviance, best = min((deviance_with(name), name) for name in log_odds if name not in chosen)
-        if deviance > reached - _LEAST_GAIN:
-            break
-        chosen, reached = [*chosen, best], deviance
-    return chosen
-
-
-def _rates(column: pd.Series, event: Mask, prior_rows: float) -> Floats:
+def crossed_rates(column: pd.Series, event: Mask, prior_rows: float) -> Floats:
     """Each half of the rows gets the other half's rates, so that noise does not pass for strength."""
     codes = _bands(column)
     halves, rates = np.random.default_rng(0).random(len(event)) < 0.5, np.empty(len(event))
