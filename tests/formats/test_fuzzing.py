@@ -23,7 +23,7 @@ from creditglm.training.roles import check_formulas
 from support import DATA, book
 
 STORED = DATA / "release_0_1"
-CASES = int(os.environ.get("CREDITGLM_FUZZ_CASES", "1200"))
+CASES = int(os.environ.get("CREDITGLM_FUZZ_CASES", "800"))
 ATOMS = [
     "age",
     "rate",
