@@ -61,7 +61,7 @@ def _shape_of(sample: bytes, name: str, reading: Reading) -> _Shape:
         sample = sample[: next((end for end in range(len(sample), 0, -2) if sample[end - 1] < 0x40), 0)]
     matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
     # It ranks by how natural the words look, but bytes beyond ASCII are not valid UTF-8 by chance.
-    match = max(matches, key=lambda one: one.encoding == "utf_8" and one.multi_byte_usage > 0, default=None)
+    match = max(matches, key=lambda one: one.encoding == "utf_8" and not sample.isascii(), default=None)
     encoding = reading.encoding or (match.encoding if match else "utf_8")
     lines = list(islice(io.StringIO(sample.decode(encoding).removeprefix("\ufeff"), newline=None), ROWS_SEARCHED))
 
