@@ -89,7 +89,13 @@ def test_what_the_gates_let_through_is_pointed_out(live):
     loans.to_csv(live.with_name("loans.csv"), index=False)
     edit(live, formulas={"wide": "default ~ grade * rate * age"})
     caveats = " ".join(json.loads(cli("run", live, "--json"))["caveats"])
-    for expected in ("test rows have only", "16 coefficients for", "and the champion on 2,", 'never saw: "E"'):
+    for expected in (
+        "test rows have only",
+        "16 coefficients for",
+        "nearly repeat",
+        "and the champion on 2,",
+        'never saw: "E"',
+    ):
         assert expected in caveats
     assert "To weigh" in report(live)
 

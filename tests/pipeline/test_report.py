@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import creditglm
-from creditglm.report.wording import natural_step
+from creditglm.report.wording import coefficient_readings, natural_step
 from support import book, cli, write_study
 
 HOSTILE = "<script>alert(1)</script>$x^$"
@@ -46,6 +46,14 @@ def test_it_opens_with_the_verdict_and_has_every_section(page):
 )
 def test_a_reading_takes_a_step_that_the_column_can_take(values, step):
     assert natural_step(np.array(values, dtype=float)) == step
+
+
+def test_a_level_is_read_against_the_first_levels_own_risk():
+    loans = book(20_000)
+    model = creditglm.glm("default ~ grade", loans, link="probit")
+    reading = coefficient_readings(model, {}, loans["default"].mean())[-1]
+    rates = 100 * loans.groupby("grade")["default"].mean()[["A", "D"]]
+    assert list(map(float, re.findall(r"([\d.]+)%", reading))) == pytest.approx(rates.tolist(), abs=1)
 
 
 def test_it_loads_nothing_and_keeps_users_text_as_text(page):

@@ -15,6 +15,7 @@ from creditglm.training.preparation import thin_support
 
 _FEW_OUTCOMES = 100
 _SIGNIFICANT = 0.05
+_MOST_INFLATION = 10**0.5  # of a standard error; a variance inflation of ten
 _LEAST_SHARE_OF_ROWS = 0.8
 
 
@@ -30,6 +31,10 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
         yield f"{listing(record.separated.terms)} can predict some training rows without error, so the fit is Firth's."
     if terms := reversed_woe_terms(record):
         yield f"In {listing(terms)}, safer bins raise the PD. Points and decline reasons follow that."
+    if record.covariance_root is not None:
+        inflation = subject.model.vif()["std_error_inflation"]
+        if repeating := inflation.index[inflation > _MOST_INFLATION].tolist():
+            yield f"Other terms nearly repeat {listing(repeating)}, so signs and decline reasons are unreliable there."
     p_values = analysis.grades["jeffreys_p"].dropna()
     if low := p_values.index[p_values < _SIGNIFICANT / len(p_values)].tolist():
         yield f"More loans defaulted than chance allows in grade{'s' * (len(low) > 1)} {listing(low, 10)}."

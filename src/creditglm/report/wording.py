@@ -40,6 +40,9 @@ def coefficient_readings(model: Model, steps: dict[str, float], typical: float) 
             and not _is_indicator(other.parts[0])
             for other in layout.terms
         )
+        start = float(model.link.predictor(np.array(typical)))
+        if part.levels and not _is_indicator(part):  # the typical applicant, but at the first level
+            start -= sum(model.record.baseline[column] for column in term.source_columns())
         for estimate in estimates[span]:
             change = None if others or (shared and not _is_indicator(part)) else _change(part, steps)
             if math.isnan(estimate):
@@ -47,7 +50,7 @@ def coefficient_readings(model: Model, steps: dict[str, float], typical: float) 
             elif change is None:
                 readings.append("Acts together with related terms; see the average effects.")
             else:
-                readings.append(f"{change[0]} {_effect(model, estimate * change[1], typical)}.")
+                readings.append(f"{change[0]} {_effect(model, estimate * change[1], start)}.")
     return readings
 
 
@@ -91,12 +94,12 @@ def _change(part: Part, steps: dict[str, float]) -> tuple[str, float] | None:
     return ("Each unit more", 1) if part.width == 1 else None
 
 
-def _effect(model: Model, change: float, typical: float) -> str:
+def _effect(model: Model, change: float, start: float) -> str:
     event = "default" if model.record.outcome.event_is == "bad" else "repayment"
     if change == 0:
         return "makes no difference"
     if model.record.link != "logit" or abs(change) > 20:  # no odds ratio, so show it on one applicant
-        before, after = model.probability(model.link.predictor(np.array(typical)) + np.array([0, change]))
+        before, after = model.probability(start + np.array([0, change]))
         return f"takes a {before:.1%} chance of {event} to {after:.1%}"
     if change > math.log(2):
         return f"multiplies the odds of {event} by {math.exp(change):,.1f}"

@@ -16,6 +16,7 @@ from creditglm.solver.links import LINKS
 from creditglm.solver.problem import Problem
 from creditglm.training.suspicions import MOST_ROWS, crossed_rates
 
+_TWINS = 0.7  # two noisy readings of one thing would both gain, and then fight over it
 _LEAST_GAIN = 4.0  # in deviance; about what chance gives one column in twenty
 
 
@@ -38,8 +39,11 @@ def strongest_together(frame: pd.DataFrame, event: Mask, most: int) -> list[str]
         return np.inf
 
     reached = np.inf
-    while len(chosen) < min(most, len(log_odds)):
-        deviance, best = min((deviance_with(name), name) for name in log_odds if name not in chosen)
+    twins = pd.DataFrame(log_odds).corr().abs() > _TWINS
+    while len(chosen) < most and (
+        left := [name for name in log_odds if name not in chosen and not twins[name][chosen].any()]
+    ):
+        deviance, best = min((deviance_with(name), name) for name in left)
         if deviance > reached - _LEAST_GAIN:
             break
         chosen, reached = [*chosen, best], deviance
