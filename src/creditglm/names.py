@@ -24,6 +24,11 @@ def squeezed(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
+def looks_like_a_value(cell: str) -> bool:
+    """A number or a date, which a column's name seldom is."""
+    return bool(re.fullmatch(r"\W*\d[\d\W]*", cell))
+
+
 class Headers:
     def __init__(self, headers: Iterable[str]) -> None:
         self.all = list(headers)
@@ -51,6 +56,6 @@ class Headers:
 
     def hint(self, name: str) -> str:
         """Where the header row is missing, these are a borrower's values, and no message may list them."""
-        if any(re.fullmatch(r"\W*\d[\d\W]*", header) for header in self.all):
+        if any(map(looks_like_a_value, self.all)):
             return suggestion(name, self.all, "Check that the first row holds the names of the columns.")
         return suggestion(name, self.all)

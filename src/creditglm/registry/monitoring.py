@@ -13,7 +13,7 @@ from creditglm.registry.webhook import notify
 from creditglm.study.data import Source
 from creditglm.tables.writing import write_frame
 from creditglm.tracking.metric_names import metric_key
-from creditglm.tracking.store import KIND_TAG, Store, store_errors
+from creditglm.tracking.store import KIND_TAG, LONGEST_TAG, Store, store_errors
 from creditglm.training.champion import Champion
 from creditglm.training.monitoring import Observation, observe
 
@@ -66,5 +66,7 @@ def _log(store: Store, run: Run, observation: Observation) -> None:
         write_frame(observation.table().assign(batch=observation.batch), folder / f"batch-{step:04d}.csv")
         if observation.grades is not None:
             write_frame(observation.grades, folder / f"batch-{step:04d}-grades.csv")
-    client.set_tag(run_id, "latest_alerts", "; ".join(map(str, observation.alerts))[:5000] or "none", synchronous=True)
+    client.set_tag(
+        run_id, "latest_alerts", "; ".join(map(str, observation.alerts))[:LONGEST_TAG] or "none", synchronous=True
+    )
     client.set_terminated(run_id)

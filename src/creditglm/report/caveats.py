@@ -31,8 +31,8 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
         yield f"{listing(record.separated.terms)} can predict some training rows without error, so the fit is Firth's."
     if terms := reversed_woe_terms(record):
         yield f"In {listing(terms)}, safer bins raise the PD. Points and decline reasons follow that."
-    if record.covariance_root is not None:
-        inflation = subject.model.vif()["std_error_inflation"]
+    if analysis.inflation is not None:
+        inflation = analysis.inflation["std_error_inflation"]
         if repeating := inflation.index[inflation > _MOST_INFLATION].tolist():
             yield f"Other terms nearly repeat {listing(repeating)}, so signs and decline reasons are unreliable there."
     p_values = analysis.grades["jeffreys_p"].dropna()

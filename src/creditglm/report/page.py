@@ -3,10 +3,10 @@
 import base64
 import html
 import platform
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib import metadata
 
 import jinja2
@@ -43,7 +43,7 @@ class Provenance:
     def on(self) -> str:
         return f"{datetime.fromtimestamp(self.milliseconds / 1000, UTC):%Y-%m-%d %H:%M} UTC"
 
-    @property
+    @cached_property
     def versions(self) -> dict[str, str]:
         return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES.split()}
 
@@ -78,7 +78,7 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         caveats=list(caveats(assessment, analysis)),
         grades=analysis.grades if record.odds_factor == 1 else analysis.grades.rename(columns=_AT_TWO_RATES),
         decisions=decision_counts(subject.test.recalibrated(record.odds_factor), subject.metrics["cutoff"]),
-        inflation=_if_it_has(subject.model.vif),
+        inflation=analysis.inflation,
         points=_points(subject.model),
         herfindahl=herfindahl(analysis.grades["rows"]),
         pictures=pictures,
@@ -100,15 +100,12 @@ def stamped(page: str, lines: list[str], is_a_warning: bool) -> str:
     return page.replace("</h1>", f"</h1>\n{stamp}", 1)
 
 
-def _if_it_has(table: Callable[[], pd.DataFrame]) -> pd.DataFrame | None:
-    with suppress(FitError):
-        return table()
-    return None
-
-
 def _points(model: Model) -> pd.DataFrame | None:
-    table = _if_it_has(model.points_table) if model.record.points else None
-    return None if table is None else table.set_index("term")[["bin", "points"]].head(_MOST_COEFFICIENTS)
+    """None unless the model is a fully binned logit with a scale."""
+    if model.record.points:
+        with suppress(FitError):
+            return model.points_table().set_index("term")[["bin", "points"]].head(_MOST_COEFFICIENTS)
+    return None
 
 
 def _template() -> jinja2.Template:

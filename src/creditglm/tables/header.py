@@ -1,13 +1,12 @@
 """Find the row of column names among titles, export notes and group headings."""
 
-import re
 from collections.abc import Sequence
 
 from creditglm.errors import DataError
+from creditglm.names import looks_like_a_value
 from creditglm.tables.raw import MOST_COLUMNS, refuse_above
 
 ROWS_SEARCHED = 60
-_NUMBER_LIKE = re.compile(r"\W*\d[\d\W]*")
 
 
 def header_place(rows: Sequence[Sequence[str]], name: str) -> int:
@@ -21,8 +20,7 @@ def header_place(rows: Sequence[Sequence[str]], name: str) -> int:
     wordy = [
         place
         for place, cells in enumerate(filled[: fullest + 1])
-        if len(cells) > 0.6 * max(sizes)
-        and sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells) <= len(cells) // 5
+        if len(cells) > 0.6 * max(sizes) and sum(map(looks_like_a_value, cells)) <= len(cells) // 5
     ]
     return max(wordy, key=sizes.__getitem__, default=fullest)
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from mlflow.entities import RunInfo
 
-from creditglm.tracking.store import KIND_TAG, Store, store_errors
+from creditglm.tracking.store import KIND_TAG, LONGEST_TAG, Store, store_errors
 from creditglm.training.validated import Validation
 
 _DAGSTER_RUN_TAG = "creditglm.dagster_run_id"
-_LONGEST_TAG = 5_000  # what every MLflow backend takes
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Runs:
         self._begun = {(run.info.run_name, run.data.tags[KIND_TAG]): run.info for run in begun}
 
     def start(self, kind: str, name: str, tags: dict[str, str]) -> RunInfo:
-        tags = self._tags | {KIND_TAG: kind} | {key: value[:_LONGEST_TAG] for key, value in tags.items()}
+        tags = self._tags | {KIND_TAG: kind} | {key: value[:LONGEST_TAG] for key, value in tags.items()}
         begun = self._begun.get((name, kind))
         return begun or self._store.client.create_run(self._store.experiment_id, None, tags, name).info
 

@@ -27,6 +27,7 @@ from creditglm.workspace import Workspace
 
 KIND_TAG = "creditglm.kind"
 CHAMPION_TAG = "creditglm.champion_version"
+LONGEST_TAG = 5_000  # what every MLflow backend takes
 
 
 class Store:

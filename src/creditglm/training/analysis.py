@@ -28,6 +28,7 @@ class Analysis:
     grades: pd.DataFrame
     stability: pd.DataFrame
     effects: pd.DataFrame | None
+    inflation: pd.DataFrame | None
     segments: dict[str, pd.DataFrame]  # by period and by the study's segments
     prohibited: dict[str, pd.DataFrame]
 
@@ -64,6 +65,7 @@ def analyse(comparison: Comparison) -> Analysis:
         grades=grade_tests(subject.test, model.record.grades or {}, factor),
         stability=_stability(comparison),
         effects=marginal_effects(model, split.train) if len(model.beta) <= _MOST_EFFECTS else None,
+        inflation=None if model.record.covariance_root is None else model.vif(),
         segments=breakdowns([*filter(None, [roles.date]), *roles.segments]),
         prohibited=breakdowns(list(roles.prohibited)),
     )
