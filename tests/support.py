@@ -12,8 +12,16 @@ import pandas as pd
 import pytest
 
 from creditglm.cli.app import main
+from creditglm.encoding.learning import with_formulas
+from creditglm.encoding.sample import Loans, Sample
+from creditglm.encoding.target import read_outcome
+from creditglm.formula.terms import expand
+from creditglm.models.fitted import FittedModel
+from creditglm.models.fitting import Fitter, Plan
 from creditglm.registry.ledger import Ledger
+from creditglm.solver.links import link_named
 from creditglm.study.loading import load_study
+from creditglm.study.options import EncodingOptions
 from creditglm.tracking.store import Store
 
 DATA = Path(__file__).parent / "data"
@@ -113,3 +121,11 @@ def stored_bytes(study):
     """Everything in the workspace that MLflow or Dagster wrote, but for the quarantine file."""
     files = (path for path in (study.parent / ".creditglm").rglob("*") if path.is_file())
     return b"".join(path.read_bytes() for path in files if "quarantine" not in path.name)
+
+
+def fitted(formula, loans, link="logit", **options):
+    """As `glm`, with the options that only a study can give."""
+    expanded = expand(formula, list(loans))
+    options = with_formulas(EncodingOptions(**options), [expanded])
+    sample = Sample(Loans(loans, *read_outcome(loans[expanded.response], 1)), options)
+    return FittedModel.fit(Fitter(Plan(expanded, sample)), link_named(link))

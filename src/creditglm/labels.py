@@ -5,17 +5,22 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from creditglm.arrays import Floats, Integers, Mask
 
 BLANK = "(blank)"
 OTHER = "(other)"
 _FIRST_ROWS = 20_000  # these mostly show every level, which saves a look at the rest
+_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 TRUTHS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes") | dict.fromkeys(["no", "n", "false", "f", "0"], "no")
+# Codes of many kinds use these letters and digits, so they mean yes and no only where just one pair is in use.
+_SHORT_TRUTHS = ({"y", "n"}, {"t", "f"}, {"1", "0"})
 _NUMERIC_KINDS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "empty"})
 
 
@@ -42,7 +47,8 @@ class Factor:
 def label_of(value: object) -> str:
     """One spelling for 1, 1.0 and "1.0", and for True and "true"; "01" keeps its text."""
     if isinstance(value, float | np.floating | Decimal):
-        text = str(int(value)) if float(value).is_integer() else str(value)
+        plain = value.normalize() if isinstance(value, Decimal) else value  # a database pads 1.5 to 1.50
+        text = str(int(value)) if float(value).is_integer() else str(plain)
     else:
         text = str(value).strip()
     if text.upper() in ("TRUE", "FALSE"):
@@ -68,6 +74,8 @@ def to_factor(column: pd.Series | np.ndarray) -> Factor:
         codes, values = column.array.codes, column.array.categories  # type: ignore[union-attr]
     else:
         codes, values = pd.factorize(column)
+    if _is_single_precision(values.dtype):
+        values = _as_written(np.asarray(values, dtype=np.float32))
     occurs = np.zeros(len(values) + 1, dtype=bool)
     occurs[codes[:_FIRST_ROWS]] = True  # pandas codes a blank as -1, which is the last place
     if not occurs[:-1].all():
@@ -91,9 +99,15 @@ def folded(label: str) -> str:
 
 def sameness(labels: Iterable[str]) -> Callable[[str], str]:
     """What makes two labels of this column the same; in a column of yes and no, so does their meaning."""
-    if all(folded(label) in TRUTHS or label == BLANK for label in labels):
+    spellings = {folded(label) for label in labels if label != BLANK}
+    if spellings <= TRUTHS.keys() and sum(bool(spellings & pair) for pair in _SHORT_TRUTHS) <= 1:
         return lambda label: TRUTHS.get(folded(label), folded(label))
     return folded
+
+
+def unpadded(label: str) -> str:
+    """A decimal number without the zeros at its end, so that 1.50 is 1.5. Any other label stays as it is."""
+    return label.rstrip("0").removesuffix(".") if re.fullmatch(r"-?\d+\.\d+", label) else label
 
 
 def match_levels(labels: Iterable[str], known: Iterable[str]) -> list[str | None]:
@@ -101,7 +115,11 @@ def match_levels(labels: Iterable[str], known: Iterable[str]) -> list[str | None
     labels, exact = list(labels), set(known)
     if exact.issuperset(labels):
         return [*labels]
-    key = sameness(exact)
+    same = sameness(exact)
+
+    def key(label: str) -> str:
+        return same(unpadded(folded(label)))
+
     by_key: dict[str, str | None] = {}
     for level in exact:
         by_key[key(level)] = None if key(level) in by_key else level
@@ -130,15 +148,42 @@ def holds_dates(column: pd.Series) -> bool:
     return column.dtype.kind in "Mm"
 
 
+def read_numbers(column: pd.Series, truths: bool = False) -> tuple[Floats, Mask | None]:
+    """As `to_numbers`, with the rows that hold a word. With `truths`, yes and no are 1 and 0."""
+    if _is_single_precision(column.dtype):
+        return _as_written(column.to_numpy(dtype=np.float32, na_value=np.nan)), None
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
+        return column.to_numpy(dtype=np.float64), None
+    if holds_numbers(column):
+        return column.to_numpy(dtype=np.float64, na_value=np.nan), None
+    factor = to_factor(column)
+    numbers, is_word = numbers_of(factor.levels), np.zeros(len(factor.levels), dtype=bool)
+    for place in np.flatnonzero(np.isinf(numbers)):
+        label = factor.levels[place]
+        if truths and label.lower() in TRUTHS:
+            numbers[place] = TRUTHS[label.lower()] == "yes"
+        elif _INFINITY.fullmatch(label):
+            numbers[place] = float(label)
+        else:
+            is_word[place] = True
+    return numbers.take(factor.codes), is_word.take(factor.codes) if is_word.any() else None
+
+
 def to_numbers(column: pd.Series) -> Floats:
     """NaN where blank, and infinite where the value is no number, so that it cannot pass for a blank."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
-        return column.to_numpy(dtype=np.float64)
-    if holds_numbers(column):
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    factor = to_factor(column)
-    return numbers_of(factor.levels).take(factor.codes)
+    return read_numbers(column)[0]
 
 
 def numbers_of(labels: Iterable[str]) -> Floats:
     return np.array([np.nan if x == BLANK else float(x) if _NUMBER.fullmatch(x) else np.inf for x in labels])
+
+
+def _is_single_precision(dtype: Any) -> bool:
+    return dtype.kind == "f" and dtype.itemsize == 4
+
+
+def _as_written(numbers: np.ndarray) -> Floats:
+    """Widened directly, 0.3 would become 0.30000001 and fall on the other side of an edge or a limit."""
+    if (numbers == numbers.round()).all() and np.abs(numbers).max(initial=0) <= 2**24:
+        return numbers.astype(np.float64)
+    return pa.array(numbers).cast(pa.string()).cast(pa.float64()).to_numpy()

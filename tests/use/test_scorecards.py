@@ -66,10 +66,10 @@ def test_manual_edges_grouped_levels_and_humps():
     assert 0 < tables["hump"]["woe"].argmin() < len(tables["hump"]) - 1
 
 
-def test_a_small_bin_without_defaults_is_not_called_risky():
+def test_a_small_bin_without_defaults_is_called_neither_risky_nor_safe():
     loans = book(20_000).assign(default=lambda frame: frame["default"] * (frame.index % 50 == 0))
     loans.loc[1:20, "rate"] = None
-    assert 0 < glm("default ~ woe(rate)", loans).woe_tables()["rate"]["woe"]["(blank)"] < 0.5
+    assert glm("default ~ woe(rate)", loans).woe_tables()["rate"]["woe"]["(blank)"] == 0
 
 
 def test_bins_are_learned_again_in_each_fold(tmp_path):

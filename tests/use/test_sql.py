@@ -11,15 +11,8 @@ import sqlalchemy
 import sqlglot
 
 import creditglm
-from creditglm.encoding.sample import Loans, Sample
-from creditglm.encoding.target import read_outcome
-from creditglm.formula.terms import expand
-from creditglm.models.fitted import FittedModel
-from creditglm.models.fitting import Fitter, Plan
-from creditglm.solver.links import LINKS as ALL_LINKS
 from creditglm.sql.query import model_sql
-from creditglm.study.options import EncodingOptions
-from support import LINKS, book, cli
+from support import LINKS, book, cli, fitted
 
 ODD = 'it\'s "x" 5%'
 NUMBERS = [
@@ -122,7 +115,9 @@ def test_random_formulas(execute, seed):
 @pytest.mark.parametrize("link", LINKS)
 def test_links_hold_in_both_tails(execute, link):
     applicants = pd.DataFrame({"rate": [*np.linspace(-400, 400, 801), -1e9, 1e9]}).reset_index(names="n")
-    assert_agree(creditglm.glm("default ~ rate", book(), link=link), execute, applicants)
+    model = fitted("default ~ rate", book(), link, screens={"rate": {"min": -1e9, "max": 1e9}})
+    assert model.score(applicants)["probability"].notna().all()
+    assert_agree(model, execute, applicants)
 
 
 @pytest.mark.parametrize("on_fail", ["fail", "blank", "warn"])
@@ -134,18 +129,15 @@ def test_the_studys_rules_and_pooled_levels_hold(execute, on_fail):
         "code": {"allowed": [1, 2, 3]},
         "grade": {"allowed": list("ABCDEF")},
     }
-    options = EncodingOptions(
-        pool_below=5, screens={name: rule | {"on_fail": on_fail} for name, rule in screens.items()}
-    )
-    sample = Sample(Loans(loans, *read_outcome(loans["default"], 1)), options)
-    plan = Plan(expand(f"default ~ woe(`{ODD}`) + `{ODD}` + code + grade", list(loans)), sample)
+    screens = {name: rule | {"on_fail": on_fail} for name, rule in screens.items()}
+    model = fitted(f"default ~ woe(`{ODD}`) + `{ODD}` + code + grade", loans, pool_below=5, screens=screens)
     applicants = table(1, hostile=True)
     applicants.loc[:1, "grade"] = "E", "f"
-    assert_agree(FittedModel.fit(Fitter(plan), ALL_LINKS["logit"]), execute, applicants)
+    assert_agree(model, execute, applicants)
 
 
 def test_sqlite_takes_no_word_for_a_zero_and_no_missing_column_for_a_string():
-    query = model_sql(creditglm.glm("default ~ rate", book()))
+    query = model_sql(creditglm.glm("default ~ rate", book(), median_for="rate"))
     database = sqlite3.connect(":memory:")
     database.executescript("create table applicants (rate text); insert into applicants values ('5.5'), (''), ('high')")
     assert [found is not None for _, found in database.execute(query)] == [True, True, False]

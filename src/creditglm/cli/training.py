@@ -61,11 +61,13 @@ def init(
 
 
 def check(study_file: StudyFile, quiet: Quiet = False) -> None:
-    """Validate the data, and report every problem at once."""
+    """Validate the data and the formulas, and report every problem at once."""
     from creditglm.study.loading import load_study
     from creditglm.training.loading import load_data
+    from creditglm.training.preparation import refuse_unusable_formulas
     from creditglm.training.quarantine import save_quarantine
     from creditglm.training.roles import check_formulas
+    from creditglm.training.splitting import split_rows
 
     study = load_study(study_file)
     check_formulas(study)
@@ -79,6 +81,7 @@ def check(study_file: StudyFile, quiet: Quiet = False) -> None:
         if finding.action != "fail":
             print(f"{'Warning: ' if finding.action == 'warn' else ''}{finding}\n")
     data = validation.passed_data()
+    refuse_unusable_formulas(split_rows(data, study.split), study)
     save_quarantine(validation, study)
     print(
         f"The data passed: {data.rows_read:,} rows read, {data.rows_used:,} used, "

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -11,11 +10,11 @@ import numpy as np
 from creditglm.encoding.columns import NumericCoding
 from creditglm.encoding.faults import refuse_faults
 from creditglm.encoding.layout import Layout, Part, TermLayout, as_factor
-from creditglm.encoding.rows import TrainingRows
+from creditglm.encoding.learning import TrainingRows
 from creditglm.errors import FormulaError
-from creditglm.formula.functions import function_of
 from creditglm.formula.terms import MOST_COLUMNS, Formula, Term
 from creditglm.formula.tree import Call, Name, Node
+from creditglm.formula.uses import filled_names
 from creditglm.formula.values import Basis
 
 INTERCEPT = "(Intercept)"
@@ -27,7 +26,7 @@ def with_blank_indicators(formula: Formula, rows: TrainingRows) -> Formula:
     present = {term[0].source for term in formula.terms if len(term) == 1}
     indicators: dict[str, Term] = {}
     rows.read_columns(formula.columns())
-    for name in (name for variable in formula.variables() for name in _filled_names(variable)):
+    for name in (name for variable in formula.variables() for name in filled_names(variable)):
         coding = rows.encoding.columns[name.column]
         indicator = Call(name.place, "is.na", (name,))
         if isinstance(coding, NumericCoding) and coding.had_blanks and indicator.source not in present:
@@ -72,15 +71,6 @@ def coefficient_names(layout: Layout, before_level: str = "") -> list[str]:
         choices = [_column_names(part, before_level) for part in reversed(term.parts)]
         names += [":".join(reversed(chosen)) for chosen in product(*choices)]
     return _made_unique(names)
-
-
-def _filled_names(node: Node) -> Iterator[Name]:
-    if isinstance(node, Name):
-        yield node
-    elif isinstance(node, Call):
-        sees_blanks = function_of(node).sees_blanks and isinstance(node.arguments[0], Name)
-        for child in node.children[sees_blanks:]:
-            yield from _filled_names(child)
 
 
 def _whole_part(variable: Node, rows: TrainingRows) -> Part:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from creditglm.arrays import Floats, Mask
 from creditglm.encoding.layout import Layout
-from creditglm.encoding.rows import TrainingRows
+from creditglm.encoding.learning import TrainingRows
 from creditglm.encoding.target import Outcome, of_default
 from creditglm.errors import DataError, counted
 from creditglm.formula.woe import Defaults
@@ -53,12 +53,13 @@ class Loans:
 class Sample:
     """Training loans, and the encoding that they teach."""
 
-    def __init__(self, loans: Loans, options: EncodingOptions) -> None:
+    def __init__(self, loans: Loans, options: EncodingOptions, before_dropping: pd.DataFrame | None = None) -> None:
         if loans.event.all() or not loans.event.any():
             only = loans.outcome.labels(of_event=bool(loans.event.any()))
             raise DataError(f"No row that is left for training has any outcome but {only}. Both classes are needed.")
         self.loans = loans
-        self.rows = TrainingRows(loans.frame, options, Defaults(loans.bad, loans.weights))
+        defaults = Defaults(loans.bad, loans.weights, options.smallest_group)
+        self.rows = TrainingRows(loans.frame, options, defaults, before_dropping)
 
     def problem(self, layout: Layout) -> Problem:
         design, _ = layout.design(self.rows)

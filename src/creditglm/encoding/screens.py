@@ -34,7 +34,8 @@ def screened_labels(labels: Sequence[str], screen: Screen | None) -> Sequence[st
     if screen.on_fail == "blank":
         blank |= _out_of_range(numbers, screen)
         if screen.allowed:
-            blank |= [level is None for level in match_levels(labels, map(label_of, screen.allowed))]
+            matches = match_levels(labels, map(label_of, screen.allowed))
+            blank |= np.array([level is None for level in matches], dtype=bool)
     return [BLANK if blanked else label for label, blanked in zip(labels, blank, strict=True)]
 
 

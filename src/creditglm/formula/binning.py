@@ -1,19 +1,55 @@
 """Join small ordered groups of rows into the bins that fit the defaults best."""
 
+import math
+
 import numpy as np
 from scipy.special import xlogy
 
-from creditglm.arrays import Floats
-from creditglm.sampling import quantile_edges
+from creditglm.arrays import Floats, Integers, Mask
 
 CANDIDATES = 100
+FEWEST_ROWS = 5  # of a bin that stands alone because it differs
 _COST_OF_A_BIN = {True: 0.1, False: 3.0}  # in log-likelihood; bins that may go up and down chase more noise
+_MOST_PILES, _LEAST_SHARE_OF_A_PILE = 10, 0.002
 
 
-def candidate_edges(values: Floats) -> Floats:
-    """About every hundredth, each with as few digits as its place allows."""
-    edges = quantile_edges(values, CANDIDATES)
-    limits = edges + np.diff(edges, append=values.max(initial=-np.inf))[: len(edges)] / 2
+def are_counts(weights: Floats | None) -> bool:
+    """Whole weights say how many loans each row stands for."""
+    return weights is not None and bool((weights == np.round(weights)).all())
+
+
+def candidate_ends(rows: Floats) -> Integers:
+    """Given the rows of each ordered value, the values after which a bin may end.
+
+    These are about every hundredth of the rows, finer steps in both tails, and both sides of each large pile.
+    """
+    if len(rows) <= CANDIDATES:
+        return np.arange(len(rows) - 1)
+    reached, total = np.cumsum(rows), float(rows.sum())
+    tail = FEWEST_ROWS * 3.0 ** np.arange(20)
+    tail = tail[tail < total / CANDIDATES][-4:]
+    ranks = np.concatenate([(total - 1) * np.arange(1, CANDIDATES) // CANDIDATES, tail - 1, total - tail - 1])
+    piles = np.flatnonzero(rows >= max(FEWEST_ROWS, _LEAST_SHARE_OF_A_PILE * total, 3 * total / len(rows)))
+    piles = piles[np.argsort(-rows[piles], kind="stable")[:_MOST_PILES]]
+    ends = np.unique(np.concatenate([reached.searchsorted(ranks, "right"), piles - 1, piles]))
+    return ends[(ends >= 0) & (ends < len(rows) - 1)]
+
+
+def candidate_edges(values: Floats, weights: Floats | None = None) -> Floats:
+    """Upper edges of bins to choose among, each with as few digits as its place allows."""
+    if weights is None:
+        distinct, counts = np.unique(values, return_counts=True)
+        rows = counts.astype(np.float64)
+    else:
+        distinct, places = np.unique(values, return_inverse=True)
+        rows = np.bincount(places, weights, len(distinct)).astype(np.float64)
+    ends = candidate_ends(rows)
+    ends = ends[np.isfinite(distinct[ends])]
+    edges = distinct[ends]
+    following = np.append(edges[1:], distinct[-1:])[: len(edges)]
+    # Rounding may take in a few more rows, but never a pile, nor half of the next step.
+    is_a_pile_next = rows[ends + 1] >= FEWEST_ROWS
+    limits = edges + (np.where(is_a_pile_next, distinct[ends + 1], following) - edges) / 2
     shortest = edges
     for decimals in range(12, -10, -1):
         rounded = np.array([round(edge, decimals) for edge in edges.tolist()])
@@ -21,15 +57,47 @@ def candidate_edges(values: Floats) -> Floats:
     return shortest + 0.0  # without a negative zero
 
 
-def best_starts(rows: Floats, defaults: Floats, least_rows: float, monotone: bool) -> list[int]:
-    """The groups at which a new bin starts: the exact optimum, by dynamic programming."""
-    size, bad = (np.subtract.outer(ends, ends).T for ends in (np.append(0, np.cumsum(x)) for x in (rows, defaults)))
-    with np.errstate(all="ignore"):  # entry i, j is the bin of the groups from i up to j
+def beyond_doubt(looks: int) -> float:
+    """The gain in log-likelihood that chance gives to one of so many groups less than once in a thousand times."""
+    return 5.0 + math.log(max(looks, 1))
+
+
+def log_likelihood(rows: Floats, defaults: Floats) -> Floats:
+    """Of each group at its own default rate."""
+    with np.errstate(all="ignore"):
+        rate = np.clip(defaults / rows, 0, 1)
+        return np.where(rows > 0, rows * (xlogy(rate, rate) + xlogy(1 - rate, 1 - rate)), 0.0)
+
+
+def best_starts(
+    rows: Floats,
+    defaults: Floats,
+    least_rows: float,
+    monotone: bool,
+    least_if_it_differs: float | None = None,
+    may_differ: Mask | None = None,
+) -> list[int]:
+    """The groups at which a new bin starts: the exact optimum, by dynamic programming.
+
+    A bin of one outcome, or of under `least_rows` but at least `least_if_it_differs`, must earn its place beyond
+    doubt. If `may_differ` is given, most of its rows must also be in those groups.
+    """
+    size, bad = _totals_of_runs(rows), _totals_of_runs(defaults)
+    with np.errstate(all="ignore"):
         rate = np.clip(bad / size, 0, 1)
-        merit = size * (xlogy(rate, rate) + xlogy(1 - rate, 1 - rate)) - _COST_OF_A_BIN[monotone]
-    usable = (size >= least_rows) & (rate > 1e-12) & (rate < 1 - 1e-12)
-    merit = np.where(usable, merit, -np.inf)
-    return max(_best_path(merit, sign * rate) for sign in ((1, -1) if monotone else (0,)))[1]
+    merit = log_likelihood(size, bad)
+    is_ordinary = (size >= least_rows) & (size > 0) & (rate > 1e-12) & (rate < 1 - 1e-12)
+    could_differ = size >= max(FEWEST_ROWS, least_rows if least_if_it_differs is None else least_if_it_differs)
+    if may_differ is not None:
+        could_differ &= _totals_of_runs(rows * may_differ) > size / 2
+    cost = np.select([is_ordinary, could_differ], [_COST_OF_A_BIN[monotone], beyond_doubt(len(rows))], np.inf)
+    return max(_best_path(merit - cost, sign * rate) for sign in ((1, -1) if monotone else (0,)))[1]
+
+
+def _totals_of_runs(amounts: Floats) -> Floats:
+    """Entry i, j is the total of the groups from i up to j."""
+    reached = np.append(0, np.cumsum(amounts))
+    return reached - reached[:, None]
 
 
 def _best_path(merit: Floats, rising: Floats) -> tuple[float, list[int]]:

@@ -1,13 +1,14 @@
 """The functions that make or compare categories. A code of -1 marks a row that has no level."""
 
-from itertools import compress, pairwise
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
 from creditglm.errors import FormulaError, suggestion
 from creditglm.formula.values import Basis, Learned, Value, column_of_numbers, number_list, truth, whole_number
-from creditglm.labels import BLANK, Factor, label_of, match_levels, to_factor
+from creditglm.labels import BLANK, OTHER, Factor, label_of, match_levels, to_factor
 
 
 def learn_factor(x: Value, levels: Value = None) -> Learned:
@@ -18,9 +19,10 @@ def learn_factor(x: Value, levels: Value = None) -> Learned:
     return {"levels": [level for level in dict.fromkeys([*listed, BLANK]) if level in found.levels]}
 
 
-def factor(x: Value, levels: list[str]) -> Factor:
+def factor(x: Value, levels: list[str], pooled: Sequence[str] = (), pooled_as: str = OTHER) -> Factor:
     found = _as_factor(x)
     places = {level: place for place, level in enumerate(levels)}
+    places |= dict.fromkeys(pooled, places.get(pooled_as, -1))
     return found.recoded([places.get(level, -1) for level in found.levels], levels)
 
 
@@ -46,6 +48,8 @@ def learn_cut(
     if isinstance(breaks, list):
         edges = sorted(number_list(breaks, "breaks"))
     else:
+        if np.isinf(column).any():
+            raise FormulaError("Equal intervals cannot reach to Inf. Give the breaks, as in c(0, 30, 60, Inf).")
         edges = np.linspace(column.min(), column.max(), whole_number(breaks, "breaks", 2, 1000) + 1).tolist()
         margin = (edges[-1] - edges[0]) / 1000
         edges[0], edges[-1] = edges[0] - margin, edges[-1] + margin
@@ -57,9 +61,7 @@ def learn_cut(
     if not isinstance(labels, list) or not len(labels) == len(set(map(label_of, labels))) == len(edges) - 1:
         raise FormulaError(f"labels must give {len(edges) - 1} different names, one for each interval.")
     names = list(map(label_of, labels))
-    occurs = np.bincount(_slots(column, edges, right, closed), minlength=len(edges))[1 : len(edges)] > 0
-    levels = list(compress(names, occurs))  # as in R's glm, an interval with no rows is no level
-    return {"edges": edges, "names": names, "levels": levels, "right": right, "closed": closed}
+    return {"edges": edges, "names": names, "levels": names, "right": right, "closed": closed}
 
 
 def cut(x: Floats, edges: list[float], names: list[str], levels: list[str], right: bool, closed: bool) -> Factor:
@@ -92,7 +94,8 @@ def known_level(x: Factor, wanted: Value) -> str:
     [level] = match_levels([label_of(wanted)], x.levels)
     if level is None:
         label = label_of(wanted)
-        raise FormulaError(f'No training row has the level "{label}". {suggestion(label, x.levels)}')
+        cause = f'No training row has the level "{label}", or so few have it that it is pooled.'
+        raise FormulaError(f"{cause} {suggestion(label, x.levels)}")
     return level
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -23,6 +23,8 @@ class Function:
     apply: Callable[..., Value]
     learn: Callable[..., Learned] | None = None
     sees_blanks: bool = False  # a numeric column comes with its blanks unfilled
+    follows_blanks: bool = False  # so does an expression, which is blank where one of its columns is
+    takes_infinity: bool = False  # for any other function, an infinite argument is a fault
     teach: Callable[..., Learned] | None = None  # after `learn`: also gets the first argument and the defaults
 
     @cached_property
@@ -77,7 +79,7 @@ FUNCTIONS: dict[str, Function] = {
     "+": _signed(np.add),
     "-": _signed(np.subtract),
     "*": _binary(np.multiply),
-    "/": _binary(np.divide),
+    "/": _binary(lambda x, y: x / (y + 0.0)),  # a negative zero would turn an Inf around
     "^": _binary(np.power),
     "<": _binary(np.less),
     "<=": _binary(np.less_equal),
@@ -108,12 +110,15 @@ FUNCTIONS: dict[str, Function] = {
     "poly": Function(bases.poly, bases.learn_poly),
     "bs": Function(bases.bs, bases.learn_bs),
     "ns": Function(bases.ns, bases.learn_ns),
-    "is.na": Function(factors.is_blank, sees_blanks=True),
-    "woe": Function(woe.woe, woe.learn_woe, sees_blanks=True, teach=woe.teach_woe),
+    "is.na": Function(factors.is_blank, sees_blanks=True, follows_blanks=True),
+    "woe": Function(woe.woe, woe.learn_woe, sees_blanks=True, follows_blanks=True, teach=woe.teach_woe),
     "cut": Function(factors.cut, factors.learn_cut),
     "relevel": Function(factors.factor, factors.learn_relevel),
     **dict.fromkeys(["factor", "as.factor", "C"], Function(factors.factor, factors.learn_factor, sees_blanks=True)),
 }
+# As in R, an Inf passes through arithmetic, and a cap, a comparison or a bin can make it a usable value.
+_TAKING_INFINITY = "( I + - * / < <= > >= == != abs exp sqrt log log1p log2 log10 pmin pmax is.na woe cut"
+FUNCTIONS |= {name: replace(FUNCTIONS[name], takes_infinity=True) for name in _TAKING_INFINITY.split()}
 
 
 def check_calls(node: Node, depth: int = 0) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from creditglm.encoding.identifiers import not_predictors
+from creditglm.encoding.learning import with_formulas
 from creditglm.encoding.sample import Loans, Sample, usable_loans
 from creditglm.encoding.target import read_outcome, read_weights
 from creditglm.errors import DataError, FormulaError, SeparationWarning, counted
@@ -40,6 +41,7 @@ def glm(
     *,
     categorical: Iterable[str] = (),
     missing: Missing = "impute",
+    median_for: Iterable[str] = (),
     weights: str | ArrayLike | None = None,
     pool_below: int = 0,
     event_is: EventIs = "bad",
@@ -52,10 +54,11 @@ def glm(
 
     `event` is the target's value whose probability is modelled; only a 0/1 or boolean target may omit it.
     `categorical` names numeric columns that are really labels. `weights` is a column's name, or one
-    number for each row. Levels with fewer than `pool_below` rows are pooled. `penalty`, `C` and
+    number for each row. A blank in a column that had none gets no probability, unless `median_for` names
+    the column. Levels with fewer than `pool_below` rows are pooled. `penalty`, `C` and
     `l1_ratio` mean what they do in scikit-learn.
     """
-    options = {"categorical": categorical, "missing": missing, "pool_below": pool_below}
+    options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
     [expanded], sample = _prepare([formula], data, event, event_is, weights, options)
     settings = {"penalty": penalty, "C": C, "l1_ratio": l1_ratio, "standardize": standardize}
     plan = Plan(expanded, sample, validated(Penalty, settings) if penalty else None)
@@ -70,12 +73,13 @@ def glm_grid(
     *,
     categorical: Iterable[str] = (),
     missing: Missing = "impute",
+    median_for: Iterable[str] = (),
     weights: str | ArrayLike | None = None,
     pool_below: int = 0,
     event_is: EventIs = "bad",
 ) -> Grid:
     """Fit every formula under every link, on the same rows and one encoding. See `glm`."""
-    options = {"categorical": categorical, "missing": missing, "pool_below": pool_below}
+    options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
     expanded, sample = _prepare(list(formulas.values()), data, event, event_is, weights, options)
     grid = Grid()
     for name, formula in zip(formulas, expanded, strict=True):
@@ -102,8 +106,10 @@ def _prepare(
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise DataError(f'The table has several columns named "{repeated}". Rename or drop the others.')
     headers = Headers(frame.columns)
-    declared = [settings["categorical"]] if isinstance(settings["categorical"], str) else settings["categorical"]
-    options = validated(EncodingOptions, settings | {"categorical": list(map(headers.require, declared))})
+    for key in ("categorical", "median_for"):
+        names = [settings[key]] if isinstance(settings[key], str) else settings[key]
+        settings = settings | {key: list(map(headers.require, names))}
+    options = validated(EncodingOptions, settings)
 
     not_in_dot = not_predictors(frame) if any("." in text for text in texts) else []
     if isinstance(weights, str):
@@ -115,8 +121,10 @@ def _prepare(
 
     outcome, happened = read_outcome(frame[formulas[0].response], event, event_is)
     loans = Loans(frame, outcome, happened, None if weights is None else _row_weights(weights, frame))
+    options = with_formulas(options, formulas)
     columns = dict.fromkeys(column for formula in formulas for column in formula.columns())
-    return formulas, Sample(usable_loans(loans, list(columns), options.missing), options)
+    usable = usable_loans(loans, [column for column in columns if column not in options.blanks_kept], options.missing)
+    return formulas, Sample(usable, options, None if usable is loans else frame)
 
 
 def _row_weights(weights: object, frame: pd.DataFrame) -> np.ndarray:

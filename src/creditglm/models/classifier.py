@@ -33,6 +33,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         *,
         categorical: Sequence[str] = (),
         missing: Missing = "impute",
+        median_for: Sequence[str] = (),
         pool_below: int = 0,
         cutoff: float = 0.5,
     ) -> None:
@@ -40,6 +41,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         self.link = link
         self.categorical = categorical
         self.missing = missing
+        self.median_for = median_for
         self.pool_below = pool_below
         self.cutoff = cutoff
 
@@ -63,6 +65,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
             link=self.link,
             categorical=self.categorical,
             missing=self.missing,
+            median_for=self.median_for,
             pool_below=self.pool_below,
             weights=weights,
         )
@@ -76,11 +79,10 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        scores = self.model_.score(self._frame(X, reset=False))
-        unscored = scores["status"][scores["probability"].isna()]
-        if len(unscored):
-            raise DataError(f"No class can be given where {unscored.iloc[0]}. model_.score(X) shows each row.")
-        return self.classes_[(scores["probability"].to_numpy() > self.cutoff).astype(int)]
+        predictor = self.model_.predictor(self.model_.encode(self._frame(X, reset=False), extrapolating=True))
+        if predictor.faults:
+            raise DataError(f"No class can be given where {predictor.faults[0].cause}. model_.score(X) shows each row.")
+        return self.classes_[(self.model_.probability(predictor.eta) > self.cutoff).astype(int)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

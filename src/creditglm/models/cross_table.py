@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from creditglm.encoding.layout import as_factor
+from creditglm.encoding.pooling import pool_of
 from creditglm.encoding.sample import Sample
 from creditglm.errors import FormulaError
+from creditglm.formula.factors import factor as with_levels
 from creditglm.formula.terms import expand
 from creditglm.formula.tree import backticked
-from creditglm.labels import to_factor
+from creditglm.labels import Factor, holds_numbers, to_factor
 from creditglm.names import Headers
 
 _MOST_LEVELS_TABULATED = 200
@@ -20,7 +22,7 @@ def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
     header = None if "(" in expression and expression not in headers else Headers(headers).require(expression)
     text = f"{backticked(loans.outcome.column)} ~ {expression if header is None else backticked(header)}"
     variable = expand(text, headers).variables()[0]
-    value = sample.rows.value(variable) if header is None else to_factor(loans.frame[header])
+    value = sample.rows.value(variable) if header is None else _levels(sample, header)
     factor = as_factor(value)
     if factor is None or len(factor.levels) > _MOST_LEVELS_TABULATED:
         raise FormulaError(f"{expression} has too many values for a cross-table. Band it with cut().")
@@ -35,3 +37,12 @@ def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
         table["log_odds"] = np.log(events) - np.log(others)
         table["odds_ratio"] = np.exp(table["log_odds"] - table["log_odds"].iloc[0])
     return table.astype({"events": int, "non_events": int}) if loans.weights is None else table
+
+
+def _levels(sample: Sample, header: str) -> Factor:
+    """Pooled as a model would have them."""
+    found = to_factor(sample.loans.frame[header])
+    if len(found.levels) > _MOST_LEVELS_TABULATED and holds_numbers(sample.loans.frame[header]):
+        return found
+    pool = pool_of(found, found.levels, sample.loans.weights, sample.rows.options)
+    return with_levels(found, pool.levels_left_of(found.levels), pool.labels, pool.level)

@@ -37,12 +37,13 @@ def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
 
 def rise_across(model: Model, rows: pd.DataFrame, column: str) -> float:
     """The mean change in the linear predictor as a number goes from its lowest twentieth to its highest."""
-    encoded = model.encode(rows.iloc[evenly_spaced(len(rows), MOST_ROWS_AVERAGED)])
+    encoded = model.encode(rows.iloc[evenly_spaced(len(rows), MOST_ROWS_AVERAGED)], extrapolating=True)
     found = encoded.column(column)
     values = np.asarray(found.values)[slice(None) if found.blank is None else ~found.blank]
+    values = values[np.isfinite(values)]
     ends = np.quantile(values, [0.05, 0.95], method="nearest")
     low, high = (
-        model.predictor(model.encode(encoded.frame.assign(**{column: end}))).eta
+        model.predictor(model.encode(encoded.frame.assign(**{column: end}), extrapolating=True)).eta
         for end in (ends if ends[0] < ends[1] else (values.min(), values.max()))
     )
     return float(np.nan_to_num(high - low).mean())
@@ -53,12 +54,12 @@ class _Averages:
 
     def __init__(self, model: Model, loans: Loans) -> None:
         self._model, self._layout = model, model.record.layout
-        self._rows = model.encode(loans.frame)
+        self._rows = model.encode(loans.frame, extrapolating=True)
         self._actual = model.predictor(self._rows)
         weights = loans.row_weights
         self._shares = weights / weights.sum()
         nodes = {node.source: node for variable in self._layout.variables for node in variable.walk()}
-        self._values = {source: self._rows.value(node) for source, node in nodes.items()}
+        self._values = {source: self._rows.unbounded_value(node) for source, node in nodes.items()}
         self._names = [node for node in nodes.values() if isinstance(node, Name)]
 
     def slopes(self) -> Iterator[tuple[str, Floats]]:
@@ -69,7 +70,8 @@ class _Averages:
         for name in self._names:
             if name.column in smooth and name.source not in steps:
                 x = self._values[name.source]
-                step = _RELATIVE_STEP * np.maximum(np.abs(x), 1e-3 * np.abs(x).mean() or 1.0)
+                sizes = np.abs(self._rows.value(name))
+                step = _RELATIVE_STEP * np.maximum(sizes, 1e-3 * sizes.mean() or 1.0)
                 moved = [steps | {name.source: x + move} for move in (step, -step)]
                 up, down = self._totals(name.source, moved, self._shares / (2 * step))
                 yield r_name(name.column), up - down

@@ -23,7 +23,18 @@ class FittedModel(Model):
     @classmethod
     def fit(cls, fitter: Fitter, link: Link, guess: dict[str, float] | None = None) -> "FittedModel":
         found = fitter.estimate(link, guess)
-        return cls(fitter.record(link, found), fitter.plan, found.covariance_root)
+        record = fitter.record(link, found).model_copy(update={"extrapolates": True})
+        return cls(record, fitter.plan, found.covariance_root)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle is a stored model, and holds no borrower's row."""
+        return Model, (self.record,), {} if self._root is None else {"covariance_root": self._root}
+
+    def __copy__(self) -> "FittedModel":
+        return FittedModel(self.record, self.plan, self._root)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "FittedModel":
+        return self.__copy__()  # nothing in it is ever changed
 
     @cached_property
     def covariance_root(self) -> Floats:

@@ -1,7 +1,7 @@
 """A model as it is stored and scored."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
+from creditglm.encoding.faults import Fault
 from creditglm.encoding.rows import EncodedRows
 from creditglm.encoding.target import of_default
 from creditglm.errors import FitError, StoreError, StudyError, UnscoredRowsWarning, counted
@@ -18,9 +19,9 @@ from creditglm.evaluation.normal import normal_quantile, two_sided_p
 from creditglm.evaluation.scored import times_odds
 from creditglm.labels import Factor
 from creditglm.models.collinearity import variance_inflation
-from creditglm.models.predictor import Predictor, filled_columns, linear_predictor, statuses, texts
+from creditglm.models.predictor import Predictor, filled_columns, linear_predictor, scale_faults, statuses, texts
 from creditglm.models.reasons import reason_codes
-from creditglm.models.record import ModelRecord
+from creditglm.models.record import FORMAT_VERSION, ModelRecord
 from creditglm.models.scorecard import points_of, points_table, woe_tables
 from creditglm.models.summary import Summary, summarise
 from creditglm.solver.links import LINKS
@@ -62,7 +63,8 @@ class Model:
         return model
 
     def to_json(self) -> str:
-        return self.record.model_dump_json(indent=1)
+        """The model's file. One that was read in an earlier format is written in that format."""
+        return self.record.model_dump_json(indent=1, exclude_unset=self.record.format_version < FORMAT_VERSION)
 
     def agrees_with(self, other: "Model") -> bool:
         """Whether two fits differ by rounding alone."""
@@ -132,13 +134,13 @@ class Model:
         """Generalised variance inflation factors, one for each term."""
         return variance_inflation(self.record.layout, self.params.notna().to_numpy(), self.covariance_root)
 
-    def encode(self, applicants: Applicants) -> EncodedRows:
+    def encode(self, applicants: Applicants, extrapolating: bool = False) -> EncodedRows:
         if not isinstance(applicants, pd.DataFrame):
             applicants = pd.DataFrame([dict(applicants)])
-        return EncodedRows(applicants, self.record.encoding)
+        return EncodedRows(applicants, self.record.encoding, extrapolating)
 
-    def predictor(self, rows: EncodedRows) -> Predictor:
-        return linear_predictor(self.record.layout, self.beta, rows)
+    def predictor(self, rows: EncodedRows, faults: Sequence[Fault] = ()) -> Predictor:
+        return linear_predictor(self.record.layout, self.beta, rows, faults)
 
     def probability(self, eta: Floats) -> Floats:
         return times_odds(self.link.probability(eta), self.record.odds_factor)
@@ -148,8 +150,11 @@ class Model:
         return self.probability(self.predictor(rows).eta)
 
     def predict(self, applicants: Applicants) -> pd.Series:
-        """The probability of the event. A row that cannot be scored gets NaN, and `score` says why."""
-        rows = self.encode(applicants)
+        """The probability of the event. A row that cannot be scored gets NaN, and `score` says why.
+
+        A fit from `glm` extrapolates here, as R's does. A model from a run scores only the rows that `score` does.
+        """
+        rows = self.encode(applicants, self.record.extrapolates)
         probability = self.probability(self._warning_of_faults(rows).eta)
         return pd.Series(probability, index=rows.frame.index, name="probability", copy=False)
 
@@ -165,7 +170,7 @@ class Model:
 
     def predict_interval(self, applicants: Applicants, level: float = 0.95) -> pd.DataFrame:
         """The probability with its Wald interval, which is made on the scale of the link."""
-        rows = self.encode(applicants)
+        rows = self.encode(applicants, self.record.extrapolates)
         predictor, root = self._warning_of_faults(rows), self.covariance_root
         matrix = predictor.design.to_sparse()
         margin = np.empty(len(rows))
@@ -175,17 +180,24 @@ class Model:
         etas = {"probability": predictor.eta, "lower": predictor.eta - margin, "upper": predictor.eta + margin}
         return pd.DataFrame({name: self.probability(eta) for name, eta in etas.items()}, rows.frame.index)
 
-    def score(self, applicants: Applicants, cutoff: float | None = None) -> pd.DataFrame:
-        """One row out for each row in: probability and status; and decision, grade, points and reasons if set."""
-        rows = self.encode(applicants)
-        scores = {
-            name: texts(one) if isinstance(one, Factor) else one for name, one in self.scores(rows, cutoff).items()
-        }
-        return pd.DataFrame(scores, index=rows.frame.index)
+    def score(
+        self, applicants: Applicants, cutoff: float | None = None, accept_scale: Iterable[str] = ()
+    ) -> pd.DataFrame:
+        """One row out for each row in: probability and status; and decision, grade, points and reasons if set.
 
-    def scores(self, rows: EncodedRows, cutoff: float | None = None) -> dict[str, Floats | Factor]:
+        A row gets no probability if it has a level, a blank or a far-out number unlike any in training. A model from a
+        run scores no row if a whole column is on another scale than in training, unless `accept_scale` names it.
+        """
+        rows = self.encode(applicants)
+        scores = self.scores(rows, cutoff, self._scale_faults(rows, accept_scale))
+        columns = {name: texts(one) if isinstance(one, Factor) else one for name, one in scores.items()}
+        return pd.DataFrame(columns, index=rows.frame.index)
+
+    def scores(
+        self, rows: EncodedRows, cutoff: float | None = None, faults: Sequence[Fault] = ()
+    ) -> dict[str, Floats | Factor]:
         """The columns of `score`. A code of -1 is a blank."""
-        record, predictor = self.record, self.predictor(rows)
+        record, predictor = self.record, self.predictor(rows, faults)
         probability = self.probability(predictor.eta)
         scores: dict[str, Floats | Factor] = {"probability": probability}
         unscored, reasons = np.isnan(probability), {}
@@ -256,8 +268,12 @@ class Model:
             raise StudyError("Give a cutoff from 0 to 1; only a model from the pipeline has its own.")
         return cutoff
 
+    def _scale_faults(self, rows: EncodedRows, accepted: Iterable[str] = ()) -> list[Fault]:
+        """A fit from `glm` is often tried on a grid of values, which is like no book."""
+        return [] if self.record.extrapolates else scale_faults(rows, accepted)
+
     def _warning_of_faults(self, rows: EncodedRows) -> Predictor:
-        predictor = self.predictor(rows)
+        predictor = self.predictor(rows, self._scale_faults(rows))
         if predictor.faults:
             unscored = counted(np.count_nonzero(np.isnan(predictor.eta)), "row")
             message = f"No probability for {unscored}: {predictor.faults[0].cause}. score() gives each reason."

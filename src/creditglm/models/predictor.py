@@ -1,5 +1,6 @@
 """The one way from rows to their linear predictor, which folds and every interface share."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,13 @@ from creditglm.arrays import Floats, Mask
 from creditglm.encoding.faults import Fault
 from creditglm.encoding.layout import Layout
 from creditglm.encoding.rows import EncodedRows
+from creditglm.encoding.scale import Scale
 from creditglm.labels import Factor, label_of
+from creditglm.names import Headers
 from creditglm.solver.design import Design
 
 OK = "ok"
+_FEWEST_ROWS_WITH_A_SCALE = 3
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Predictor:
     faults: list[Fault]
 
 
-def linear_predictor(layout: Layout, beta: Floats, rows: EncodedRows) -> Predictor:
+def linear_predictor(layout: Layout, beta: Floats, rows: EncodedRows, other_faults: Sequence[Fault] = ()) -> Predictor:
     with np.errstate(all="ignore"):
         design, faults = layout.design(rows)
         eta = design.times(beta)
@@ -30,9 +34,35 @@ def linear_predictor(layout: Layout, beta: Floats, rows: EncodedRows) -> Predict
             eta += offset
     if not (finite := np.isfinite(eta)).all():
         faults.append(Fault(~finite, "the values are too large to score"))
+    faults += other_faults
     for fault in faults:
         eta[fault.rows] = np.nan
     return Predictor(eta, design, faults)
+
+
+def scaled_quantities(rows: EncodedRows, accepted: Iterable[str] = ()) -> dict[str, tuple[Scale, Floats]]:
+    """For each column whose units can be checked, its scale in training and its numbers in these rows."""
+    codings = rows.encoding.columns
+    unchecked = set(map(Headers(codings).find, [accepted] if isinstance(accepted, str) else accepted))
+    rows.read_columns(codings)
+    return {
+        name: (coding.scale, coding.quantities(rows.column(name)))
+        for name, coding in codings.items()
+        if coding.kind == "numeric" and coding.scale and name not in unchecked
+    }
+
+
+def scale_faults(rows: EncodedRows, accepted: Iterable[str] = ()) -> list[Fault]:
+    """A fault of every row, for each column that is in other units as a whole."""
+    faults = []
+    if len(rows) >= _FEWEST_ROWS_WITH_A_SCALE:
+        for name, (scale, numbers) in scaled_quantities(rows, accepted).items():
+            if difference := scale.difference(numbers):
+                cause = (
+                    f'"{name}" is {difference} than in training throughout these rows; convert it, or set accept_scale'
+                )
+                faults.append(Fault(np.ones(len(rows), dtype=bool), cause))
+    return faults
 
 
 def statuses(rows: EncodedRows, faults: list[Fault]) -> Factor:
@@ -51,7 +81,7 @@ def statuses(rows: EncodedRows, faults: list[Fault]) -> Factor:
 
 
 def filled_columns(rows: EncodedRows, unscored: Mask) -> Factor:
-    """For each row, the blank numbers that took the median though training had no blank to learn from."""
+    """For each row, the blank numbers that took the median though training had too few blanks to learn from."""
     blanks = {
         name: blank & ~unscored
         for name, coding in rows.encoding.columns.items()

@@ -18,7 +18,7 @@ from creditglm.solver.estimate import Estimator
 from creditglm.study.decisions import PointsScale
 from creditglm.study.options import ColumnType, LinkName, Reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a key that version 1 lacks has a default under which such a model scores as it did
 MOST_COLUMNS_WITH_COVARIANCE = 500  # beyond this it would be most of the file
 
 
@@ -53,6 +53,7 @@ class ModelRecord(Frozen):
     estimator: Estimator
     outcome: Outcome
     odds_factor: float = Field(default=1.0, gt=0, allow_inf_nan=False)  # recalibrates to a long-run default rate
+    extrapolates: bool = False  # in `predict`, as R does; `score` never does
     cutoff: float | None = Field(default=None, ge=0, le=1)
     grades: dict[str, float] | None = None  # each grade's highest PD
     points: PointsScale | None = None

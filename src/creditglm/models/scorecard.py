@@ -10,9 +10,9 @@ from scipy import special
 from creditglm.arrays import Floats
 from creditglm.encoding.layout import TermLayout
 from creditglm.errors import FitError
-from creditglm.formula.tree import Call
+from creditglm.formula.tree import Call, Name
 from creditglm.formula.values import Learned
-from creditglm.labels import BLANK, OTHER
+from creditglm.labels import BLANK
 from creditglm.models.record import ModelRecord
 from creditglm.study.decisions import PointsScale
 
@@ -20,16 +20,31 @@ _SUREST = 1e-15  # so that a probability that rounds to 0 or 1 still has points
 
 
 def woe_tables(record: ModelRecord) -> dict[str, pd.DataFrame]:
-    """The training rows' bins for each woe(), by its label. A column's information value is the sum of `iv`."""
+    """The bins that score, for each woe(), by its label. A column's information value is the sum of `iv`."""
     tables = {}
     for node in (node for variable in record.layout.variables for node in variable.walk()):
         if isinstance(node, Call) and node.function == "woe":
-            table = pd.DataFrame(record.encoding.learned[node.source]["bins"]).set_index("label").rename_axis("bin")
+            table = pd.DataFrame([one for _, one in _scoring_bins(node, record)]).set_index("label").rename_axis("bin")
             table.insert(1, "share", table["rows"] / table["rows"].sum())
             table.insert(3, "default_rate", table["defaults"] / table["rows"])
             name = node.arguments[0].wording
-            tables[node.wording if name in tables else name] = table[table["rows"] > 0]
+            tables[node.wording if name in tables else name] = table
     return tables
+
+
+def _scoring_bins(call: Call, record: ModelRecord) -> Iterator[tuple[int, Learned]]:
+    """Each bin that an applicant can get a probability from, with its place among all of them."""
+    codings = [record.encoding.columns[name] for name in record.encoding.blanks_seen_by(call)]
+    is_an_expression = not isinstance(call.arguments[0], Name)  # then a special code is a blank too
+    takes_blanks = any(
+        one.kind == "numeric"
+        and one.fill is not None
+        and (one.takes_blanks or (is_an_expression and one.screen and one.screen.special))
+        for one in codings
+    )
+    for place, one in enumerate(record.encoding.learned[call.source]["bins"]):
+        if one["woe"] is not None and (one["rows"] or one["label"] != BLANK or takes_blanks):
+            yield place, one
 
 
 def reversed_woe_terms(record: ModelRecord) -> list[str]:
@@ -69,8 +84,8 @@ def _term_lines(term: TermLayout, beta: Floats, record: ModelRecord) -> Iterator
         raise FitError(f"{term.label} is not binned, so it has no points. Wrap each column in woe() or cut().")
     coding = record.encoding.columns[term.source_columns()[0]]
 
-    def with_pooled(level: str) -> tuple[str, ...]:
-        return coding.pooled if level == OTHER and coding.kind == "categorical" and coding.pooled else (level,)
+    def with_pooled(level: str) -> list[str]:
+        return coding.labels_of(level) if coding.kind == "categorical" else [level]
 
     if part.levels:
         effects = np.append(np.zeros(len(part.levels) - part.width), beta)
@@ -81,14 +96,14 @@ def _term_lines(term: TermLayout, beta: Floats, record: ModelRecord) -> Iterator
     bins, edges = learned["bins"], [-np.inf, *learned.get("edges", ()), np.inf]
     if "groups" in learned:
         for level, place in learned["groups"].items():
-            evidence = bins[place]["woe"]
-            yield from (({"bin": label, "woe": evidence}, beta[0] * evidence) for label in with_pooled(level))
+            if (evidence := bins[place]["woe"]) is not None:
+                yield from (({"bin": label, "woe": evidence}, beta[0] * evidence) for label in with_pooled(level))
         return
-    for place, one in enumerate(bins):
+    assert isinstance(part.node, Call)
+    for place, one in _scoring_bins(part.node, record):
         bounds = dict(zip(("above", "up_to"), edges[place : place + 2], strict=True)) if place < len(edges) - 1 else {}
         finite = {key: bound for key, bound in bounds.items() if np.isfinite(bound)}
-        if one["label"] != BLANK or coding.kind != "numeric" or coding.fill is not None:
-            yield {"bin": one["label"], "woe": one["woe"], **finite}, beta[0] * one["woe"]
+        yield {"bin": one["label"], "woe": one["woe"], **finite}, beta[0] * one["woe"]
 
 
 def _is_woe(term: TermLayout) -> bool:

@@ -20,6 +20,7 @@ _CUTOFF_RULES = {
 
 def natural_step(values: Floats) -> float:
     """A power of ten near the spread of the middle values, and a whole number where they all are."""
+    values = values[np.isfinite(values)]
     values = values[evenly_spaced(len(values))]
     low, high = np.quantile(values, [0.16, 0.84], method="nearest")
     distinct = np.unique(values)

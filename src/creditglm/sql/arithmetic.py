@@ -3,9 +3,21 @@
 import math
 from collections.abc import Callable
 
-from creditglm.sql.text import NULL, case, literal
+from creditglm.sql.text import LARGEST, NULL, case, literal
 
 ONE, ZERO = literal(1), literal(0)
+# A condition for each kind of value, with one value of that kind. The largest number stands for Inf.
+KINDS_OF_NUMBER = [
+    (f"= {literal(math.inf)}", math.inf),
+    (f"= {literal(-math.inf)}", -math.inf),
+    ("= 0", 0.0),
+    (f"BETWEEN 1e-300 AND {literal(LARGEST / 2)}", 2.0),
+    (f"BETWEEN {literal(-LARGEST / 2)} AND -1e-300", -2.0),
+]
+
+
+def finite(x: str) -> str:
+    return case([(f"ABS({x}) < {literal(LARGEST)}", x)])
 
 
 def truth(condition: str) -> str:

@@ -6,7 +6,7 @@ from creditglm.arrays import Floats
 from creditglm.encoding.layout import TermLayout
 from creditglm.errors import FitError, StudyError, suggestion
 from creditglm.models.model import Model
-from creditglm.sql.columns import source
+from creditglm.sql.cells import source
 from creditglm.sql.expressions import Expressions
 from creditglm.sql.links import probability_sql
 from creditglm.sql.text import LARGEST, Steps, case, double, literal, quoted, total
@@ -26,8 +26,8 @@ def model_sql(model: Model, table: str = "applicants", dialect: str = "duckdb", 
         probability = f"{literal(factor)} * {probability} / ({literal(factor)} * {probability} + (1 - {probability}))"
 
     origin, parts = f"{'.'.join(map(quoted, table.split('.')))} AS a", list[str]()
-    for number, values in enumerate(steps.layers, start=1):
-        listed = ",\n    ".join([f"{origin}.*", *values] if parts else values)
+    for number, values in enumerate(steps.selections(), start=1):
+        listed = ",\n    ".join(f"{origin}.*" if value == "*" else value for value in values)
         parts.append(f"creditglm_{number} AS (\n  SELECT {listed}\n  FROM {origin}{_BARRIER * is_native}\n)")
         origin = f"creditglm_{number}"
     shown = [*(f"{value} AS {quoted(name)}" for name, value in kept.items()), f"{probability} AS probability"]

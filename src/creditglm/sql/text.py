@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from creditglm.errors import FitError
@@ -58,16 +58,30 @@ def polynomial(x: str, coefficients: Sequence[float]) -> str:
 class Steps:
     """Named values. Each goes into the first step that comes after all the values it uses."""
 
-    layers: list[list[str]] = field(default_factory=list)
+    layers: list[dict[str, str]] = field(default_factory=list)
     _depths: dict[str, int] = field(default_factory=dict)
+    _readings: set[str] = field(default_factory=set)
 
     def define(self, expression: str, *uses: str) -> str:
-        if len(self._depths) >= _MOST_VALUES:
+        name = f"v{len(self._depths) + 1}"
+        self._depths[name] = depth = max((self._depths.get(used, -1) for used in uses), default=-1) + 1
+        self.layers += [{} for _ in range(depth + 1 - len(self.layers))]
+        self.layers[depth][name] = expression
+        if max(len(self._depths) - len(self._readings), len(self.layers[0])) > _MOST_VALUES:
             raise FitError(
                 f"The SQL would need over {_MOST_VALUES:,} values for a row. Export JSON, or a smaller model."
             )
-        name = f"v{len(self._depths) + 1}"
-        self._depths[name] = depth = max((self._depths.get(used, -1) for used in uses), default=-1) + 1
-        self.layers += [[] for _ in range(depth + 1 - len(self.layers))]
-        self.layers[depth].append(f"{expression} AS {name}")
         return name
+
+    def read(self, expression: str) -> str:
+        """A value of the first step that only the second one uses."""
+        self._readings.add(name := self.define(expression))
+        return name
+
+    def selections(self) -> Iterator[list[str]]:
+        """What each step selects."""
+        for depth, layer in enumerate(self.layers):
+            carried = [name for name in self.layers[0] if name not in self._readings] if depth == 1 else []
+            if depth > 1:
+                carried = ["*"]
+            yield [*carried, *(f"{expression} AS {name}" for name, expression in layer.items())]

@@ -49,8 +49,16 @@ class Screen(Frozen):
 class EncodingOptions(Frozen):
     categorical: tuple[str, ...] = ()
     missing: Missing = "impute"
+    median_for: tuple[str, ...] = ()  # columns whose blanks are scored though training had none
+    accept_scale: tuple[str, ...] = ()  # columns that may come in any units
     pool_below: int = Field(default=0, ge=0)
+    smallest_group: int = 0  # fewer rows than this get no coefficient or rate of their own
     screens: dict[str, Screen] = Field(default_factory=dict)
+
+    # These follow from the formulas.
+    codes: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # the special codes that woe() declares
+    blanks_kept: tuple[str, ...] = ()  # columns whose blanks drop no row
+    never_pooled: frozenset[str] = frozenset()
 
 
 class Penalty(Frozen):

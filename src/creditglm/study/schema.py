@@ -80,6 +80,8 @@ class Study(Frozen):
     prohibited: Labels = ()
     segments: Labels = Field(default=(), description="Columns by which the report breaks performance down.")
     missing: Missing = "impute"
+    median_for: Labels = Field(default=(), description="Numbers whose blanks take the median though training has none.")
+    accept_scale: Labels = Field(default=(), description="Numbers whose typical size may differ from file to file.")
     pool_below: int = Field(default=0, ge=0, description="Pool the levels that have fewer training rows.")
 
     expect: dict[Text, ColumnRule] = Field(default_factory=dict)

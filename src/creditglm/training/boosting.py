@@ -54,4 +54,5 @@ def _features(rows: EncodedRows, names: list[str]) -> Floats:
         features[:, place] = column.values.codes if isinstance(column.values, Factor) else column.values
         if column.blank is not None:
             features[column.blank, place] = np.nan
+    features[np.isinf(features)] = np.nan
     return features

@@ -1,7 +1,7 @@
 """Learn the encoding once for all variants, and once again in each fold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,9 @@ import pandas as pd
 from creditglm.encoding.columns import NumericCoding
 from creditglm.encoding.rows import EncodedRows
 from creditglm.encoding.sample import Loans, Sample
-from creditglm.errors import CreditGLMError, counted
+from creditglm.errors import CreditGLMError, FormulaError, counted
 from creditglm.formula.tree import backticked
+from creditglm.formula.uses import constant_labels
 from creditglm.labels import BLANK, Factor
 from creditglm.models.fitting import Plan
 from creditglm.study.schema import Study
@@ -55,11 +56,14 @@ class Prepared:
             blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
             blanks = 0 if blank is None else int(np.count_nonzero(blank))
             if isinstance(coding, NumericCoding):
-                is_binned = any(source.startswith(f"woe({backticked(name)}") for source in rows.encoding.learned)
+                is_binned = any(one.startswith("woe(") and backticked(name) in one for one in rows.encoding.learned)
                 learned = _fate_of_a_blank(coding, is_binned)
+                if coding.range:
+                    learned = f"from {coding.range}; {learned}"
             else:
                 learned = f'{len(coding.levels)} levels, of which the first is "{coding.levels[0]}"'
-                learned += f"; {len(coding.pooled)} rare ones are pooled" if coding.pooled else ""
+                if coding.pooled:
+                    learned += f'; "{coding.pooled_as}" takes in {counted(len(coding.pooled), "rare label")}'
             lines.append((name, coding.kind, blanks, learned))
         return pd.DataFrame(lines, columns=["column", "kind", "blanks", "learned"]).set_index("column")
 
@@ -84,20 +88,28 @@ def thin_support(coefficients: int, loans: Loans) -> str | None:
 
 
 def _fate_of_a_blank(coding: NumericCoding, is_binned: bool) -> str:
-    if coding.fill is None:
+    if coding.fill is None or not coding.takes_blanks:
         return "a blank is not scored"
     median = f"the median, {coding.fill:,.6g}"
     if not coding.had_blanks:
-        return f"a blank would take {median}"
-    return (
-        f"a blank has its own bin in woe(); elsewhere it takes {median}"
-        if is_binned
-        else f"a blank takes {median}, and a term of its own"
-    )
+        return f"a blank takes {median}"
+    if is_binned:
+        return f"a blank has its own bin in woe(); elsewhere it takes {median}"
+    return f"a blank takes {median}, and a term of its own"
+
+
+def refuse_unusable_formulas(split: Split, study: Study) -> None:
+    """What a run would find only once it came to fit them."""
+    plans = Trial(split.train, split.test, study, split.data.roles).plans
+    if errors := [f"formulas.{name}: {plan}" for name, plan in plans.items() if isinstance(plan, CreditGLMError)]:
+        raise FormulaError("\n\n".join(errors))
 
 
 def prepare(split: Split, study: Study) -> Prepared:
     roles, train = split.data.roles, split.train
     used = train.with_columns(roles.predictors)
-    folds = [Trial(used.take(~held_out), used.take(held_out), study, roles) for held_out in split.folds]
+    # A fold may have under five rows of a level that a formula names. Nothing of a fold is stored or shown.
+    named = frozenset(constant_labels(roles.variables))
+    in_folds = replace(roles, options=roles.options.model_copy(update={"never_pooled": named}))
+    folds = [Trial(used.take(~held_out), used.take(held_out), study, in_folds) for held_out in split.folds]
     return Prepared(split, Trial(train, split.test, study, roles), folds)

@@ -57,7 +57,7 @@ def rows_of_run(revisit: Revisit, model: Model, all_models: list[Model]) -> pd.D
         "sample": np.append(np.full(len(split.train), "train"), np.where(is_judged, "test", "unscored test")),
         "fold": pd.Series(np.pad(folds, (0, len(split.test))), dtype="Int8").replace(0, pd.NA).array,
         "probability": np.concatenate(
-            [model.probabilities(model.encode(one.frame)) for one in (split.train, split.test)]
+            [model.probabilities(model.encode(one.frame, one is split.train)) for one in (split.train, split.test)]
         ),
     }
     rows = pd.concat(

@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from creditglm.encoding.identifiers import not_predictors
+from creditglm.encoding.learning import with_formulas
 from creditglm.errors import FormulaError, StudyError
 from creditglm.formula.terms import Formula, expand, sides
+from creditglm.formula.tree import Node
 from creditglm.labels import holds_dates
 from creditglm.names import Headers, squeezed
 from creditglm.study.data import ColumnRule
 from creditglm.study.options import EncodingOptions
 from creditglm.study.schema import Study
+
+SMALLEST_GROUP = 5  # the coefficient or rate of fewer rows would tell how individual borrowers paid
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Roles:
     @property
     def predictors(self) -> list[str]:
         return list(dict.fromkeys(column for formula in self.formulas.values() for column in formula.columns()))
+
+    @property
+    def variables(self) -> list[Node]:
+        return [variable for formula in self.formulas.values() for variable in formula.variables()]
 
     @property
     def essential(self) -> list[str]:
@@ -105,6 +113,15 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         except FormulaError as error:
             errors.append(f"formulas.{name}: {error}")
 
+    options = EncodingOptions(
+        categorical=tuple(header(name, "categorical") for name in study.categorical),
+        missing=study.missing,
+        median_for=tuple(header(name, "median_for") for name in study.median_for),
+        accept_scale=tuple(header(name, "accept_scale") for name in study.accept_scale),
+        pool_below=study.pool_below,
+        smallest_group=SMALLEST_GROUP,
+        screens={column: rule.screen() for column, rule in rules.items()},
+    )
     return Roles(
         target=target,
         id=id_column,
@@ -121,10 +138,5 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         content=[column for column in headers.all if column not in counters] or [target],
         formulas=formulas,
         formula_errors=tuple(errors),
-        options=EncodingOptions(
-            categorical=tuple(header(name, "categorical") for name in study.categorical),
-            missing=study.missing,
-            pool_below=study.pool_below,
-            screens={column: rule.screen() for column, rule in rules.items()},
-        ),
+        options=with_formulas(options, formulas.values()),
     )
