@@ -9,6 +9,7 @@ from creditglm.registry.monitoring import monitor
 from creditglm.study.data import Source
 from creditglm.study.schema import Study
 from creditglm.tracking.store import Store
+from creditglm.training.monitoring import Batch
 
 
 def monitoring_asset(study: Study, source: Source) -> dg.AssetsDefinition:
@@ -17,7 +18,7 @@ def monitoring_asset(study: Study, source: Source) -> dg.AssetsDefinition:
     @dg.asset(**stage(study, "monitoring"), kinds={"mlflow"}, check_specs=[check])
     def monitoring() -> Iterator[object]:
         """Drift in the inputs and the score, and performance where outcomes have arrived."""
-        found = monitor(Store(study), source, study.file.parent)
+        found = monitor(Store(study), Batch(source, study.file.parent))
         about = {"version": found.version, "rows": found.rows, "alerts": len(found.alerts), "batch": found.fingerprint}
         about["notes"] = "\n".join(found.notes) or "none"
         yield dg.Output(None, metadata={**about, "readings": table_metadata(found.table())})  # type: ignore[dict-item]

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
 
 from creditglm.errors import StudyError, suggestion
+from creditglm.expectations.dates import on_dates
 from creditglm.expectations.rules import Rule
 from creditglm.labels import holds_dates, holds_numbers, label_of, match_levels, numbers_of
 from creditglm.names import Headers
@@ -27,15 +28,17 @@ _IN_CONDITIONS = {"between", "isin", "isna", "isnull", "notna", "notnull", "dt",
 _IN_CONDITIONS |= {"str", "contains", "endswith", "len", "lower", "match", "startswith", "upper"}
 
 
-def named_rules(frame: pd.DataFrame, study: Study) -> Iterator[tuple[list[Rule], pd.DataFrame]]:
-    """Groups of rules, each with the table as they expect to see it."""
+def named_rules(
+    frame: pd.DataFrame, written_dates: Mapping[str, pd.Categorical], study: Study
+) -> Iterator[tuple[list[Rule], pd.DataFrame]]:
+    """Groups of rules, each with the table as they expect to see it. `written_dates` go by the frame's index."""
     groups: dict[frozenset[str], list[tuple[Entry, str]]] = defaultdict(list)
     for entry, place in [*((entry, "expectations") for entry in study.expectations), *_suite_entries(study)]:
         groups[frozenset(_taken_as_text(entry, frame))].append((entry, place))
     plain = pd.DataFrame({name: _as_pandas_reads(column) for name, column in frame.items() if groups}, copy=False)
     for texts, entries in groups.items():
         seen = plain.assign(**{name: frame[name].astype("str") for name in texts})
-        yield [_rule(entry, place, seen) for entry, place in entries], seen
+        yield [_rule(entry, place, seen, written_dates) for entry, place in entries], seen
 
 
 def _taken_as_text(entry: Entry, frame: pd.DataFrame) -> Iterator[str]:
@@ -69,20 +72,27 @@ def _as_pandas_reads(column: pd.Series) -> pd.Series:
     return column.astype(np.int64) if ((column % 1 == 0) & (column.abs() < 2**53)).all() else column
 
 
-def _rule(entry: Entry, place: str, frame: pd.DataFrame) -> Rule:
+def _rule(entry: Entry, place: str, frame: pd.DataFrame, written_dates: Mapping[str, pd.Categorical]) -> Rule:
     headers = Headers(frame.columns)
     kwargs = {
         key: _with_headers(value, headers) if key.startswith("column") else value for key, value in entry.kwargs.items()
     }
-    column = kwargs.get("column")
+    column, derived = kwargs.get("column"), {}
     if entry.on_fail == "blank" and column is None:
         raise StudyError(f"{place}: {entry.type} has no single column to blank. Set on_fail to drop.")
-    if isinstance(column, str) and column in frame:
+    if isinstance(column, str) and column in frame and holds_dates(frame[column]):
+        kwargs, text = on_dates(entry.type, kwargs, frame[column], written_dates.get(column))
+        if text is not None:  # under another name, since a row_condition may still need the dates
+            kwargs["column"] = f"({column}: as written)"
+            derived[kwargs["column"]] = text
+    elif isinstance(column, str) and column in frame:
         kwargs |= _in_the_columns_terms(kwargs, frame[column])
     _refuse_code(kwargs.get("row_condition"), place)
     cure = f"Correct the data, or change the rule under {place}."
     expectation, rows_fail, it_fails = _built(entry.type, kwargs, place), f"fail {entry.type}", f"it fails {entry.type}"
-    return Rule("study_rules", expectation, rows_fail, cure, column, entry.on_fail, cause_alone=it_fails)
+    return Rule(
+        "study_rules", expectation, rows_fail, cure, column, entry.on_fail, cause_alone=it_fails, columns=derived
+    )
 
 
 def _with_headers(value: Any, headers: Headers) -> Any:
@@ -93,11 +103,7 @@ def _with_headers(value: Any, headers: Headers) -> Any:
 
 def _in_the_columns_terms(kwargs: dict[str, Any], column: pd.Series) -> Iterator[tuple[str, Any]]:
     """A value that is only written another way would match nothing, and a rule against it would always pass."""
-    if holds_dates(column):
-        for key in {"min_value", "max_value"} & set(kwargs):
-            if pd.notna(moment := pd.to_datetime(str(kwargs[key]), format="ISO8601", errors="coerce")):
-                yield key, moment.to_pydatetime()
-    elif isinstance(values := kwargs.get("value_set"), list):
+    if isinstance(values := kwargs.get("value_set"), list):
         labels = list(map(label_of, values))
         if holds_numbers(column):
             found = [float(number) if np.isfinite(number) else None for number in numbers_of(labels)]

@@ -24,6 +24,7 @@ class Rule:
     column: str | None = None
     on_fail: OnFail = "fail"
     names_rows: bool = True
+    finds_unread_text: bool = False  # such as a word among numbers, which no other rule then reports again
     cause_alone: str = ""  # for a rule that may or may not name rows
     columns: dict[str, pd.Series | np.ndarray] = field(default_factory=dict)  # derived for this rule
 

@@ -48,9 +48,10 @@ def repeat_rule(loans: Loans, roles: Roles) -> Rule:
 def column_warnings(loans: Loans, roles: Roles) -> Iterator[Rule]:
     for column in roles.predictors:
         if holds_numbers(loans.frame[column]) and (bounds := outlier_bounds(loans.frame[column].to_numpy())):
-            within = gxe.ExpectColumnValuesToBeBetween(column=column, min_value=bounds[0], max_value=bounds[1])
+            name, finite = f"({column}: finite)", loans.frame[column].where(np.isfinite)  # others have their own rule
+            within = gxe.ExpectColumnValuesToBeBetween(column=name, min_value=bounds[0], max_value=bounds[1])
             cure = f"For errors set expect.{column}.min and max, and for codes its special; or try log() or pmin()."
-            yield Rule("warnings", within, "are extreme outliers", cure, column, "warn")
+            yield Rule("warnings", within, "are extreme outliers", cure, column, "warn", columns={name: finite})
 
 
 def profile_rules(loans: Loans, roles: Roles) -> tuple[list[Rule], pd.DataFrame]:

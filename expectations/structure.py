@@ -2,20 +2,24 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 
 import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
+from creditglm.encoding.scale import Scale
 from creditglm.encoding.target import Outcome
 from creditglm.errors import listing
 from creditglm.expectations.rules import Rule, mask_rule
+from creditglm.formula.uses import always_capped
 from creditglm.labels import BLANK, as_in_table, rows_labelled, to_factor
 from creditglm.names import Headers
 from creditglm.study.data import Target
 from creditglm.study.schema import Study
 from creditglm.tables.table import Table
-from creditglm.training.roles import Roles
+from creditglm.training.maturity import too_young, youth_wording
+from creditglm.training.roles import SMALLEST_GROUP, Roles
 
 _MOST_LABELS_NAMED = 12  # a column with more is no target, and its values may be borrowers' own
 
@@ -34,7 +38,33 @@ def file_rules(table: Table) -> tuple[list[Rule], pd.DataFrame]:
     cause = f"there are no rows in {listing(rows.index[rows == 0])}"
     filled = gxe.ExpectColumnValuesToBeBetween(column="rows", min_value=1)
     rule = Rule("warnings", filled, cause, "Check the extract.", on_fail="warn", names_rows=False)
-    return [rule] * (len(files) > 1), rows.to_frame("rows")
+    rules = [rule] if len(files) > 1 else []
+    if note := table.origin.encoding_note:
+        is_unicode = gxe.ExpectColumnValuesToNotBeInSet(column="assumed", value_set=[True])
+        cause, _, cure = note.partition(". ")
+        rules.append(Rule("warnings", is_unicode, cause[0].lower() + cause[1:], cure, on_fail="warn", names_rows=False))
+    return rules, pd.DataFrame({"rows": rows, "assumed": rows.index.isin(table.origin.in_an_assumed_encoding)})
+
+
+def scale_rules(table: Table, main: Table, roles: Roles) -> Iterator[Rule]:
+    """Each of several files, and a test file, must be in the units of the largest training file."""
+    if table is main and len(table.origin.files) == 1:
+        return
+    file_of_row = table.origin.file_of_row[table.frame.index]
+    largest = np.bincount(main.origin.file_of_row, minlength=1).argmax()
+    in_files = pd.Series(file_of_row).groupby(file_of_row).indices
+    for column in roles.predictors:
+        if table.types[column].kind != "number" or column in roles.options.accept_scale:
+            continue
+        codes = [*roles.options.codes.get(column, ()), *(roles.rules[column].special if column in roles.rules else ())]
+        usual, numbers = (one.frame[column].mask(one.frame[column].isin(codes)).to_numpy() for one in (main, table))
+        scale = Scale.of(usual[main.origin.file_of_row[main.frame.index] == largest])
+        for file, rows in in_files.items() if scale else ():
+            if scale and (difference := scale.difference(numbers[rows])):
+                cause = f"are {difference} than those of {main.origin.files[largest]}, as if in other units"
+                cure = "Convert them; or if they are meant as they are, list the column under accept_scale."
+                yield mask_rule("values", file_of_row == file, cause, cure, column)
+                break
 
 
 def outcome_of(target: Target, header: str, column: pd.Series) -> Outcome:
@@ -48,16 +78,14 @@ def outcome_of(target: Target, header: str, column: pd.Series) -> Outcome:
     return Outcome(column=header, event=event, non_event=others or tuple(left[:1]), event_is=target.event_is)
 
 
-def exclusion_rules(table: Table, study: Study, roles: Roles, latest_date: pd.Timestamp | None) -> Iterator[Rule]:
+def exclusion_rules(table: Table, study: Study, roles: Roles, as_of: pd.Timestamp | None) -> Iterator[Rule]:
     """Rows that are no part of the sample. They go first, so that no other rule minds them."""
     if study.target.exclude:
         excluded = rows_labelled(table.frame[roles.target], study.target.exclude)
         yield mask_rule("target", excluded, "have an outcome that the study excludes", "", roles.target, "drop")
-    if (window := study.target.window) and roles.date and latest_date:
-        as_of = pd.Timestamp(window.as_of or latest_date)
-        young = (table.frame[roles.date] > as_of - pd.DateOffset(months=window.months)).to_numpy()
-        cause = f"were under {window.months} months old on {as_of:%Y-%m-%d}"
-        yield mask_rule("target", young, cause, "", roles.date, "drop")
+    if (window := study.target.window) and roles.date and as_of:
+        young = too_young(table.frame[roles.date], window, as_of)
+        yield mask_rule("target", young, youth_wording(window, as_of), "", roles.date, "drop")
 
 
 def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
@@ -66,10 +94,10 @@ def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
     yield Rule("target", gxe.ExpectColumnValuesToNotBeNull(column=name), "are blank", cure, name)
 
     labels = [level for level in found.levels if level != BLANK]
-    # A value that only one row has may have slipped in from another column.
+    # A value that few rows have may have slipped in from another column.
     counts = dict(zip(found.levels, found.counts(), strict=True))
     shown = listing(
-        dict.fromkeys(f'"{label}"' if counts[label] > 1 else "some in one row only" for label in labels),
+        dict.fromkeys(f'"{label}"' if counts[label] >= SMALLEST_GROUP else "some in very few rows" for label in labels),
         _MOST_LABELS_NAMED,
     )
     values = f"the values are {shown}" if len(labels) <= _MOST_LABELS_NAMED else f"it has {len(labels):,} values"
@@ -90,20 +118,26 @@ def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
 
 def value_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
     frame, largest = table.frame, sys.float_info.max
+    may_be_infinite = set(always_capped(roles.variables)) - {*roles.essential, *roles.rules}
     for column in dict.fromkeys([*roles.predictors, *roles.essential, *roles.rules]):
-        kind = table.types[column].kind
         action = roles.rules[column].on_fail if column in roles.rules else "fail"
         action = "fail" if action == "warn" else action  # such a value cannot be fitted
         setting = f"set expect.{column}.on_fail to drop or blank"
-        if doubt := table.doubts.get(column):
+        unread = frame.index.isin(table.strays[column].index) if column in table.strays else None
+        doubt = table.doubts.get(column)
+        if doubt and not (doubt.is_about_scale and column in roles.options.accept_scale):
             yield mask_rule("values", frame.index.isin(doubt.rows), doubt.cause, doubt.cure, column)
-        if kind == "number":
-            finite = gxe.ExpectColumnValuesToBeBetween(column=column, min_value=-largest, max_value=largest)
+        if table.types[column].kind == "number":
+            cause = "are not a finite number"
             cure = f"Correct them, add the word to read.blank, {setting}, or list the column under categorical."
-            yield Rule("values", finite, "are not a finite number", cure, column, action)
-        elif column in table.strays:
-            unread = frame.index.isin(table.strays[column].index)
-            yield mask_rule("values", unread, "are not a date", f"Correct them, or {setting}.", column, action)
+            if column not in may_be_infinite:
+                finite = gxe.ExpectColumnValuesToBeBetween(column=column, min_value=-largest, max_value=largest)
+                yield Rule("values", finite, cause, cure, column, action, finds_unread_text=True)
+            elif unread is not None:
+                yield replace(mask_rule("values", unread, cause, cure, column, action), finds_unread_text=True)
+        elif unread is not None:
+            rule = mask_rule("values", unread, "are not a date", f"Correct them, or {setting}.", column, action)
+            yield replace(rule, finds_unread_text=True)
 
 
 def blank_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
@@ -113,7 +147,8 @@ def blank_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
         cure = f"Every loan needs one. Fill them in, or set expect.{column}.on_fail to drop."
         present = gxe.ExpectColumnValuesToNotBeNull(column=column)
         yield Rule("values", present, "are blank", cure, column, "drop" if drops else "fail")
-    for column in roles.predictors if study.missing != "impute" else ():
+    needed = [column for column in roles.predictors if column not in roles.options.blanks_kept]
+    for column in needed if study.missing != "impute" else ():
         present, cure = (
             gxe.ExpectColumnValuesToNotBeNull(column=column),
             "Fill them in, or set missing to impute or drop.",

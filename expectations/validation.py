@@ -22,6 +22,7 @@ from creditglm.names import squeezed
 from creditglm.study.schema import Study
 from creditglm.tables.table import Table
 from creditglm.training.loading import RawData
+from creditglm.training.maturity import outcomes_read_on
 from creditglm.training.roles import Roles, assign_roles
 from creditglm.training.validated import Check, Finding, ValidatedData, Validation
 
@@ -67,6 +68,7 @@ class _Inspection:
         self._is_test_file = table is not raw.main
         self._frame = table.frame.copy(deep=False)
         self._reasons = pd.Series(dtype="str")
+        self._refused: dict[str | None, Integers] = {}  # by column, the rows whose value is no number or date
         self.findings: list[Finding] = []
         self.rules_run = Counter[Check]()
 
@@ -82,9 +84,10 @@ class _Inspection:
         # Special codes are blank to every rule, but the encoding gets them as they are.
         specials = self._blank_special_codes(roles)
         if outcome and len(self._frame):
-            self._run(structure.exclusion_rules(self._view(), self._study, roles, self._latest_date(roles)))
+            self._run(structure.exclusion_rules(self._view(), self._study, roles, self._as_of(roles)))
         if len(self._frame):
-            named = [one for group in named_rules(self._frame, self._study) for one in self._broken(*group)]
+            groups = named_rules(self._without_unread_text(), self._table.written_dates, self._study)
+            named = [one for group in groups for one in self._broken(*group)]
             self._act([*self._broken(self._row_rules(roles, outcome), self._frame), *named])
         self._run(structure.blank_rules(self._view(), self._study, roles))
         if outcome is None:
@@ -108,9 +111,16 @@ class _Inspection:
     def _view(self) -> Table:
         return replace(self._table, frame=self._frame)
 
-    def _latest_date(self, roles: Roles) -> pd.Timestamp | None:
-        dates = [table.frame[roles.date].max() for table in self._raw.tables if roles.date in table.frame]
-        return max(filter(pd.notna, dates), default=None)
+    def _as_of(self, roles: Roles) -> pd.Timestamp | None:
+        dates = [table.frame[roles.date] for table in self._raw.tables if roles.date in table.frame]
+        return outcomes_read_on(window, dates) if (window := self._study.target.window) else None
+
+    def _without_unread_text(self) -> pd.DataFrame:
+        """Or a word among numbers would be an Inf to a rule on their mean."""
+        strays = {name: one.index for name, one in self._table.strays.items()}
+        return self._frame.assign(
+            **{name: self._frame[name].mask(self._frame.index.isin(rows)) for name, rows in strays.items()}
+        )
 
     def _blank_special_codes(self, roles: Roles) -> dict[str, pd.Series]:
         specials = {}
@@ -126,6 +136,7 @@ class _Inspection:
         if outcome:
             yield from structure.target_rules(table, outcome)
         yield from structure.value_rules(table, study, roles)
+        yield from structure.scale_rules(table, self._raw.main if self._is_test_file else table, roles)
         yield from structure.role_rules(table, study, roles)
         if self._is_test_file and (key := roles.group or roles.id):
             yield structure.overlap_rule(table, self._raw.main, key)
@@ -154,6 +165,13 @@ class _Inspection:
 
     def _act(self, broken: list[tuple[Rule, Integers]]) -> None:
         for rule, rows in broken:
+            if rule.finds_unread_text and rule.on_fail == "fail":
+                self._refused[rule.column] = rows
+        for rule, rows in broken:
+            if rule.column in self._refused and len(rows) and not rule.finds_unread_text:
+                rows = np.setdiff1d(rows, self._refused[rule.column])
+                if not len(rows):
+                    continue
             self.findings.append(rule.finding(self._table, rows))
             if rule.on_fail == "blank" and rule.column:
                 self._frame[rule.column] = self._frame[rule.column].mask(self._frame.index.isin(rows))

@@ -1,7 +1,6 @@
 """Dagster's own state, kept in the workspace unless DAGSTER_HOME says otherwise."""
 
 import os
-import shutil
 from pathlib import Path
 
 import dagster as dg
@@ -29,8 +28,6 @@ def dagster_home(workspace: Workspace) -> Path:
     home = workspace.created() / "dagster"
     with workspace.lock("dagster"):
         if not home.exists():  # its databases are made whole or not at all, like MLflow's
-            for abandoned in workspace.root.glob(".*-dagster"):
-                shutil.rmtree(abandoned)
             with written_whole(home) as draft:
                 draft.mkdir()
                 (draft / "dagster.yaml").write_text(SETTINGS)

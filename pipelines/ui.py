@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from pathlib import Path
 
 from creditglm.errors import CreditGLMError
@@ -9,7 +10,7 @@ from creditglm.pipelines.instance import dagster_home
 from creditglm.pipelines.reloading import Reloader
 from creditglm.servers import Server, run_servers
 from creditglm.study.loading import load_study
-from creditglm.tracking.store import Store, store_errors
+from creditglm.tracking.store import Store, absolute_uri, store_errors
 
 log = logging.getLogger(__name__)
 _LOCATION = "from creditglm.pipelines import build_definitions\n\ndefs = build_definitions([{path!a}])\n"
@@ -20,7 +21,7 @@ def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> No
     stores = _stores(study_files)
     workspace = stores[0].workspace
     folder, locations = workspace.folder("ui"), _locations(study_files)
-    servers = [_dagster(locations, dagster_home(workspace), dagster_port, folder)]
+    servers = [_dagster(locations, dagster_home(workspace), dagster_port, folder, _absolute_settings(stores))]
     with store_errors():
         local = {store.uri: store for store in stores if not store.is_server}
         for port, store in enumerate(local.values(), start=mlflow_port):
@@ -33,14 +34,14 @@ def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> No
     run_servers(servers, Reloader(locations, dagster_port))
 
 
-def _dagster(locations: dict[str, Path], home: Path, port: int, folder: Path) -> Server:
+def _dagster(locations: dict[str, Path], home: Path, port: int, folder: Path, settings: dict[str, str]) -> Server:
     return Server(
         "Dagster",
         ["dagster", "dev", "--log-level", "warning", "--workspace", str(_workspace_file(locations, folder))],
         port,
         health_path="/server_info",
         log_file=folder / "dagster.log",
-        environment={"DAGSTER_HOME": str(home), "NO_COLOR": "1"},
+        environment={**settings, "DAGSTER_HOME": str(home), "NO_COLOR": "1"},
     )
 
 
@@ -60,6 +61,19 @@ def _mlflow(name: str, store: Store, port: int, folder: Path) -> Server:
             "MLFLOW_ENABLE_AI_GATEWAY": "false",
         },
     )
+
+
+def _absolute_settings(stores: list[Store]) -> dict[str, str]:
+    """The servers run in their own folder, where a relative path would name a second, empty store."""
+    studies = [store.study for store in stores]
+    sources = [source for study in studies for source in (*study.sources, study.monitoring.data) if source]
+    names = {"MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", *filter(None, (source.url_env for source in sources))}
+    settings = {name: absolute_uri(os.environ[name]) for name in names if os.environ.get(name)}
+    if os.environ.get("CREDITGLM_HOME"):
+        settings["CREDITGLM_HOME"] = str(stores[0].workspace.root)
+    if storage := os.environ.get("CREDITGLM_STORAGE"):
+        settings["CREDITGLM_STORAGE"] = absolute_uri(storage)
+    return settings
 
 
 def _stores(study_files: list[Path]) -> list[Store]:

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ class Workspace:
 
     @classmethod
     def beside(cls, study_file: Path) -> "Workspace":
-        return cls(Path(os.environ.get("CREDITGLM_HOME") or study_file.parent / ".creditglm").resolve())
+        return cls(Path(os.environ.get("CREDITGLM_HOME") or study_file.parent / ".creditglm").expanduser().resolve())
 
     def created(self) -> Path:
         """The root, which only its owner can read."""
@@ -36,8 +37,16 @@ class Workspace:
     def artifact_root(self) -> str:
         return (self.root / "artifacts").as_uri()
 
-    def lock(self, name: str) -> FileLock:
-        """Held by one process at a time, and released even if that one is killed."""
+    @property
+    def is_read_only(self) -> bool:
+        """As it is where a workspace is mounted only for scoring. One that cannot be made counts too."""
+        nearest = next(folder for folder in (self.root, *self.root.parents) if folder.exists())
+        return not os.access(nearest, os.W_OK)
+
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        """Held by one process at a time, and released even if that one is killed. A mere reader takes none."""
+        if self.is_read_only:
+            return nullcontext()
         return FileLock(self.created() / f"{name}.lock", is_singleton=True)
 
     def folder(self, name: str) -> Path:

@@ -22,14 +22,15 @@ def register(study_file: StudyFile, variant: str, by: By = None) -> None:
     """Register another variant of the latest run as the challenger, in place of the winner."""
     with opened_evidence(study_file, None) as latest:
         from creditglm.registry import registration, reports
+        from creditglm.registry.evidence import read_once
 
-        store = latest.store
-        version, _ = registration.register(store, latest.training, latest.variant(variant), by or system_user())
+        store, rows = latest.store, read_once(reread)
+        version, _ = registration.register(store, latest.training, latest.variant(variant), by or system_user(), rows)
         print(f"{variant} is version {version.number} of {store.study.name}.")
         for gate in version.gates.values():
             print(f"  {gate.line}", flush=True)
         try:
-            reports.kept_report(store, version, reread)  # now, while the data is still there
+            reports.kept_report(store, version, rows)  # now, while the data is still there
         except CreditGLMError as error:
             log.warning("%s", error)
     print(f"Next: {command('report', study_file, '--version', version.number, '-o', 'report.html')}")

@@ -16,6 +16,8 @@ from creditglm.errors import CreditGLMError
 
 if TYPE_CHECKING:
     from creditglm.registry.evidence import Evidence
+    from creditglm.study.data import Source
+    from creditglm.study.options import Reading
     from creditglm.study.schema import Study
     from creditglm.tracking.store import Store
     from creditglm.training.revisiting import Revisit
@@ -35,6 +37,27 @@ Quiet = Annotated[
     ),
 ]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")]
+Encoding = Annotated[str | None, typer.Option(help="The code page of a file that is not Unicode, such as cp1250.")]
+Delimiter = Annotated[str | None, typer.Option(help="The character between fields, if it is an unusual one.")]
+DecimalMark = Annotated[str | None, typer.Option(help='The decimal mark, "." or ",", if the file does not show it.')]
+DayFirst = Annotated[
+    bool | None, typer.Option("--day-first/--month-first", help="What 03/04/2024 is, if the file does not show it.")
+]
+
+
+def reading_options(**given: object) -> "Reading":
+    from creditglm.study.options import Reading
+    from creditglm.study.validation import validated
+
+    return validated(Reading, {key: value for key, value in given.items() if value is not None})
+
+
+def refuse_overwriting(output: Path, study_file: Path, *inputs: "Source") -> None:
+    """Before any work is done."""
+    from creditglm.study.loading import load_study
+    from creditglm.tables import overwriting
+
+    overwriting.refuse_overwriting(output, [load_study(study_file)], inputs)
 
 
 @contextmanager

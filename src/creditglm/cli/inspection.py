@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from creditglm.cli.common import Output, StudyFile, note_a_changed_study, opened_evidence, opened_store, reread
+from creditglm.cli.common import (
+    Output,
+    StudyFile,
+    note_a_changed_study,
+    opened_evidence,
+    opened_store,
+    refuse_overwriting,
+    reread,
+)
 from creditglm.errors import CreditGLMError, counted
 
 log = logging.getLogger(__name__)
@@ -25,6 +33,8 @@ def compare(study_file: StudyFile, version: Version = None) -> None:
 def report(study_file: StudyFile, output: Output, version: Version = None) -> None:
     """Write a version's validation report, as one HTML file."""
     from creditglm.files import written_whole
+
+    refuse_overwriting(output, study_file)
 
     with opened_store(study_file) as store:
         from creditglm.registry.display import challenger_of
@@ -75,15 +85,15 @@ def show(
 
 def rows(study_file: StudyFile, output: Output, variant: Variant = None, version: Version = None) -> None:
     """Write a run's validated rows with their side of the split, their fold and their probability."""
+    refuse_overwriting(output, study_file)
     with opened_evidence(study_file, version) as evidence:
-        from creditglm.tables.sources import refuse_overwriting
+        from creditglm.tables import overwriting
         from creditglm.tables.writing import write_frame
         from creditglm.tracking.artifacts import model_of
         from creditglm.training.revisiting import rows_of_run
 
         run, revisit = evidence.variant(variant), evidence.revisit(reread)
         found = rows_of_run(revisit, model_of(evidence.store, run), evidence.models())
-    for study in (revisit.study, evidence.store.study):
-        refuse_overwriting(output, study.sources, study.file.parent)
+    overwriting.refuse_overwriting(output, [revisit.study])  # its data may lie elsewhere than today's
     write_frame(found, output)
     print(f"Wrote {counted(len(found), 'row')} to {output}, with the probabilities of {run.info.run_name}.")

@@ -1,13 +1,28 @@
 """Commands that put a model to use."""
 
 import logging
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from creditglm.cli.common import AsJson, Output, Quiet, Sheet, StudyFile, opened_store, print_json, refusing_in_json
+from creditglm.cli.common import (
+    AsJson,
+    DayFirst,
+    DecimalMark,
+    Encoding,
+    Output,
+    Quiet,
+    Sheet,
+    StudyFile,
+    opened_store,
+    print_json,
+    reading_options,
+    refuse_overwriting,
+    refusing_in_json,
+)
 from creditglm.errors import counted
 
 if TYPE_CHECKING:
@@ -39,20 +54,30 @@ def score(
     max_unscored: Annotated[
         float, typer.Option(min=0, max=1, help="Write nothing if a larger share of the rows gets no probability.")
     ] = 1.0,
+    accept_scale: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Score though this column is far larger or smaller than in training."),
+    ] = None,
+    decimal: DecimalMark = None,
+    encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
     """Add a probability, a decision with its reasons, and a status to each row. Writes CSV, Parquet or xlsx."""
     study, model = _model(study_file, version)
     from creditglm.cluster.connection import scheduler_address
     from creditglm.cluster.scoring import score_folder
+    from creditglm.models.file_reading import reader_like_training
     from creditglm.models.file_scoring import score_file
-    from creditglm.tables.sources import refuse_overwriting
+    from creditglm.names import Headers
 
+    reader = reader_like_training(model, study.read, reading_options(decimal=decimal, encoding=encoding))
+    accepted = [*study.accept_scale, *(Headers(model.columns).require(one, "the model") for one in accept_scale or ())]
+    source = _source(data, sheet, url_env)
+    refuse_overwriting(Path(output), study_file, source)
     if scheduler_address() and not Path(output).suffix:
-        tally = score_folder(model, model.version, data, output, study.read, max_unscored)
+        tally = score_folder(model, model.version, data, output, reader, max_unscored, accepted)
     else:
-        refuse_overwriting(Path(output), [source := _source(data, sheet, url_env)], Path())
-        tally = score_file(model, model.version, source, Path(output), study.read, max_unscored)
+        tally = score_file(model, model.version, source, Path(output), reader, max_unscored, accepted)
     print(
         f"Wrote {counted(tally.rows, 'row')} to {output} with version {model.version}: "
         f"{tally.rows - tally.declined - tally.unscored:,} approved, {tally.declined:,} declined, "
@@ -60,7 +85,9 @@ def score(
     )
     if tally.filled:
         rows = counted(tally.filled, "scored row")
-        log.warning("In %s a blank took the median, where training had no blanks. The filled column says which.", rows)
+        log.warning(
+            "In %s a blank took the median, as training had too few to learn from. The filled column says which.", rows
+        )
 
 
 def serve(
@@ -89,6 +116,7 @@ def export(
     id_column: Annotated[str | None, typer.Option("--id", help="For SQL: the id. The study's by default.")] = None,
 ) -> None:
     """Write the champion as JSON, as one SQL query, or as a table of points."""
+    refuse_overwriting(output, study_file)
     _, model = _model(study_file, version)
     from creditglm.files import written_whole
     from creditglm.sql.query import model_sql
@@ -109,6 +137,13 @@ def monitor(
     as_json: AsJson = False,
     sheet: Sheet = None,
     url_env: UrlEnv = None,
+    as_of: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="When the outcomes were read, in place of target.window.as_of."),
+    ] = None,
+    decimal: DecimalMark = None,
+    day_first: DayFirst = None,
+    encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
     """Hold new rows against the champion's training rows. Exits with 1 if anything raises an alert."""
@@ -116,9 +151,12 @@ def monitor(
         from creditglm.registry import monitoring
         from creditglm.registry.webhook import notifying_of_failure
         from creditglm.report.monitoring import observation_text
+        from creditglm.training.monitoring import Batch
 
         with notifying_of_failure(store.study, "Monitoring"):
-            found = monitoring.monitor(store, _source(data, sheet, url_env), Path())
+            given = reading_options(decimal=decimal, day_first=day_first, encoding=encoding)
+            batch = Batch(_source(data, sheet, url_env), Path(), given, as_of.date() if as_of else None)
+            found = monitoring.monitor(store, batch)
     print_json(found.to_dict()) if as_json else print(observation_text(found))
     if found.alerts and store.study.monitoring.retrain:
         from creditglm.pipelines.running import run

@@ -8,7 +8,21 @@ from typing import Annotated
 
 import typer
 
-from creditglm.cli.common import AsJson, By, Quiet, Sheet, StudyFile, command, print_json, refusing_in_json
+from creditglm.cli.common import (
+    AsJson,
+    By,
+    DayFirst,
+    DecimalMark,
+    Delimiter,
+    Encoding,
+    Quiet,
+    Sheet,
+    StudyFile,
+    command,
+    print_json,
+    reading_options,
+    refusing_in_json,
+)
 from creditglm.errors import StudyError, counted
 
 log = logging.getLogger(__name__)
@@ -36,6 +50,10 @@ def init(
     exclude: Annotated[list[str] | None, typer.Option(help="A value whose rows are left out.")] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The study file to write.")] = Path("study.yaml"),
     sheet: Sheet = None,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: DecimalMark = None,
+    day_first: DayFirst = None,
 ) -> None:
     """Draft a study from a file."""
     if output.exists():
@@ -46,11 +64,14 @@ def init(
     from creditglm.training.drafting import draft_study
     from creditglm.training.guesses import Guesses
 
-    table = Reader(Path()).read(Source(path=data, sheet=sheet))
+    reading = reading_options(encoding=encoding, delimiter=delimiter, decimal=decimal, day_first=day_first)
+    table = Reader(Path(), reading).read(Source(path=data, sheet=sheet))
+    if note := table.origin.encoding_note:
+        log.warning("%s Here, give --encoding.", note)
     name = re.sub(r"[^A-Za-z0-9]+", "-", Path(data).name.partition(".")[0]).strip("-").lower()[:60] or "loans"
     path = data if "://" in data or Path(data).is_absolute() else os.path.relpath(data, output.parent)
     guesses = Guesses(table, target, event, non_event or (), exclude or ())
-    text = draft_study(guesses, Source(path=path, sheet=sheet), name)
+    text = draft_study(guesses, Source(path=path, sheet=sheet), name, reading)
     with written_whole(output) as draft:
         draft.write_text(text, encoding="utf-8")
     if guesses.unsorted:

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import fsspec
@@ -11,13 +12,21 @@ from creditglm.errors import DataError, counted
 from creditglm.models.file_scoring import Tally, score_file
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
-from creditglm.study.options import Reading
+from creditglm.tables.reading import Reader
 from creditglm.tables.sources import FolderPart, parquet_parts
 
 log = logging.getLogger(__name__)
 
 
-def score_folder(model: Model, version: int, data: str, output: str, reading: Reading, most_unscored: float) -> Tally:
+def score_folder(
+    model: Model,
+    version: int,
+    data: str,
+    output: str,
+    reader: Reader,
+    most_unscored: float,
+    accept_scale: Sequence[str],
+) -> Tally:
     """The parts are numbered in the order of the files. `_SUCCESS` is written last, and a failure leaves nothing."""
     from distributed import as_completed, wait
 
@@ -30,7 +39,14 @@ def score_folder(model: Model, version: int, data: str, output: str, reading: Re
     with dask_client() as client:
         targets = [f"{output.rstrip('/')}/part-{place:05d}.parquet" for place in range(len(parts))]
         futures = client.map(
-            _score_part, parts, targets, record=model.record, version=version, reading=reading, pure=False
+            _score_part,
+            parts,
+            targets,
+            record=model.record,
+            version=version,
+            reader=reader,
+            accept_scale=accept_scale,
+            pure=False,
         )
         try:
             for done, (_, tally) in enumerate(as_completed(futures, with_results=True), start=1):
@@ -46,9 +62,12 @@ def score_folder(model: Model, version: int, data: str, output: str, reading: Re
     return total
 
 
-def _score_part(part: FolderPart, target: str, record: ModelRecord, version: int, reading: Reading) -> Tally:
+def _score_part(
+    part: FolderPart, target: str, record: ModelRecord, version: int, reader: Reader, accept_scale: Sequence[str]
+) -> Tally:
     with tempfile.TemporaryDirectory() as scratch:
-        tally = score_file(Model(record), version, part, scored := Path(scratch) / "scored.parquet", reading)
+        scored = Path(scratch) / "scored.parquet"
+        tally = score_file(Model(record), version, part, scored, reader, accept_scale=accept_scale)
         system, path = fsspec.url_to_fs(target)
         system.put_file(str(scored), path)
     return tally

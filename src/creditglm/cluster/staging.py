@@ -5,7 +5,7 @@ from pathlib import Path
 from creditglm.cluster.values import RunFolder
 from creditglm.study.data import Source
 from creditglm.study.schema import Staging, Study
-from creditglm.tables.sources import data_files
+from creditglm.tables.locations import data_files
 from creditglm.training.loading import file_signature
 
 
@@ -14,7 +14,8 @@ def stage_study(study: Study, folder: RunFolder, storage: str) -> None:
     signature = file_signature(study)
     split = study.split.model_copy(update={"test_data": _staged(study.split.test_data, study, folder, "test")})
     staged = study.model_copy(update={"data": _staged(study.data, study, folder, "data"), "split": split})
-    staged._staging = Staging(signature, study.suite_content(), f"{storage}/quarantine/{study.name}.csv")
+    staged = staged.with_suite(study.suite_content())
+    staged._staging = Staging(signature, f"{storage}/quarantine/{study.name}.csv")
     staged._file = Path(study.file.name)  # so a worker's locks go in its own folder
     folder.save("study", staged)
 

@@ -1,6 +1,7 @@
 """A table seen through an encoding. Each expression is evaluated once, however many variants use it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -108,6 +109,11 @@ class EncodedRows:
             faults += [fault for node in bounded for fault in self._infinite_origins(node)]
         faults += filter(None, (self.far_outside(node.column) for node in nodes if isinstance(node, Name)))
         return [fault for fault in faults if fault.rows.any()]
+
+    def column_with_all_faults(self, name: str) -> Column:
+        """With the values that are far outside among its faults."""
+        column, far = self.column(name), self.far_outside(name)
+        return replace(column, faults=(*column.faults, far)) if far else column
 
     def far_outside(self, name: str) -> Fault | None:
         coding = self.encoding.columns[name]

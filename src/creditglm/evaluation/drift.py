@@ -4,21 +4,25 @@ A reading is an alert only if it is both material and beyond chance. Chance allo
 samples, and for how many readings there are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy import special
 
 from creditglm.arrays import Integers
 from creditglm.evaluation.normal import Estimated
-from creditglm.evaluation.stability import Histogram, psi
+from creditglm.evaluation.scored import Scored, times_odds
+from creditglm.evaluation.stability import Histogram, Remainder, psi
 from creditglm.frozen import Frozen
 from creditglm.study.decisions import Monitoring
 
 FALSE_ALARMS = 0.01  # the share of same-population batches that chance alone may flag
 _LEAST_EXPECTED = 10  # rows in a bin, for the chi-square distribution to hold
 _MATERIAL_UNUSABLE = 0.01
+_MATERIAL_FACTOR = 1.5  # for the share of rows that do not have a column's usual value
+BOOK = "(the whole book)"
 
 
 class Profile(Frozen):
@@ -26,6 +30,7 @@ class Profile(Frozen):
 
     score: Histogram
     columns: dict[str, Histogram]
+    remainders: dict[str, Remainder] = Field(default_factory=dict)  # of the columns that mostly have one value
     approval_rate: float
     auc: float
     auc_std_error: float
@@ -43,6 +48,12 @@ class Reading:
     def __str__(self) -> str:
         if self.measure == "psi":
             return f"{self.subject}: PSI is {self.value:.3f}, above {self.threshold:.3f}"
+        if self.measure == "psi_of_others":
+            return f"{self.subject}: PSI of all but its commonest value is {self.value:.3f}, above {self.threshold:.3f}"
+        if self.measure == "others_rate":
+            return f"{self.subject}: {self.value:.1%} differ from its commonest value, against {self.reference:.1%}"
+        if self.subject == BOOK:
+            return f"{self.subject}: default rate is {self.value:.1%}, where the PDs expect {self.reference:.1%}"
         style, name = (".3f", "AUC") if self.measure == "auc" else (".1%", self.measure.replace("_", " "))
         return f"{self.subject}: {name} is {self.value:{style}}, against {self.reference:{style}}"
 
@@ -69,6 +80,16 @@ class Limits:
             self.rate(name, "blank_rate", counts[-2], rows, blank, training_rows, self.rules.rate_change, both=True),
             self.rate(name, unusable, counts[-1], rows, novel, training_rows, _MATERIAL_UNUSABLE),
         ]
+
+    def remainder(self, name: str, frozen: Remainder, counts: Integers, rows: int, training_rows: int) -> list[Reading]:
+        """How many rows differ from the usual value, and how their values are spread."""
+        before = sum(frozen.histogram.counts) / training_rows
+        has_risen = counts.sum() / rows > before
+        material = before * (_MATERIAL_FACTOR - 1 if has_risen else 1 - 1 / _MATERIAL_FACTOR)
+        readings = [self.rate(name, "others_rate", counts.sum(), rows, before, training_rows, material, both=True)]
+        if counts.any():
+            readings.append(replace(self.shift(name, frozen.histogram, counts), measure="psi_of_others"))
+        return readings
 
     def rate(
         self,
@@ -105,6 +126,20 @@ class Limits:
             )
             for g in table[table["rows"] >= 1].itertuples()
         ]
+
+
+def book_default_rate(outcomes: Scored, tolerance: float, level: float) -> Reading:
+    """An exact two-sided binomial test at the mean PD. The odds must also be off by the factor `tolerance`."""
+    from scipy.stats import binom
+
+    rows, expected = max(round(outcomes.effective_weights.sum()), 1), outcomes.mean(outcomes.pd)
+    observed = outcomes.mean(outcomes.bad)
+    if observed >= expected:
+        chance, material = binom.isf(level / 2, rows, expected) / rows, times_odds(np.array(expected), tolerance)
+    else:
+        chance, material = binom.ppf(level / 2, rows, expected) / rows, times_odds(np.array(expected), 1 / tolerance)
+    threshold = float(max(abs(chance - expected), abs(material - expected)))
+    return Reading(BOOK, "default_rate", observed, expected, threshold, abs(observed - expected) > threshold + 1e-12)
 
 
 def _joined(before: Integers, after: Integers, ordered: bool) -> tuple[Integers, Integers]:

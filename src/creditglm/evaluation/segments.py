@@ -10,6 +10,7 @@ from creditglm.labels import BLANK, OTHER, Factor, holds_dates, holds_numbers, t
 from creditglm.sampling import quantile_edges
 
 LEAST_ROWS = 10  # the figures of a smaller group would be about individual borrowers
+_LEAST_ROWS_FOR_A_RATE = 5
 _MOST_GROUPS = 24
 
 
@@ -55,20 +56,31 @@ def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
     return pd.DataFrame.from_dict(lines, orient="index")
 
 
-def swap_set(scored: Scored, approved: Mask, champion_approved: Mask) -> pd.DataFrame:
-    """Who would be decided differently, and how they paid."""
+def swap_set(loans: Scored, decisions: Factor, champion_decisions: Factor) -> pd.DataFrame:
+    """Who would be decided differently, and how they paid. A decision is approve or decline, or has the code -1."""
+    (approved, declined, unscored), (approved_before, declined_before, unscored_before) = (
+        (one.is_level("approve"), one.is_level("decline"), one.codes < 0) for one in (decisions, champion_decisions)
+    )
     sets = {
-        "approved by both": approved & champion_approved,
-        "newly approved": approved & ~champion_approved,
-        "newly declined": ~approved & champion_approved,
-        "declined by both": ~approved & ~champion_approved,
+        "approved by both": approved & approved_before,
+        "newly approved": approved & declined_before,
+        "newly declined": declined & approved_before,
+        "declined by both": declined & declined_before,
     }
-    lines = {
-        name: (
-            np.count_nonzero(rows),
-            scored.mean(rows),
-            scored.mean(rows & scored.bad) / (scored.mean(rows) or np.nan),
+    with_no_decision = {
+        "approved; the champion cannot score them": approved & unscored_before,
+        "declined; the champion cannot score them": declined & unscored_before,
+        "not scored; the champion approves them": unscored & approved_before,
+        "not scored; the champion declines them": unscored & declined_before,
+        "scored by neither": unscored & unscored_before,
+    }
+    sets |= {name: rows for name, rows in with_no_decision.items() if rows.any()}
+    lines = {}
+    for name, rows in sets.items():
+        count, share = np.count_nonzero(rows), loans.mean(rows)
+        lines[name] = (
+            count,
+            share,
+            loans.mean(rows & loans.bad) / share if count >= _LEAST_ROWS_FOR_A_RATE else np.nan,
         )
-        for name, rows in sets.items()
-    }
     return pd.DataFrame.from_dict(lines, orient="index", columns=["rows", "share", "bad_rate"])

@@ -6,9 +6,10 @@ from creditglm.arrays import Floats, Integers
 from creditglm.encoding.columns import Column
 from creditglm.frozen import Frozen
 from creditglm.labels import BLANK, Factor
-from creditglm.sampling import quantile_edges
+from creditglm.sampling import evenly_spaced, quantile_edges
 
 _BINS = 10
+_MOST_ROWS = 0.5
 SCORE = "(the score)"
 
 
@@ -31,6 +32,34 @@ class Histogram(Frozen):
 
     def psi(self, column: Column) -> float:
         return psi(np.array(self.counts), self.counts_of(column))
+
+
+class Remainder(Frozen):
+    """The values of a column other than the one that most rows have. Tenths of all rows would not tell them apart."""
+
+    usual: float
+    histogram: Histogram
+
+    @classmethod
+    def of(cls, column: Column) -> "Remainder | None":
+        if isinstance(column.values, Factor):
+            return None
+        present = column.values if column.blank is None else column.values[~column.blank]
+        distinct, counts = np.unique(present[evenly_spaced(len(present))], return_counts=True)
+        if not len(distinct) or counts.max() < _MOST_ROWS * counts.sum():
+            return None
+        others = _other_than(usual := float(distinct[counts.argmax()]), column)
+        return cls(usual=usual, histogram=Histogram.of(others)) if len(others.values) else None  # type: ignore[arg-type]
+
+    def counts_of(self, column: Column) -> Integers:
+        return self.histogram.counts_of(_other_than(self.usual, column))
+
+
+def _other_than(usual: float, column: Column) -> Column:
+    others = np.asarray(column.values) != usual
+    if column.blank is not None:
+        others &= ~column.blank
+    return Column(np.asarray(column.values)[others], None)
 
 
 def psi(expected: Integers, actual: Integers) -> float:

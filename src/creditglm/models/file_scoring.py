@@ -1,29 +1,31 @@
 """Score a source of any size, a batch at a time."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from creditglm.arrays import Floats
 from creditglm.errors import DataError, counted
 from creditglm.labels import Factor
+from creditglm.models.file_reading import FileScales, refuse_doubts
 from creditglm.models.model import Model
 from creditglm.names import Headers
 from creditglm.study.data import Source
-from creditglm.study.options import Reading
 from creditglm.tables.raw import RawRows
 from creditglm.tables.reading import Reader
 from creditglm.tables.table import Table
-from creditglm.tables.text import as_text
 from creditglm.tables.writing import write_table
 from creditglm.threads import ahead
 
 log = logging.getLogger(__name__)
 _ROWS_BETWEEN_REPORTS = 1_000_000
+_NULLS = {None, "", "NA", "NaN", "nan", "NULL", "\\N"}  # as programs write a blank; a person's "unknown" says more
+_LIKE_A_CODE = r"^\s*[+-]?(0\d|\d{16})"
 
 
 @dataclass
@@ -56,49 +58,35 @@ class Tally:
 
 
 def score_file(
-    model: Model, version: int, source: Source, output: Path, reading: Reading | None = None, most_unscored: float = 1.0
+    model: Model,
+    version: int,
+    source: Source,
+    output: Path,
+    reader: Reader,
+    most_unscored: float = 1.0,
+    accept_scale: Sequence[str] = (),
 ) -> Tally:
-    """Write each row as it came, with the model's columns after it."""
-    tally = Tally()
+    """Write each row as it came, with the model's columns after it. `reader` is from `reader_like_training`."""
+    tally, scales = Tally(), FileScales(accept_scale)
 
     def batches() -> Iterator[pa.Table]:
-        for raw, table in ahead(_read_like_training(model, source, reading)):
-            scores = model.scores(model.encode(table.with_strays()))
-            tally.count(scores)
+        notes = set()
+        for raw, table in ahead(reader.batches(source, model.columns)):
+            refuse_doubts(table, model.columns, accept_scale)
+            if (note := table.origin.encoding_note) and note not in notes:
+                notes.add(note)
+                log.warning("%s", note)
+            rows = model.encode(table.with_strays())
+            scales.add(raw.name, rows)
+            tally.count(scores := model.scores(rows))
             columns = {name: _as_arrow(values) for name, values in scores.items()}
             columns["model_version"] = pa.array(np.full(len(table), version, dtype=np.int32))
-            yield _beside(_passed_through(raw, table, source, output), pa.table(columns))
+            yield _beside(_passed_through(raw, table, output), pa.table(columns))
+        scales.finish_file()
         tally.refuse_above(most_unscored)
 
     write_table(ahead(batches()), output)
     return tally
-
-
-def reader_like_training(model: Model, reading: Reading | None) -> Reader:
-    """It gives the model's columns the names and types of training."""
-    stored, settings = model.record.file_format, reading.model_dump(exclude_unset=True) if reading else {}
-    return Reader(Path(), stored.reading.model_copy(update=settings), stored.types, renames=True)
-
-
-def refuse_doubts(table: Table, columns: list[str]) -> None:
-    for name in filter(table.doubts.__contains__, columns):
-        doubt = table.doubts[name]
-        rows = f"{counted(len(doubt.rows), 'row')} {doubt.cause} ({table.origin.places(doubt.rows)})"
-        raise DataError(f'{table.origin.name}, column "{name}": {rows}.\n{doubt.cure}')
-
-
-def _read_like_training(model: Model, source: Source, reading: Reading | None) -> Iterator[tuple[RawRows, Table]]:
-    """Each batch as it is, and the model's columns of it."""
-    reader = reader_like_training(model, reading)
-    for raw in _without_needless_empties(reader.raw_batches(source)):
-        headers = Headers(raw.cells.column_names)
-        used = raw.cells.select([headers.require(name, raw.name) for name in model.columns] or headers.all[:1])
-        table = reader.typed([replace(raw, cells=used)])
-        refuse_doubts(table, model.columns)
-        # What this batch showed about the file holds for the batches after it.
-        shown = {name: kind for name, kind in table.types.items() if kind.below_one is not None}
-        reader = replace(reader, types={**reader.types, **shown})
-        yield raw, table
 
 
 def _as_arrow(values: Floats | Factor) -> pa.Array:
@@ -110,27 +98,24 @@ def _as_arrow(values: Floats | Factor) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, pa.array(distinct.levels, pa.string()), values.codes < 0, safe=False)
 
 
-def _without_needless_empties(batches: Iterator[RawRows]) -> Iterator[RawRows]:
-    any_rows = False
-    for batch in batches:
-        if len(batch.cells):
-            any_rows = True
-            yield batch
-    if not any_rows:
-        yield batch
+def _passed_through(raw: RawRows, table: Table, output: Path) -> pa.Table:
+    """Delimited text stays text; but outside CSV, a number of the model's is written as one if that loses nothing."""
+    cells = raw.cells
+    if raw.delimiter is None:
+        if raw.is_laid_out:
+            from creditglm.tables.spreadsheet import without_marks
 
-
-def _passed_through(raw: RawRows, table: Table, source: Source, output: Path) -> pa.Table:
-    """Only Parquet has types that hold from batch to batch. Other columns stay text, but for the model's numbers."""
-    if not raw.is_laid_out and source.query is None:
-        return raw.cells
-    headers = Headers(raw.cells.column_names)
-    cells = {name: as_text(raw.cells[name]) for name in headers.all}
+            return pa.table(list(map(without_marks, cells.columns)), cells.column_names)
+        return cells
+    headers = Headers(cells.column_names)
     for name, kind in table.types.items() if output.suffix.lower() != ".csv" else ():
-        if kind.kind == "number":
-            numbers = table.frame[name].to_numpy()
-            cells[headers.require(name)] = pa.array(numbers, mask=~np.isfinite(numbers))
-    return pa.table(cells)
+        if kind.kind == "number" and not kind.unit and name not in table.strays:
+            header, numbers = headers.require(name), table.frame[name].to_numpy()
+            blanks = pc.utf8_trim_whitespace(cells[header].filter(np.isnan(numbers)))
+            is_like_a_code = pc.any(pc.match_substring_regex(cells[header], _LIKE_A_CODE)).as_py()
+            if set(blanks.unique().to_pylist()) <= _NULLS and not is_like_a_code:
+                cells = cells.set_column(headers.all.index(header), header, pa.array(numbers, from_pandas=True))
+    return cells
 
 
 def _beside(inputs: pa.Table, scores: pa.Table) -> pa.Table:

@@ -202,8 +202,8 @@ class Model:
         scores: dict[str, Floats | Factor] = {"probability": probability}
         unscored, reasons = np.isnan(probability), {}
         if cutoff is not None or record.cutoff is not None:
-            declined = self.declines(probability, self._cutoff(cutoff))
-            scores["decision"] = Factor(declined.view(np.int8) - unscored, ("approve", "decline"))
+            scores["decision"] = decisions = self.decisions(probability, cutoff)
+            declined = decisions.is_level("decline")
             wordings = tuple(record.reasons.get(column, column) for column in record.layout.columns)
             ranked = reason_codes(record, self.beta, predictor.design, rows, np.flatnonzero(declined))
             reasons = {f"reason_{rank}": Factor(codes, wordings) for rank, codes in enumerate(ranked, start=1)}
@@ -229,6 +229,11 @@ class Model:
 
     def pds(self, probability: Floats) -> Floats:
         return of_default(probability, self.record.outcome.event_is)
+
+    def decisions(self, probability: Floats, cutoff: float | None = None) -> Factor:
+        """With the code -1 where there is no probability."""
+        declined = self.declines(probability, self._cutoff(cutoff))
+        return Factor(declined.view(np.int8) - np.isnan(probability), ("approve", "decline"))
 
     def declines(self, probability: Floats, cutoff: float) -> Mask:
         return probability > cutoff if self.record.outcome.event_is == "bad" else probability <= cutoff

@@ -64,7 +64,7 @@ def separation_note(separated: Separated) -> str:
 
 
 def _recalibration_note(odds_factor: float) -> str:
-    note = f"Predictions are recalibrated to a long-run default rate: their odds are multiplied by {odds_factor:.4g}."
+    note = f"For the long-run default rate, the odds of every prediction are multiplied by {odds_factor:.4g}."
     return "" if odds_factor == 1 else note
 
 

@@ -1,18 +1,31 @@
 """Only a version that passed its gates and that a person approved becomes the champion."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import get_args
 
 from creditglm.encoding.sample import Loans
-from creditglm.errors import ApprovalError, suggestion
+from creditglm.errors import ApprovalError, StoreError, suggestion
 from creditglm.labels import folded
-from creditglm.registry.display import CHALLENGER, challenger_of, point_champion_alias, show_in_mlflow
+from creditglm.registry.display import (
+    CHALLENGER,
+    CHAMPION,
+    aliased,
+    challenger_of,
+    move_is_unfinished,
+    note_a_move,
+    note_the_move_done,
+    point_champion_alias,
+    show_in_mlflow,
+)
 from creditglm.registry.history import Action, Event, History, Version
 from creditglm.registry.ledger import Ledger
 from creditglm.registry.versions import current_champion, footprint_of, load_version
-from creditglm.tracking.store import Store
+from creditglm.tracking.store import Store, store_errors, unless
 from creditglm.training.champion import Arena
 from creditglm.training.gates import NEVER_WAIVED, Gate, GateName, champion_gate, prohibited_gate
+
+log = logging.getLogger(__name__)
 
 
 def approve(store: Store, number: int, by: str, reason: str, waive: Sequence[str] = ()) -> Version:
@@ -43,8 +56,6 @@ def reject(store: Store, number: int, by: str, reason: str) -> None:
         return _event("rejected", history.version(number), by, reason=reason)
 
     _record(store, decide, number)
-    if challenger_of(store) == number:
-        store.client.delete_registered_model_alias(store.study.name, CHALLENGER)
 
 
 def promote(store: Store, number: int, by: str, current_loans: Callable[[], Loans]) -> History:
@@ -58,6 +69,7 @@ def promote(store: Store, number: int, by: str, current_loans: Callable[[], Loan
         if not version.is_approved:
             raise ApprovalError(f"Version {number} is {history.standing(number)}. Approve it first.")
         _refuse_prohibited(store, version)
+        _refuse_deleted(store, number)
         if version.gated_against != history.champion:
             gate = _champion_gate_now(store, version, current_loans())
             return _event("gates redone", version, by, gates=(gate,), champion_version=history.champion)
@@ -72,7 +84,11 @@ def promote(store: Store, number: int, by: str, current_loans: Callable[[], Loan
 def rollback(store: Store, by: str, reason: str = "") -> History:
     _require_words(by=by)
 
-    def decide(history: History) -> Event:
+    def decide(history: History) -> Event | None:
+        ledger, left = Ledger(store), _rolled_back_from(history)
+        if left and (move_is_unfinished(ledger, history) or aliased(ledger, CHAMPION) == left):
+            log.warning("The rollback from version %d was cut short. This finishes it, and goes no further.", left)
+            return None
         if len(history.champions) < 2:
             raise ApprovalError(f"{history.name} has no earlier champion to go back to. Promote another version.")
         version = history.version(history.champions[-2])
@@ -81,6 +97,7 @@ def rollback(store: Store, by: str, reason: str = "") -> History:
                 f"The earlier champion, version {version.number}, has since been rejected. Approve it again first."
             )
         _refuse_prohibited(store, version)
+        _refuse_deleted(store, version.number)
         return _event("rolled back", version, by, reason=reason)
 
     return _record(store, decide, moves_champion=True)
@@ -89,14 +106,48 @@ def rollback(store: Store, by: str, reason: str = "") -> History:
 def _record(
     store: Store, decide: Callable[[History], Event | None], number: int | None = None, moves_champion: bool = False
 ) -> History:
+    """Writing the event is what counts. Whatever can refuse comes before it, and nothing after it fails the command."""
     ledger = Ledger(store)
+
+    def decide_and_note(history: History) -> Event | None:
+        event = decide(history)
+        if event and event.action in ("promoted", "rolled back"):
+            note_a_move(ledger, len(history.events))
+        return event
+
     with store.workspace.lock("registry"):
         before = ledger.history().champions[-1:]
-        history = ledger.append(decide)
-        if moves_champion:
-            point_champion_alias(ledger)
-        show_in_mlflow(ledger, {number, *history.champions[-2:], *before})
+        history = ledger.append(decide_and_note)
+        try:
+            with store_errors():
+                if moves_champion:
+                    point_champion_alias(ledger)
+                if number and history.standing(number) == "rejected" and challenger_of(store) == number:
+                    store.client.delete_registered_model_alias(ledger.name, CHALLENGER)
+                show_in_mlflow(ledger, {number, *history.champions[-2:], *before, _rolled_back_from(history)})
+                if moves_champion:
+                    note_the_move_done(ledger)
+        except StoreError as error:
+            log.warning("It is on record, but MLflow does not show it yet; repeat the command for that. %s", error)
     return history
+
+
+def _rolled_back_from(history: History) -> int | None:
+    """The version that was the champion before, if the latest move was a rollback."""
+    place = history.latest_move
+    if place is None or history.events[place].action != "rolled back":
+        return None
+    return History(history.name, history.events[:place]).champion
+
+
+def _refuse_deleted(store: Store, number: int) -> None:
+    with unless("RESOURCE_DOES_NOT_EXIST"):
+        store.client.get_model_version(store.study.name, str(number))
+        return
+    raise ApprovalError(
+        f"Version {number} has been deleted in MLflow, so it cannot be the champion, and nothing has changed. "
+        f"Restore MLflow from a backup, or promote another version. With --version {number}, it still scores."
+    )
 
 
 def _event(action: Action, version: Version, by: str, **details: object) -> Event:

@@ -6,9 +6,10 @@ from mlflow.exceptions import MlflowException
 
 from creditglm.registry.history import History, Version
 from creditglm.registry.ledger import Ledger
-from creditglm.tracking.store import Store
+from creditglm.tracking.store import Store, unless
 
 CHAMPION, CHALLENGER = "champion", "challenger"
+_MOVE_TAG = "creditglm.move_under_way"
 
 
 def show_in_mlflow(ledger: Ledger, numbers: set[int | None]) -> None:
@@ -28,6 +29,25 @@ def point_champion_alias(ledger: Ledger) -> None:
         set_alias(ledger, CHAMPION, champion)
     if champion and aliased(ledger, CHALLENGER) == champion:
         ledger.store.client.delete_registered_model_alias(ledger.name, CHALLENGER)
+
+
+def note_a_move(ledger: Ledger, place: int) -> None:
+    """Before the event at this place is written, so that a command that is cut short after it can be told."""
+    with suppress(MlflowException):  # another machine may be setting the same tag
+        ledger.store.client.set_registered_model_tag(ledger.name, _MOVE_TAG, place)
+
+
+def note_the_move_done(ledger: Ledger) -> None:
+    model = ledger.registered_model()
+    if model and _MOVE_TAG in model.tags:
+        with unless("RESOURCE_DOES_NOT_EXIST"):
+            ledger.store.client.delete_registered_model_tag(ledger.name, _MOVE_TAG)
+
+
+def move_is_unfinished(ledger: Ledger, history: History) -> bool:
+    """Whether the latest promotion or rollback is on record, but its command did not come to its end."""
+    model = ledger.registered_model()
+    return model is not None and model.tags.get(_MOVE_TAG) == str(history.latest_move)
 
 
 def set_alias(ledger: Ledger, alias: str, number: int) -> None:

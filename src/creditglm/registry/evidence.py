@@ -20,6 +20,18 @@ from creditglm.training.revisiting import Revisit
 Rereader = Callable[[Study, Study, str], Revisit]
 
 
+def read_once(reread: Rereader) -> Rereader:
+    """For several uses of one run's rows."""
+    found: dict[str, Revisit] = {}
+
+    def remembering(then: Study, now: Study, fingerprint: str) -> Revisit:
+        if fingerprint not in found:
+            found[fingerprint] = reread(then, now, fingerprint)
+        return found[fingerprint]
+
+    return remembering
+
+
 @dataclass(frozen=True)
 class Evidence:
     store: Store
@@ -53,6 +65,8 @@ class Evidence:
         then = now = self.store.study
         if self.study_has_changed:
             then = study_from_text(self.store.artifact(self.training.info.run_id, artifacts.STUDY).decode(), now.file)
+            if artifacts.SUITE in self.store.artifact_paths(self.training.info.run_id):
+                then = then.with_suite(self.store.artifact(self.training.info.run_id, artifacts.SUITE))
         revisit = reread(then, now, self.training.data.params["data_fingerprint"])
         train, test, counts = revisit.split.train, revisit.split.test, self.training.data.metrics
         footprint = Footprint.model_validate_json(self.store.artifact(self.training.info.run_id, artifacts.FOOTPRINT))

@@ -58,6 +58,7 @@ class Version:
     registered_by: str
     gates: dict[GateName, Gate]
     gated_against: int | None
+    first_gated_against: int | None
     verdict: Event | None = None  # the latest approval or rejection
     waived: set[GateName] = field(default_factory=set)
 
@@ -81,6 +82,12 @@ class History:
     @property
     def champion(self) -> int | None:
         return self.champions[-1] if self.champions else None
+
+    @property
+    def latest_move(self) -> int | None:
+        """The place among the events of the promotion or rollback that made the champion."""
+        places = (place for place, event in enumerate(self.events) if event.action in ("promoted", "rolled back"))
+        return max(places, default=None)
 
     def version(self, number: int) -> Version:
         if number not in self.versions:
@@ -117,7 +124,13 @@ class History:
         gates = {gate.name: gate for gate in event.gates}
         if event.origin:
             self.versions[event.version] = Version(
-                event.version, event.model_sha256, event.origin, event.by, gates, event.champion_version
+                event.version,
+                event.model_sha256,
+                event.origin,
+                event.by,
+                gates,
+                event.champion_version,
+                event.champion_version,
             )
         version = self.versions[event.version]
         if event.action == "gates redone":

@@ -3,29 +3,26 @@
 import hashlib
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from mlflow.entities import Metric, Run
 
 from creditglm.registry.ledger import Ledger
 from creditglm.registry.versions import footprint_of, load_model
 from creditglm.registry.webhook import notify
-from creditglm.study.data import Source
 from creditglm.tables.writing import write_frame
 from creditglm.tracking.metric_names import metric_key
 from creditglm.tracking.store import KIND_TAG, LONGEST_TAG, Store, store_errors
 from creditglm.training.champion import Champion
-from creditglm.training.monitoring import Observation, observe
+from creditglm.training.monitoring import Batch, Observation, observe
 
 _LOGGED_TAG, _SENT_TAG = "creditglm.latest_batch", "creditglm.latest_batch_sent"
 
 
-def monitor(store: Store, source: Source, folder: Path) -> Observation:
-    """`folder` is where a relative path starts."""
+def monitor(store: Store, batch: Batch) -> Observation:
     with store_errors():
         model = load_model(store)
         champion = Champion(model.version, model, footprint_of(store, Ledger(store).history().version(model.version)))
-    observation = observe(champion, store.study, source, folder)
+    observation = observe(champion, store.study, batch)
     with store_errors(), store.workspace.lock("monitoring"):
         run = _run_of(store, observation.version)
         identity, tags = _identity(observation), run.data.tags

@@ -5,20 +5,28 @@ from contextlib import suppress
 
 from mlflow.entities import Run
 
-from creditglm.errors import ApprovalError, StoreError
+from creditglm.errors import ApprovalError, DataError, StoreError
 from creditglm.registry.display import CHALLENGER, set_alias, show_in_mlflow
+from creditglm.registry.evidence import Evidence, Rereader
 from creditglm.registry.history import Event, History, Origin, Version
 from creditglm.registry.keeping import KeptFiles, keep_all
 from creditglm.registry.ledger import Ledger
-from creditglm.registry.versions import load_version
+from creditglm.registry.versions import current_champion, load_version
 from creditglm.tracking import artifacts
 from creditglm.tracking.store import Store, champion_number
+from creditglm.training.champion import Arena
+from creditglm.training.gates import Gate, champion_gate
 
 _LONGEST_DESCRIPTION = 5_000  # of a version, in MLflow's schema
 
 
-def register(store: Store, training: Run, variant: Run, by: str) -> tuple[Version, bool]:
-    """The version, and whether it is of this run: the same model of the same data and study is registered once."""
+def register(
+    store: Store, training: Run, variant: Run, by: str, reread: Rereader | None = None
+) -> tuple[Version, bool]:
+    """The version, and whether it is of this run: the same model of the same data and study is registered once.
+
+    `reread` is for a run that has ended, since when another version may have become the champion.
+    """
     ledger, name, run_id = Ledger(store), variant.info.run_name, variant.info.run_id
     if "cutoff" not in variant.data.metrics:
         raise ApprovalError(
@@ -40,7 +48,11 @@ def register(store: Store, training: Run, variant: Run, by: str) -> tuple[Versio
 
     with store.workspace.lock("registry"):
         if (version := twin(history := ledger.history())) is None:
-            event = _registration(ledger, origin, training, variant, by)
+            gates, against = artifacts.gates_of(store, variant), champion_number(training)
+            if reread and history.champion != against:
+                gate, against = _against_the_champion_now(Evidence(store, training, None), variant, reread)
+                gates = tuple(gate if one.name == gate.name else one for one in gates)
+            event = _registration(ledger, origin, variant, by, gates, against)
             version = twin(history := ledger.append(lambda history: None if twin(history) else event))
             assert version is not None
             if version.number != event.version:  # another machine was quicker
@@ -61,7 +73,22 @@ def _is_twin(store: Store, version: Version, origin: Origin, variant: Run) -> bo
     return False
 
 
-def _registration(ledger: Ledger, origin: Origin, training: Run, variant: Run, by: str) -> Event:
+def _against_the_champion_now(evidence: Evidence, variant: Run, reread: Rereader) -> tuple[Gate, int | None]:
+    """The champion gate on the run's test rows, and the version that it was held against."""
+    store, champion = evidence.store, current_champion(evidence.store)
+    assert champion is not None
+    try:
+        test, model = evidence.revisit(reread).split.test, artifacts.model_of(store, variant)
+    except DataError as error:  # promote makes the comparison, on the data as it is then
+        obstacle = f"it has not been held against version {champion.version}, for want of its run's rows. {error}"
+        return champion_gate(obstacle, store.study.gates), champion_number(evidence.training)
+    duel = Arena(champion, test).duel(model, model.probabilities(model.encode(test.frame)))
+    return champion_gate(duel, store.study.gates), champion.version
+
+
+def _registration(
+    ledger: Ledger, origin: Origin, variant: Run, by: str, gates: tuple[Gate, ...], against: int | None
+) -> Event:
     """MLflow's version and the copies of its files are made first. Only the event makes them count."""
     store = ledger.store
     ledger.opened()
@@ -72,8 +99,8 @@ def _registration(ledger: Ledger, origin: Origin, training: Run, variant: Run, b
         version=number,
         model_sha256=hashlib.sha256(kept.read(artifacts.MODEL)).hexdigest(),
         by=by,
-        gates=artifacts.gates_of(store, variant),
-        champion_version=champion_number(training),
+        gates=gates,
+        champion_version=against,
         origin=origin,
     )
 

@@ -6,7 +6,7 @@ import time
 from creditglm.errors import StoreError
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
-from creditglm.registry.display import CHAMPION, aliased
+from creditglm.registry.display import CHAMPION, aliased, move_is_unfinished
 from creditglm.registry.history import Version
 from creditglm.registry.keeping import KeptFiles
 from creditglm.registry.ledger import Ledger
@@ -42,9 +42,10 @@ def load_model(store: Store, number: int | None = None) -> RegisteredModel:
         time.sleep(pause)
         with store.workspace.lock("registry"):
             history, alias = ledger.history(), aliased(ledger, CHAMPION)
-        if alias == history.champion:
+            agree = alias == history.champion or move_is_unfinished(ledger, history)
+        if agree:
             break
-    if alias != history.champion:
+    if not agree:
         cure = (
             f"Put it back with creditglm promote {store.study.file.name} {history.champion}."
             if history.champion

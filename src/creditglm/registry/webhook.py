@@ -31,11 +31,14 @@ def notify(study: Study, event: Literal["run_failed", "challenger_waiting", "mon
         return False
     try:
         payload = {"event": event, "study": study.name, "text": f"{study.name}: {text}"}
-        requests.post(url, json=payload, timeout=_TIMEOUT_SECONDS, allow_redirects=False).raise_for_status()
+        status = requests.post(url, json=payload, timeout=_TIMEOUT_SECONDS, allow_redirects=False).status_code
+        if 200 <= status < 300:
+            return True
+        cause = f"it answered {status}" + (", and a redirect is never followed" if 300 <= status < 400 else "")
     except requests.RequestException as error:
-        log.warning("The webhook in %s did not take the notice (%s).", study.webhook_env, type(error).__name__)
-        return False
-    return True
+        cause = type(error).__name__
+    log.warning("The webhook in %s did not take the notice (%s).", study.webhook_env, cause)
+    return False
 
 
 def notify_of_failure(study: Study, what: str, error: BaseException) -> None:

@@ -31,6 +31,11 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
         yield f"{listing(record.separated.terms)} can predict some training rows without error, so the fit is Firth's."
     if terms := reversed_woe_terms(record):
         yield f"In {listing(terms)}, safer bins raise the PD. Points and decline reasons follow that."
+    for name, bins in subject.model.woe_tables().items():
+        if np.count_nonzero(bins["rows"]) == 1:
+            yield f"woe({name}) has one bin, so it gives every applicant the same value and has no effect."
+        elif "(-Inf, Inf]" in bins.index:
+            yield f"woe({name}) has one bin for all its numbers, so only a blank or a special code has any effect."
     if analysis.inflation is not None:
         inflation = analysis.inflation["std_error_inflation"]
         if repeating := inflation.index[inflation > _MOST_INFLATION].tolist():

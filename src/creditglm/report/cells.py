@@ -22,6 +22,8 @@ _COLUMNS = {
     "lr_statistic": ("likelihood ratio", "{:,.3f}"),
     "gvif": ("GVIF", "{:,.3f}"),
     "psi": ("PSI", "{:.3f}"),
+    "psi_of_others": ("PSI of those", "{:.3f}"),
+    "others_rate": ("not the commonest", _SHARE),
     "woe": ("WoE", "{:.3f}"),
     "iv": ("IV", "{:.3f}"),
     "auc": ("AUC", "{:.3f}"),

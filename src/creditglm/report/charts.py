@@ -1,6 +1,7 @@
 """A plot as plain data, and the process that draws many of them while this one goes on."""
 
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from typing import Any
 
 from creditglm.errors import StoreError
 
-ORDER = "charts.pickle"
+ORDER, _ERRORS = "charts.pickle", "errors.txt"
 
 
 @dataclass
@@ -54,16 +55,29 @@ class Artist:
         place = self._places[repr(chart)]
         while self._drawn <= place:
             if not (self._process.stdout and self._process.stdout.readline()):
-                raise StoreError(f"The plots could not be drawn. Check the free space for {self._folder}.")
+                raise StoreError(f"The plots could not be drawn: {self._cause()}")
             self._drawn += 1
         return (self._folder / f"{place}.png").read_bytes()
+
+    def _cause(self) -> str:
+        status = self._process.wait()
+        if status < 0:
+            return f"their process was stopped by signal {-status}. If memory ran out, free some and run again."
+        lines = (self._folder / _ERRORS).read_text(errors="replace").strip().splitlines()
+        if not lines:  # there was not even room for the error
+            return f"their process ended with status {status}. Check that {self._folder.parent} has free space."
+        named = [line for line in lines if re.match(r"[\w.]+(Error|Exception)\b", line)]
+        return (named or lines)[-1].strip()
 
 
 @contextmanager
 def drawing() -> Iterator[Artist]:
     with tempfile.TemporaryDirectory() as folder:
         command, pipe = [sys.executable, "-P", "-m", "creditglm.report.canvas", folder], subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+        with (
+            (Path(folder) / _ERRORS).open("wb") as errors,
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors) as process,
+        ):
             try:
                 yield Artist(process, Path(folder))
             finally:

@@ -1,6 +1,7 @@
 """A monitored batch in a terminal."""
 
 from creditglm.errors import counted
+from creditglm.evaluation.drift import BOOK
 from creditglm.report.cells import text_table
 from creditglm.training.monitoring import Observation
 
@@ -14,11 +15,12 @@ def observation_text(found: Observation) -> str:
         f"{found.batch}: {counted(found.rows, 'row')} against version {found.version}.",
         text_table(shown.rename_axis("column")),
     ]
+    for reading in found.readings:
+        if reading.subject == BOOK:
+            known = f"{counted(found.rows_with_outcomes, 'new loan')} with outcomes"
+            parts.append(f"{known}: {reading.value:.1%} defaulted, where the PDs expect {reading.reference:.1%}.")
+        elif reading.measure == "auc":
+            parts[-1] += f" AUC {reading.value:.3f}, against {reading.reference:.3f} in development."
     if found.grades is not None:
-        area = next(reading for reading in found.readings if reading.measure == "auc")
-        known = f"{counted(found.rows_with_outcomes, 'new loan')} with outcomes"
-        parts += [
-            f"{known}: AUC {area.value:.3f}, against {area.reference:.3f} in development.",
-            text_table(found.grades),
-        ]
+        parts.append(text_table(found.grades))
     return "\n\n".join([*parts, *found.notes, "\n".join(f"ALERT {alert}" for alert in found.alerts) or "No alerts."])

@@ -4,12 +4,12 @@ import base64
 import html
 import platform
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
 from importlib import metadata
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from creditglm.encoding.contrasts import coefficient_names
@@ -33,19 +33,20 @@ _AT_TWO_RATES = {"highest_pd": "long_run_pd", "mean_pd": "sample_pd"}
 _LIBRARIES = "creditglm dagster great-expectations mlflow numba numpy pandas scikit-learn scipy"
 
 
+def installed_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES.split()}
+
+
 @dataclass(frozen=True)
 class Provenance:
     by: str
     milliseconds: int  # since 1970
     run_id: str
+    versions: dict[str, str] = field(default_factory=installed_versions)  # of the libraries that trained it
 
     @property
     def on(self) -> str:
         return f"{datetime.fromtimestamp(self.milliseconds / 1000, UTC):%Y-%m-%d %H:%M} UTC"
-
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES.split()}
 
 
 def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, bytes], made: Provenance) -> str:
@@ -80,6 +81,7 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         decisions=decision_counts(subject.test.recalibrated(record.odds_factor), subject.metrics["cutoff"]),
         inflation=analysis.inflation,
         points=_points(subject.model),
+        recalibration=_recalibration(assessment),
         herfindahl=herfindahl(analysis.grades["rows"]),
         pictures=pictures,
         made=made,
@@ -98,6 +100,23 @@ def stamped(page: str, lines: list[str], is_a_warning: bool) -> str:
     first, *others = map(html.escape, lines)
     stamp = f'<p class="{"verdict held" if is_a_warning else "quiet"}"><b>{first}</b> {" ".join(others)}</p>'
     return page.replace("</h1>", f"</h1>\n{stamp}", 1)
+
+
+def _recalibration(assessment: Assessment) -> dict[str, float]:
+    """Rates of default, whichever the event is."""
+    subject, train = assessment.comparison.subject, assessment.evaluation.split.train
+    record = subject.model.record
+    as_they_are, in_the_long_run = (
+        subject.test.recalibrated(record.odds_factor),
+        subject.test.in_population(record.odds_factor),
+    )
+    return {
+        "factor": record.odds_factor**record.outcome.toward_default,
+        "training_rate": float(np.average(train.bad, weights=train.weights)),
+        "mean_before": subject.test.mean(subject.test.pd),
+        "mean_after": as_they_are.mean(as_they_are.pd),
+        "mean_in_the_long_run": in_the_long_run.mean(in_the_long_run.pd),
+    }
 
 
 def _points(model: Model) -> pd.DataFrame | None:

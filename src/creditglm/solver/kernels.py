@@ -4,12 +4,23 @@ A loop over a design covers the rows from `start` on, as many as its per-row arg
 are those of `Design`. None holds the GIL, so blocks of rows run in threads.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numba
 import numpy as np
 
 from creditglm.arrays import Floats, Integers
 
-_compiled = numba.njit(nogil=True, cache=True, fastmath={"contract", "reassoc"})
+
+def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
+    compile_loop = partial(numba.njit, nogil=True, fastmath={"contract", "reassoc"})
+    try:
+        return compile_loop(cache=True)(loop)
+    except RuntimeError:  # neither the package nor the home folder can be written, so each process compiles anew
+        return compile_loop()(loop)
+
 
 PIECES_PER_UNIT, DEGREE = 32, 7
 

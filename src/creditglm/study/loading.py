@@ -1,15 +1,19 @@
 """Read a study file."""
 
+import math
+from itertools import chain
 from pathlib import Path
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from creditglm.errors import StudyError
 from creditglm.study.schema import FORMAT_VERSION, Study
 from creditglm.study.validation import validated
 
 MOST_BYTES = 1_000_000
+MOST_VALUES = 500_000  # as many as that many bytes can hold without aliases
 
 
 def load_study(path: str | Path) -> Study:
@@ -41,7 +45,14 @@ def study_from_text(text: str, path: Path) -> Study:
 
 def _parsed(text: str, path: Path) -> object:
     try:
+        if _values_in(YAML(typ="safe", pure=True).compose(text), {}) > MOST_VALUES:
+            raise StudyError(
+                f"{path} has more than {MOST_VALUES:,} values once its aliases are written out, which is the limit. "
+                "Use fewer aliases within aliases."
+            )
         return YAML(typ="safe", pure=True).load(text)
+    except StudyError:
+        raise
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = (
@@ -51,3 +62,14 @@ def _parsed(text: str, path: Path) -> object:
     except (YAMLError, RecursionError, ValueError, TypeError) as error:
         cause = f"is not valid YAML: {str(error).splitlines()[0]}. Correct it."
     raise StudyError(f"{path} {cause}")
+
+
+def _values_in(node: Node | None, counted: dict[int, float]) -> float:
+    """Each node is visited once, however often it is referred to. One that contains itself never ends."""
+    if not isinstance(node, MappingNode | SequenceNode):
+        return 1 + len(getattr(node, "value", "")) // 10  # long text weighs more
+    if id(node) not in counted:
+        counted[id(node)] = math.inf
+        children = chain.from_iterable(node.value) if isinstance(node, MappingNode) else node.value
+        counted[id(node)] = 1 + sum(_values_in(child, counted) for child in children)
+    return counted[id(node)]

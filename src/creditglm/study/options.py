@@ -9,6 +9,7 @@ from creditglm.frozen import Frozen
 
 Missing = Literal["impute", "drop", "error"]
 OnFail = Literal["fail", "warn", "drop", "blank"]
+Kind = Literal["number", "text", "date"]
 EventIs = Literal["bad", "good"]
 LinkName = Literal["logit", "probit", "cloglog", "cauchit"]
 PenaltyName = Literal["l2", "l1", "elasticnet"]
@@ -101,7 +102,8 @@ class Reading(Frozen):
 class ColumnType(Frozen):
     """How training read a column, so that a file of one row is read the same way."""
 
-    kind: Literal["number", "text", "date"]
+    kind: Kind
+    delimiter: str | None = None  # the next two hold only for a file that has the same
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     unit: str = ""  # what stood beside the numbers, such as % or $

@@ -1,8 +1,10 @@
 """The study as a whole."""
 
 import hashlib
+import json
 import re
 import zoneinfo
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -57,7 +59,6 @@ class Staging(NamedTuple):
     """What a worker of a cluster cannot find for itself."""
 
     file_signature: str
-    suite: bytes | None
     quarantine_url: str
 
 
@@ -109,6 +110,7 @@ class Study(Frozen):
     _file: Path = PrivateAttr()
     _text: str = PrivateAttr()
     _staging: Staging | None = PrivateAttr(default=None)
+    _suite: bytes | None = PrivateAttr(default=None)
 
     @property
     def file(self) -> Path:
@@ -119,12 +121,18 @@ class Study(Frozen):
         return self._staging
 
     def suite_content(self) -> bytes | None:
-        if self.staging or self.suite is None:
-            return self.staging.suite if self.staging else None
+        if self.suite is None or self._suite is not None:
+            return self._suite
         try:
             return (self.file.parent / self.suite).read_bytes()
         except OSError as error:
             raise StudyError(f"The suite {self.suite} cannot be read: {error.strerror}. Check the path.") from None
+
+    def with_suite(self, content: bytes | None) -> Self:
+        """The same study, with this in place of whatever its suite file holds now."""
+        study = self.model_copy()
+        study._suite = content
+        return study
 
     @property
     def sources(self) -> list[Source]:
@@ -139,10 +147,13 @@ class Study(Frozen):
         return re.sub(r"(://[^\s?]*)\?[^\s\"'}]*", r"\1?...", re.sub(r"://[^/\s]*@", "://...@", self._text))
 
     def fingerprint(self) -> str:
-        """It changes with what is fitted and judged; not with comments, the schedule or where data lies."""
+        """It follows what is fitted and judged, the suite included; not comments, the schedule or where data lies."""
         settings = self.model_dump_json(
             exclude=dict.fromkeys(_OPERATING_KEYS, True) | {"split": {"test_data"}}, exclude_defaults=True
         )
+        if self.suite is not None:
+            with suppress(ValueError):  # one that cannot be read is refused where it is used
+                settings += json.dumps(json.loads(self.suite_content() or b""), sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(settings.encode()).hexdigest()[:16]
 
     @field_validator("timezone")

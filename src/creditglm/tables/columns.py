@@ -1,6 +1,8 @@
-"""Decide what each column holds, or take that from training, and convert it."""
+"""Decide what each column holds, or take that from training, and convert it a file at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,30 +11,84 @@ import pyarrow as pa
 from creditglm.arrays import Floats
 from creditglm.study.options import ColumnType, Reading
 from creditglm.tables.dates import DATE_TYPE, dates_from_numbers
+from creditglm.tables.notation import Notation
+from creditglm.tables.numbers import Decimal
+from creditglm.tables.raw import RawRows
 from creditglm.tables.text import TextColumn, as_text
 from creditglm.tables.text_reader import TextReader
-from creditglm.tables.typed import TypedColumn, number_column
+from creditglm.tables.typed import TypedColumn, concatenated, number_column, shown_as_percentages
+from creditglm.tables.unifying import joined
 from creditglm.threads import for_each_column
 
 
 def typed_columns(
-    cells: pa.Table, known: Mapping[str, ColumnType], reading: Reading, points_are_decimal: bool, id_column: str | None
+    files: Sequence[tuple[RawRows, Notation]],
+    names: Sequence[str],
+    known: Mapping[str, ColumnType],
+    reading: Reading,
+    id_column: str | None,
 ) -> dict[str, TypedColumn]:
-    """`known` has the types that the study declares or that training stored."""
-    written = [name for name in cells.column_names if name != id_column and not _is_typed(cells[name], known.get(name))]
-    found = for_each_column(lambda name: TextReader(cells[name], known.get(name), reading), written, len(cells))
-    readers = dict(zip(written, found, strict=True))
-    marks = {reader.evident_decimal() for reader in found if reader.kind == "number"} - {None}
-    file_decimal = marks.pop() if len(marks) == 1 else None
+    """`known` has the types that the study declares or that training stored.
+
+    All files together say what kind a column is, and which labels are the same. Each says how it writes numbers.
+    """
+    rows, notation = files[0]
+    if files[1:]:
+        rows, notation = (
+            replace(rows, cells=joined([one.cells for one, _ in files]), percentages=frozenset()),
+            Notation(None),
+        )
+    whole = _FileColumns(rows, notation, names, known, reading, id_column)
+    written = [name for name, reader in whole.readers.items() if files[1:] and reader.kind != "text"]
+    kinds = {name: ColumnType(kind=whole.readers[name].kind) for name in written} | dict(known)
+    each = [_FileColumns(*file, written, kinds, reading, id_column) for file in files] if written else []
 
     def convert(name: str) -> TypedColumn:
-        if name == id_column:
-            return TypedColumn(ColumnType(kind="text"), _ids(cells[name], reading))
-        if name in readers:
-            return readers[name].convert(file_decimal, points_are_decimal)
-        return _from_typed(cells[name], known.get(name))
+        return concatenated([file.convert(name) for file in each]) if name in written else whole.convert(name)
 
-    return dict(zip(cells.column_names, for_each_column(convert, cells.column_names, len(cells)), strict=True))
+    return dict(zip(names, for_each_column(convert, names, len(rows.cells)), strict=True))
+
+
+class _FileColumns:
+    def __init__(
+        self,
+        rows: RawRows,
+        notation: Notation,
+        names: Sequence[str],
+        known: Mapping[str, ColumnType],
+        reading: Reading,
+        id_column: str | None,
+    ) -> None:
+        self._rows, self._notation, self._known, self._reading, self._id = rows, notation, known, reading, id_column
+        self.readers = self._readers_of(names)
+        notation.marks |= _marks_in(self.readers)
+
+    def convert(self, name: str) -> TypedColumn:
+        column, known = self._rows.cells[name], self._known.get(name)
+        if name == self._id:
+            return TypedColumn(ColumnType(kind="text"), _ids(column, self._reading))
+        if name in self.readers:
+            typed = self.readers[name].convert(name, self._notation, lambda: self._marks_elsewhere)
+        else:
+            typed = _from_typed(column, known)
+        return shown_as_percentages(typed, known) if name in self._rows.percentages else typed
+
+    @cached_property
+    def _marks_elsewhere(self) -> set[Decimal]:
+        """Those of the columns that were not asked for, which are read only if the others leave a doubt."""
+        return _marks_in(self._readers_of([name for name in self._rows.cells.column_names if name not in self.readers]))
+
+    def _readers_of(self, names: Sequence[str]) -> dict[str, TextReader]:
+        cells, known = self._rows.cells, self._known
+        written = [name for name in names if name != self._id and not _is_typed(cells[name], known.get(name))]
+        found = for_each_column(
+            lambda name: TextReader(cells[name], known.get(name), self._reading), written, len(cells)
+        )
+        return dict(zip(written, found, strict=True))
+
+
+def _marks_in(readers: dict[str, TextReader]) -> set[Decimal]:
+    return {mark for reader in readers.values() if reader.kind == "number" and (mark := reader.evident_decimal())}
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
@@ -55,11 +111,11 @@ def _from_typed(column: pa.ChunkedArray, known: ColumnType | None) -> TypedColum
     if not _is_numeric(column.type):
         moments = column.to_pandas(date_as_object=False).dt.tz_localize(None)
         return TypedColumn(ColumnType(kind="date"), moments.dt.normalize().to_numpy(DATE_TYPE))
-    exact = column.cast(pa.string()) if pa.types.is_decimal(column.type) else column
-    numbers = exact.cast(pa.float64(), safe=False).to_numpy()
+    is_read_as_written = pa.types.is_decimal(column.type) or column.type == pa.float32()  # or 0.3 is 0.30000001
+    numbers = (column.cast(pa.string()) if is_read_as_written else column).cast(pa.float64(), safe=False).to_numpy()
     if known and known.kind == "date":
         return _dates_from_numbers(numbers)
-    return number_column(numbers, known, unit="", decimal=None)
+    return number_column(numbers, ColumnType(kind="number"), known)
 
 
 def _dates_from_numbers(numbers: Floats) -> TypedColumn:

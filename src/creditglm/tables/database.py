@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
+from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +17,11 @@ from creditglm.tables.raw import RawRows
 
 _BATCH_ROWS = 100_000
 _NAME = "the query"
+_READ_ONLY = {
+    "postgresql": "SET TRANSACTION READ ONLY",
+    "oracle": "SET TRANSACTION READ ONLY",
+    **dict.fromkeys(["mysql", "mariadb"], "SET SESSION TRANSACTION READ ONLY"),
+}
 
 
 def read_query(query: str, url_env: str) -> Iterator[RawRows]:
@@ -21,9 +29,11 @@ def read_query(query: str, url_env: str) -> Iterator[RawRows]:
         raise DataError(f"The environment variable {url_env} is not set. Set it to the database's SQLAlchemy URL.")
     cure = f"{url_env} is not a SQLAlchemy URL. Write one like postgresql+psycopg://user:password@host/database."
     try:
-        engine = sqlalchemy.create_engine(os.environ[url_env], poolclass=sqlalchemy.NullPool)
+        engine = _read_only_engine(sqlalchemy.make_url(os.environ[url_env]))
         cure = f"The database in {url_env} refused the connection. Check its address, user and password."
-        with engine.connect() as connection:  # never committed, so a query cannot change the database
+        with engine.connect() as connection:  # it is never committed, which is all that some databases offer
+            if statement := _READ_ONLY.get(engine.dialect.name):
+                connection.exec_driver_sql(statement)
             cure = "The query failed: {reason}. Correct data.query."
             options = connection.execution_options(stream_results=True, no_parameters=True)
             yield from _batches(options.exec_driver_sql(query))
@@ -35,6 +45,23 @@ def read_query(query: str, url_env: str) -> Iterator[RawRows]:
             raise
         message = cure.format(reason=str(getattr(error, "orig", error)).partition("\n")[0])
     raise DataError(message)
+
+
+def file_of(url: str) -> Path | None:
+    """The file that holds a database, if it is of that kind."""
+    with suppress(sqlalchemy.exc.ArgumentError, ValueError):
+        parsed = sqlalchemy.make_url(url)
+        if parsed.get_backend_name() in ("sqlite", "duckdb") and parsed.database not in (None, "", ":memory:"):
+            return Path(str(parsed.database).removeprefix("file:"))
+    return None
+
+
+def _read_only_engine(url: sqlalchemy.URL) -> sqlalchemy.Engine:
+    """SQLite carries out a statement such as "drop table" outside any transaction."""
+    if url.get_backend_name() == "sqlite" and url.database:
+        location = url.database if "uri" in url.query else f"file:{quote(url.database)}"
+        url = url.set(database=location).update_query_dict({"mode": "ro", "uri": "true"})
+    return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
 
 
 def _batches(result: sqlalchemy.CursorResult) -> Iterator[RawRows]:
@@ -49,10 +76,9 @@ def _batches(result: sqlalchemy.CursorResult) -> Iterator[RawRows]:
 def _array(values: tuple[object, ...]) -> pa.Array:
     """Numbers stay numbers. All else is typed from its text, since SQLite lets a column hold anything."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {int}:
-        return pa.array(values, pa.int64())
     if kinds <= {int, float}:
-        return pa.array(values, pa.float64())
+        with suppress(OverflowError, pa.ArrowInvalid):  # a number that neither type holds exactly
+            return pa.array(values, pa.float64() if float in kinds else pa.int64() if kinds else pa.null())
     return pa.array(
         [None if value is None else format(value, "f" if isinstance(value, Decimal) else "") for value in values],
         pa.string(),

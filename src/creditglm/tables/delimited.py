@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO
 
@@ -19,19 +19,20 @@ from creditglm.arrays import Integers
 from creditglm.errors import DataError, counted
 from creditglm.study.options import Reading
 from creditglm.tables.header import ROWS_SEARCHED, column_names, header_place
-from creditglm.tables.raw import RawRows
+from creditglm.tables.raw import ASSUMED_ENCODING, RawRows
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 _SAMPLE_BYTES = 2**22
 _BLOCK_BYTES = 2**23
 _MOST_LINES_IN_A_FIELD = 200
 _NOTE = re.compile(r"\W*|.*\b(rows?|records?|total)\b.*", re.IGNORECASE)  # such as "(1000 rows affected)"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # guessing among more code pages garbles labels
+_UNICODE = ["utf_8", "utf_16", "utf_16_le"]
 
 
 @dataclass(frozen=True)
 class _Shape:
     encoding: str
+    encoding_is_assumed: bool
     delimiter: str
     names: list[str]
     header_lines: int  # up to and including the column names
@@ -59,15 +60,20 @@ def _shape_of(sample: bytes, name: str, reading: Reading) -> _Shape:
 
     if len(sample) == _SAMPLE_BYTES:  # end it between characters
         sample = sample[: next((end for end in range(len(sample), 0, -2) if sample[end - 1] < 0x40), 0)]
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Guessing among more code pages garbles labels.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=[*_UNICODE, ASSUMED_ENCODING], threshold=1.0)
     # It ranks by how natural the words look, but bytes beyond ASCII are not valid UTF-8 by chance.
     match = max(matches, key=lambda one: one.encoding == "utf_8" and not sample.isascii(), default=None)
-    encoding = reading.encoding or (match.encoding if match else "utf_8")
+    encoding = match.encoding if match else "utf_8"
+    if reading.encoding and not (match and (match.bom or (encoding == "utf_8" and not sample.isascii()))):
+        encoding = reading.encoding  # it is for the files that do not show their own
+    is_assumed = not reading.encoding and encoding == ASSUMED_ENCODING and not sample.isascii()
     lines = list(islice(io.StringIO(sample.decode(encoding).removeprefix("\ufeff"), newline=None), ROWS_SEARCHED))
 
     opening = "".join(lines)[:20_000].replace("\0", "")
     dialect = clevercsv.Detector().detect(opening, delimiters=[",", ";", "\t", "|"]) if opening.strip() else None
-    delimiter = reading.delimiter or (dialect and dialect.delimiter) or ","
+    is_as_set = reading.delimiter and (reading.delimiter in opening or not dialect)
+    delimiter = (reading.delimiter if is_as_set else dialect and dialect.delimiter) or ","
     records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, ends = zip(([], 0), *((row, records.line_num) for row in records), strict=True)
     place = header_place(rows, name)
@@ -78,12 +84,14 @@ def _shape_of(sample: bytes, name: str, reading: Reading) -> _Shape:
         trailing = not any(row[-1].strip() for row in rows[place + 1 :] if len(row) > len(header))
         header = [*header, ""] if trailing else ["", *header]
     spaced = f'{delimiter} "' in opening and f'{delimiter}"' not in opening
-    return _Shape(encoding, delimiter, column_names(header, name), ends[place], spaced)
+    return _Shape(encoding, is_assumed, delimiter, column_names(header, name), ends[place], spaced)
 
 
 def _batches(file: IO[bytes], shape: _Shape, name: str) -> Iterator[RawRows]:
     counter = _LineCounter(shape, name)
     places = [str(place) for place in range(len(shape.names))]
+    no_cells = pa.table([pa.array([], pa.string())] * len(places), shape.names)
+    nothing = RawRows(name, no_cells, np.arange(0), "line", True, shape.delimiter, shape.encoding_is_assumed)
     text = io.TextIOWrapper(file, encoding=shape.encoding, newline=None)
     for _ in range(shape.header_lines):
         text.readline()
@@ -106,9 +114,8 @@ def _batches(file: IO[bytes], shape: _Shape, name: str) -> Iterator[RawRows]:
             ),
         )
         lines = counter.lines_of(cells, block.count("\n"))
-        yield RawRows(name, cells.rename_columns(shape.names), lines, "line", True, shape.delimiter == ",")
-    nothing = pa.table([pa.array([], pa.string())] * len(places), shape.names)
-    yield RawRows(name, nothing, np.arange(0), "line", True, shape.delimiter == ",")
+        yield replace(nothing, cells=cells.rename_columns(shape.names), lines=lines)
+    yield nothing
 
 
 def _whole_records(text: IO[str]) -> str:

@@ -63,6 +63,7 @@ class WrittenNumbers:
     negative: Mask
     units: pd.Series
     fits: dict[Decimal, Mask]  # which are numbers under each decimal mark
+    infinities: Floats  # Inf or -Inf where the text says so, as R writes it; elsewhere 0
 
     @classmethod
     def of(cls, texts: pa.Array, known_unit: str = "") -> "WrittenNumbers":
@@ -73,7 +74,10 @@ class WrittenNumbers:
         is_unit = len(words) == 1 and len(parts) > _LEAST_VALUES_WITH_A_WORD
         whole = (parts["digits"] != "") & ((parts["open"] == "(") == (parts["close"] == ")"))
         whole &= parts["word"].isin(["", known_unit]) | is_unit
+        says_inf = pc.match_substring_regex(plain, r"(?i)^[+-]?inf(inity)?$").to_numpy(zero_copy_only=False)
+        is_negative = pc.starts_with(plain, "-").to_numpy(zero_copy_only=False)
         return cls(
+            infinities=np.where(says_inf, np.where(is_negative, -np.inf, np.inf), 0.0),
             digits=parts["digits"],
             exponents=parts["exponent"],
             negative=(parts["open"].isin(["(", "-"]) | (parts["sign"] == "-") | (parts["close"] == "-")).to_numpy(),
@@ -83,7 +87,7 @@ class WrittenNumbers:
 
     @property
     def readable(self) -> Mask:
-        return self.fits["."] | self.fits[","]
+        return self.fits["."] | self.fits[","] | (self.infinities != 0)
 
     @property
     def ambiguous(self) -> Mask:
@@ -105,4 +109,4 @@ class WrittenNumbers:
         bare = self.digits[fits].str.replace(rf"[^\d{decimal}]", "", regex=True).str.replace(",", ".")
         values = np.full(len(fits), np.inf)
         values[fits] = pc.cast(pa.array(bare + self.exponents[fits]), pa.float64()).to_numpy(zero_copy_only=False)
-        return np.where(self.negative & fits, -values, values)
+        return np.where(self.infinities != 0, self.infinities, np.where(self.negative & fits, -values, values))

@@ -11,16 +11,19 @@ MOST_ROWS = 100_000_000  # for training; scoring streams any number
 MOST_COLUMNS = 5_000
 MOST_BYTES = 20 * 2**30  # of a file for training, and of its contents
 MOST_SPREADSHEET_BYTES = 2 * 2**30  # unzipped
+ASSUMED_ENCODING = "cp1252"
 
 
 @dataclass(frozen=True)
 class RawRows:
-    name: str
+    name: str  # of its file; no other file of the source has the same
     cells: pa.Table
     lines: Integers  # where each row is, as its user would count
     unit: str = "row"
     is_laid_out: bool = False  # by a person or for one, so it may have empty rows and totals
-    points_are_decimal: bool = True  # false where 1.234 might be a thousand and more
+    delimiter: str | None = None
+    encoding_is_assumed: bool = False
+    percentages: frozenset[str] = frozenset()  # the columns in which a workbook shows 0.485 as 48.5%
 
 
 def refuse_above(limit: int, found: int, what: str, name: str) -> None:

@@ -1,27 +1,25 @@
 """Read a source whole for training, or in batches for scoring."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from creditglm.errors import DataError, listing
-from creditglm.names import Headers, squeezed
+from creditglm.names import Headers
 from creditglm.study.data import Source
 from creditglm.study.options import ColumnType, Reading
 from creditglm.tables.columns import typed_columns
+from creditglm.tables.layout import like, loans_only
+from creditglm.tables.locations import data_files
+from creditglm.tables.notation import Notation
 from creditglm.tables.raw import MOST_BYTES, MOST_ROWS, RawRows, refuse_above
-from creditglm.tables.sources import data_files, raw_rows
+from creditglm.tables.sources import raw_rows
 from creditglm.tables.table import Origin, Table
-from creditglm.tables.text import as_text
-
-_TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt)\b:?", re.IGNORECASE)
-_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+from creditglm.tables.unifying import joined
 
 
 @dataclass(frozen=True)
@@ -38,97 +36,65 @@ class Reader:
         for file in data_files(source, self.folder):
             refuse_above(MOST_BYTES, sum(size for _, size, _ in file.states()), "bytes", file.name)
         parts, rows, size = [], 0, 0
-        for part in self.raw_batches(source):
+        for part in self._raw_batches(source, keeps_unnamed=False):
             rows, size = rows + len(part.cells), size + part.cells.nbytes
             refuse_above(MOST_ROWS, rows, "rows", part.name)
             refuse_above(MOST_BYTES, size, "bytes", part.name)
             parts.append(part)
-        table = self.typed(parts)
-        del parts, part
+        files = [_as_one(list(batches)) for _, batches in groupby(parts, lambda part: part.name)]
+        table = self._typed([(file, Notation(file.delimiter)) for file in files], part.cells.column_names)
+        del parts, part, files
         pa.default_memory_pool().release_unused()  # or the text would weigh on the rest of the run
         return table
 
-    def raw_batches(self, source: Source) -> Iterator[RawRows]:
+    def batches(self, source: Source, columns: Sequence[str]) -> Iterator[tuple[RawRows, Table]]:
+        """Each batch with all that it holds, and these columns of it typed. There is one, even without rows."""
+        file, has_rows = None, False
+        for raw in self._raw_batches(source, keeps_unnamed=True):
+            if raw.name != file:
+                file, notation = raw.name, Notation(raw.delimiter)
+            headers = Headers(raw.cells.column_names)
+            used = list(dict.fromkeys(headers.require(name, raw.name) for name in columns)) or headers.all[:1]
+            if len(raw.cells):
+                has_rows = True
+                yield raw, self._typed([(raw, notation)], used)
+        if not has_rows:
+            yield raw, self._typed([(raw, notation)], used)
+
+    def _raw_batches(self, source: Source, keeps_unnamed: bool) -> Iterator[RawRows]:
         """All with the first file's columns, and without rows that hold no loan."""
         first = None
-        for part in map(_loans_only, raw_rows(source, self.folder, self.reading)):
-            first = first or part
-            yield replace(part, cells=_like(part, first))
+        for raw in raw_rows(source, self.folder, self.reading):
+            part = loans_only(raw, keeps_unnamed)
+            first = first or replace(part, cells=part.cells.schema.empty_table())
+            yield like(part, first)
 
-    def typed(self, parts: Sequence[RawRows]) -> Table:
-        cells = _joined([part.cells for part in parts])
-        headers = Headers(cells.column_names)
+    def _typed(self, files: Sequence[tuple[RawRows, Notation]], names: Sequence[str]) -> Table:
+        raws = [raw for raw, _ in files]
+        headers = Headers(names)
         found = {header: name for name in self.types if (header := headers.find(name))}
         id_header = headers.find(self.id_column) if self.id_column else None
-        points_are_decimal = all(part.points_are_decimal for part in parts)
         known = {header: self.types[name] for header, name in found.items()}
-        columns = typed_columns(cells, known, self.reading, points_are_decimal, id_header)
+        columns = typed_columns(files, names, known, self.reading, id_header)
         if self.renames:
             columns = {found.get(header, header): column for header, column in columns.items()}
-
-        files = tuple(dict.fromkeys(part.name for part in parts))
-        file_of_row = np.repeat(
-            np.array([files.index(part.name) for part in parts], np.int32), [len(part.cells) for part in parts]
+        origin = Origin(
+            files=tuple(raw.name for raw in raws),
+            file_of_row=np.repeat(np.arange(len(raws), dtype=np.int32), [len(raw.cells) for raw in raws]),
+            lines=np.concatenate([raw.lines for raw in raws]),
+            unit=raws[0].unit,
+            in_an_assumed_encoding=tuple(raw.name for raw in raws if raw.encoding_is_assumed),
         )
         return Table(
             pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False),
-            Origin(files, file_of_row, np.concatenate([part.lines for part in parts]), parts[0].unit),
+            origin,
             types={name: column.type for name, column in columns.items()},
             strays={name: column.strays for name, column in columns.items() if len(column.strays)},
             doubts={name: column.doubt for name, column in columns.items() if column.doubt},
+            written_dates={name: column.written for name, column in columns.items() if column.written is not None},
         )
 
 
-def _loans_only(part: RawRows) -> RawRows:
-    """Leave out unnamed columns, such as R's row numbers; and empty rows, repeated headers and totals."""
-    cells = part.cells.select(
-        [place for place, name in enumerate(part.cells.column_names) if not _UNNAMED.fullmatch(name)]
-    )
-    if not cells.num_columns:
-        raise DataError(f"{part.name} has no named columns. Add a header row.")
-    if not len(cells) or not part.is_laid_out:
-        return replace(part, cells=cells)
-
-    first = pc.utf8_trim_whitespace(as_text(cells.column(0))) if pa.types.is_string(cells.column(0).type) else None
-    suspect = (
-        cells.column(0).is_null()
-        if first is None
-        else pc.is_in(first.fill_null(""), pa.array(["", "-", cells.column_names[0]], first.type))
-    )
-    rows = np.flatnonzero(suspect.to_numpy())
-    for name, column in zip(cells.column_names, cells.columns, strict=True):
-        if len(rows):
-            text = pc.utf8_trim_whitespace(as_text(column.take(rows))).fill_null("")
-            rows = rows[pc.is_in(text, pa.array(["", "-", name], text.type)).to_numpy()]
-    kept = np.ones(len(cells), dtype=bool)
-    kept[rows] = False
-    if first is not None and kept.any():
-        last = len(kept) - 1 - kept[::-1].argmax()
-        others = cells.slice(last, 1).to_pylist()[0].values()
-        kept[last] = not (_TOTALS.fullmatch(first[last].as_py() or "") and any(value in (None, "") for value in others))
-    return replace(part, cells=cells) if kept.all() else replace(part, cells=cells.filter(kept), lines=part.lines[kept])
-
-
-def _like(part: RawRows, first: RawRows) -> pa.Table:
-    names = first.cells.column_names
-    if part.cells.column_names == names:
-        return part.cells
-    own = {squeezed(name): name for name in part.cells.column_names}
-    differing = [name for name in names if squeezed(name) not in own]
-    differing += [name for key, name in own.items() if key not in set(map(squeezed, names))]
-    if differing or len(own) != len(names):
-        raise DataError(
-            f"{part.name} and {first.name} differ in their columns: {listing(differing)}. Give all files the same."
-        )
-    return part.cells.select([own[squeezed(name)] for name in names]).rename_columns(names)
-
-
-def _joined(tables: list[pa.Table]) -> pa.Table:
-    """Where the pieces disagree on a column's type, it is typed from its text."""
-    tables = [table for table in tables if len(table)] or tables[:1]
-    columns = []
-    for pieces in zip(*(table.columns for table in tables), strict=True):
-        if len({piece.type for piece in pieces}) > 1:
-            pieces = tuple(as_text(piece).cast(pa.large_string()) for piece in pieces)
-        columns.append(pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type))
-    return pa.table(columns, tables[0].column_names)
+def _as_one(batches: list[RawRows]) -> RawRows:
+    cells, lines = joined([batch.cells for batch in batches]), np.concatenate([batch.lines for batch in batches])
+    return replace(batches[0], cells=cells, lines=lines)

@@ -10,6 +10,7 @@ import pandas as pd
 from creditglm.arrays import Integers
 from creditglm.errors import listing
 from creditglm.study.options import ColumnType
+from creditglm.tables.raw import ASSUMED_ENCODING
 from creditglm.tables.typed import Doubt
 
 
@@ -19,10 +20,20 @@ class Origin:
     file_of_row: Integers
     lines: Integers
     unit: str  # "line" or "row"
+    in_an_assumed_encoding: tuple[str, ...] = ()  # the files that are not Unicode, where no setting says what they are
 
     @property
     def name(self) -> str:
         return listing(self.files, most=2)
+
+    @property
+    def encoding_note(self) -> str | None:
+        if not self.in_an_assumed_encoding:
+            return None
+        return (
+            f"The text of {listing(self.in_an_assumed_encoding, most=2)} is not UTF-8, and was read as Windows-1252 "
+            f"({ASSUMED_ENCODING}). If that garbles its letters, set read.encoding to its code page, such as cp1250."
+        )
 
     def frame(self, rows: Integers) -> pd.DataFrame:
         return pd.DataFrame({"(file)": np.array(self.files)[self.file_of_row[rows]], "(line)": self.lines[rows]}, rows)
@@ -38,11 +49,12 @@ class Origin:
 
 @dataclass(frozen=True)
 class Table:
-    frame: pd.DataFrame  # indexed by position; a number that could not be read is infinite, a date NaT
+    frame: pd.DataFrame  # indexed by position; one of the `strays` is infinite among numbers, and NaT among dates
     origin: Origin
     types: dict[str, ColumnType]
     strays: dict[str, pd.Series]  # the text that could not be read, by column and position
     doubts: dict[str, Doubt]
+    written_dates: dict[str, pd.Categorical]  # by position, for the columns that were text
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -1,6 +1,8 @@
 """A column of text by its distinct values, which are far fewer than its rows."""
 
+import json
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,6 +57,11 @@ class TextColumn:
     def as_written(self) -> pd.api.extensions.ExtensionArray:
         return self.values.to_pandas().array.take(self.codes, allow_fill=True)
 
+    def as_categories(self) -> pd.Categorical:
+        """As written. Values that differed only in outer spaces are one."""
+        codes, categories = pd.factorize(self.values.to_pandas())
+        return pd.Categorical.from_codes(self.by_row(codes.astype(np.int32), -1), categories, validate=False)
+
     def as_labels(self) -> pd.api.extensions.ExtensionArray:
         """Labels that differ only as typing makes them differ take their commonest spelling."""
         if len(self.values) > _MOST_LABELS:
@@ -77,7 +84,12 @@ class TextColumn:
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_floating(column.type):  # Arrow would write a long whole number with an exponent
+    """Any type of column, with nothing lost."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return as_text(column.cast(kind.value_type))
+    if pa.types.is_floating(kind):  # Arrow would write a long whole number with an exponent
+        column = column.cast(pa.float32()) if kind == pa.float16() else column
         column = pc.if_else(pc.is_nan(column), None, column)
         whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**62))
         return pc.if_else(
@@ -85,10 +97,17 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
             pc.if_else(whole, column, None).cast(pa.int64(), safe=False).cast(pa.string()),
             column.cast(pa.string()),
         )
-    if (
-        pa.types.is_nested(column.type)
-        or pa.types.is_binary(column.type)
-        or isinstance(column.type, pa.BaseExtensionType)
-    ):
-        return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
-    return column if column.type == pa.string() else column.cast(pa.large_string())
+    if kind == pa.string():
+        return column
+    if not (pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType)):  # Arrow would leave out the unit
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            return column.cast(pa.large_string())
+    return pa.chunked_array([list(map(_text_of, column.to_pylist()))], pa.large_string())
+
+
+def _text_of(value: object) -> str | None:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=_text_of)
+    if isinstance(value, bytes):
+        return value.hex()
+    return None if value is None else str(value)

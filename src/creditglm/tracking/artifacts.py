@@ -20,7 +20,7 @@ from creditglm.training.judging import Judged
 MODEL_FOLDER = "model"
 MODEL = f"{MODEL_FOLDER}/{MODEL_FILE}"
 FOOTPRINT = "training_footprint.json"
-REPORT, STUDY = "report.html", "study.yaml"
+REPORT, STUDY, SUITE = "report.html", "study.yaml", "suite.json"
 _GATES, _LEADERBOARD = "gates.json", "leaderboard.csv"
 _GATE_LIST = TypeAdapter(tuple[Gate, ...])
 
@@ -49,6 +49,8 @@ def write_training_files(folder: Path, assessment: Assessment, analysis: Analysi
     }
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
+    if suite := assessment.study.suite_content():
+        (folder / SUITE).write_bytes(suite)
 
 
 def leaderboard_of(store: Store, training: Run) -> pd.DataFrame:

@@ -23,14 +23,22 @@ def embedded_uri(workspace: Workspace) -> str:
     """MLflow's migrations leave a broken database if they are interrupted, so they always run on a draft."""
     database = workspace.mlflow_database
     with workspace.lock("store"):
-        for abandoned in database.parent.glob(f".*-{database.name}*"):
-            abandoned.unlink()
         if database.exists():
             _migrate(database)
         else:
-            _create(database, workspace.artifact_root)
-        _follow_move(database, workspace.artifact_root)
+            _create(workspace.created() / database.name, workspace.artifact_root)
+        if not workspace.is_read_only:
+            _follow_move(database, workspace.artifact_root)
     return _uri(database)
+
+
+def as_moved(location: str, workspace: Workspace) -> str:
+    """Where an artifact lies now, for a workspace that has moved and whose database cannot be told so."""
+    with _opened(workspace.mlflow_database) as connection:
+        old_root = _recorded_root(connection)
+    return (
+        workspace.artifact_root + location.removeprefix(old_root) if location.startswith(old_root + "/") else location
+    )
 
 
 def _create(database: Path, artifact_root: str) -> None:
@@ -71,10 +79,8 @@ def _revisions() -> list[str]:
 
 
 def _follow_move(database: Path, artifact_root: str) -> None:
-    """MLflow stores absolute paths. Its default experiment's tells where the workspace used to be."""
     with _opened(database) as connection, connection:
-        [(location,)] = connection.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0")
-        old_root = location.removesuffix("/0")
+        old_root = _recorded_root(connection)
         if old_root == artifact_root or not old_root.endswith("/artifacts"):
             return
         for table, columns in _PLACES_OF_ARTIFACTS.items():
@@ -84,6 +90,12 @@ def _follow_move(database: Path, artifact_root: str) -> None:
                     f"WHERE substr({column}, 1, length(:old)) = :old",
                     {"old": old_root + "/", "new": artifact_root + "/"},
                 )
+
+
+def _recorded_root(connection: sqlite3.Connection) -> str:
+    """MLflow stores absolute paths. Its default experiment's tells where the workspace used to be."""
+    [(location,)] = connection.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0")
+    return location.removesuffix("/0")
 
 
 def _copy(database: Path, target: Path) -> None:

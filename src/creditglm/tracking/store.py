@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 import sqlalchemy.exc
 from mlflow import MlflowClient
@@ -22,7 +23,7 @@ from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 
 from creditglm.errors import StoreError, suggestion
 from creditglm.study.schema import Study
-from creditglm.tracking.embedded import embedded_uri
+from creditglm.tracking.embedded import as_moved, embedded_uri
 from creditglm.workspace import Workspace
 
 KIND_TAG = "creditglm.kind"
@@ -42,7 +43,7 @@ class Store:
 
     @cached_property
     def uri(self) -> str:
-        return os.environ.get("MLFLOW_TRACKING_URI") or embedded_uri(self.workspace)
+        return absolute_uri(os.environ.get("MLFLOW_TRACKING_URI", "")) or embedded_uri(self.workspace)
 
     @property
     def is_server(self) -> bool:
@@ -53,7 +54,7 @@ class Store:
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "6")  # rides out about two minutes
-        return MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
+        return MlflowClient(self.uri, absolute_uri(os.environ.get("MLFLOW_REGISTRY_URI", "")) or self.uri)
 
     @cached_property
     def experiment_id(self) -> str:
@@ -135,8 +136,20 @@ class Store:
         """The client would cache this by run id for the whole process, and copies of a workspace share ids."""
         if run_id not in self._repositories:
             location = self.client.get_run(run_id).info.artifact_uri
+            if self.workspace.is_read_only and not os.environ.get("MLFLOW_TRACKING_URI"):
+                location = as_moved(location, self.workspace)
             self._repositories[run_id] = get_artifact_repository(location, tracking_uri=self.uri)
         return self._repositories[run_id]
+
+
+def absolute_uri(uri: str) -> str:
+    """A store's or a database's URI that means the same in any working directory, as another process may have."""
+    if found := re.fullmatch(r"((?:sqlite|duckdb)(?:\+\w+)?:///(?!file:)|file:(?!/)|)([^/:?][^:?]*)(\?.*)?", uri):
+        scheme, path, query = found.groups("")
+        if not uri.startswith("databricks"):
+            folder = quote(str(Path.cwd())) if scheme else Path.cwd()
+            return f"{scheme}{folder}/{path}{query}"
+    return uri
 
 
 def champion_number(training: Run) -> int | None:
@@ -151,7 +164,10 @@ def store_errors(store: str = "The MLflow store", setting: str = "MLFLOW_TRACKIN
         yield
     except (MlflowException, sqlalchemy.exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
         cause = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:400].rstrip(".")
-        raise StoreError(f"{store} failed: {cause}. Check the free disk space, and {setting} if it is set.") from None
+        cure = f"Check the free disk space, and {setting} if it is set."
+        if re.search("read-?only|permission denied", str(error), re.IGNORECASE):
+            cure = "This command writes to it, so run it where the store can be written."
+        raise StoreError(f"{store} failed: {cause}. {cure}") from None
 
 
 @contextmanager

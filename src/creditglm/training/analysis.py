@@ -76,5 +76,5 @@ def _stability(comparison: Comparison) -> pd.DataFrame:
     profile = subject.model.record.profile
     assert profile is not None
     indices = {SCORE: profile.score.psi(as_column(times_odds(subject.fit.test, subject.model.record.odds_factor)))}
-    indices |= {name: frozen.psi(unseen.column(name)) for name, frozen in profile.columns.items()}
+    indices |= {name: frozen.psi(unseen.column_with_all_faults(name)) for name, frozen in profile.columns.items()}
     return pd.DataFrame({"psi": indices}).rename_axis("column")

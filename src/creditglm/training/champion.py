@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats
 from creditglm.encoding.sample import Loans
 from creditglm.errors import DataError
 from creditglm.evaluation.discrimination import auc, auc_difference
@@ -55,8 +55,8 @@ class Arena:
             self._obstacle = "the data no longer has the columns that tell which rows the champion trained on"
             return
         try:
-            probability = champion.model.probabilities(champion.model.encode(loans.frame))
-            self._champion_probability = np.where(known, np.nan, probability)
+            self._new = ~known
+            self._champion_probability = champion.model.probabilities(champion.model.encode(loans.frame))
         except DataError as error:
             self._obstacle = f"the champion cannot score this data. {error}"
 
@@ -64,19 +64,19 @@ class Arena:
         """The comparison, or why none can be made."""
         if self._obstacle:
             return self._obstacle
-        rows = ~np.isnan(probability + self._champion_probability)
-        event = self._loans.event[rows]
+        loans, record = self._loans, challenger.record
+        rows = self._new & ~np.isnan(probability + self._champion_probability)
+        event = loans.event[rows]
         if min(np.count_nonzero(event), np.count_nonzero(~event)) < _LEAST_OF_EACH_CLASS:
-            return f"only {len(event):,} rows are new to both models, with too few of one outcome"
-        ours, approved = self._view(challenger, probability, rows)
-        theirs, champion_approved = self._view(self._champion, self._champion_probability, rows)
-        record = challenger.record  # shares and rates are those of its long-run book, like the rest of its report
-        in_book = np.where(ours.event, record.odds_factor**record.outcome.toward_default, 1)
-        swaps = swap_set(replace(ours, weights=ours.weights * in_book), approved, champion_approved)
+            return f"only {len(event):,} rows are new to both models and scored by both, with too few of one outcome"
+        # In terms of default, since the two models may differ in which outcome is their event.
+        pairs = (challenger, probability), (self._champion, self._champion_probability)
+        ours, theirs = (Scored(model.pds(found), loans.bad, loans.row_weights) for model, found in pairs)
+        # Shares and rates are those of its long-run book, like the rest of its report.
+        in_book = replace(
+            ours, weights=ours.weights * np.where(loans.bad, record.odds_factor**record.outcome.toward_default, 1)
+        )
+        decisions = (model.decisions(found[self._new], model.record.cutoff or 0.0) for model, found in pairs)
+        swaps = swap_set(in_book.take(self._new), *decisions)
+        ours, theirs = ours.take(rows), theirs.take(rows)
         return Duel(len(event), auc(ours).value, auc(theirs).value, auc_difference(ours, theirs), swaps)
-
-    def _view(self, model: Model, probability: Floats, rows: Mask) -> tuple[Scored, Mask]:
-        """In terms of default, since the two models may differ in which outcome is their event."""
-        loans = self._loans
-        approved = ~model.declines(probability[rows], model.record.cutoff or 0.0)
-        return Scored(model.pds(probability), loans.bad, loans.row_weights).take(rows), approved

@@ -9,12 +9,21 @@ from creditglm.formula.tree import backticked
 from creditglm.labels import BLANK, label_of
 from creditglm.names import r_name
 from creditglm.study.data import Source
+from creditglm.study.options import Reading
+from creditglm.tables.raw import ASSUMED_ENCODING
 from creditglm.training.guesses import Guesses
 from creditglm.training.naming import sounds_like_a_place
 
 
-def draft_study(guesses: Guesses, source: Source, name: str) -> str:
-    parts = (_opening(guesses, source, name), _target(guesses), _roles(guesses), _formulas(guesses), _rules(guesses))
+def draft_study(guesses: Guesses, source: Source, name: str, reading: Reading) -> str:
+    parts = (
+        _opening(guesses, source, name),
+        _reading(guesses, reading),
+        _target(guesses),
+        _roles(guesses),
+        _formulas(guesses),
+        _rules(guesses),
+    )
     return "".join(f"{line}\n" for part in parts for line in part)
 
 
@@ -27,6 +36,15 @@ def _opening(guesses: Guesses, source: Source, name: str) -> Iterator[str]:
     yield f"name: {_yaml(name)}"
     sheet = f"{{path: {_yaml(source.path)}, sheet: {_yaml(source.sheet)}}}"
     yield f"data: {sheet if source.sheet else _yaml(source.path)}"
+
+
+def _reading(guesses: Guesses, reading: Reading) -> Iterator[str]:
+    given = reading.model_dump(exclude_defaults=True)
+    if given or guesses.encoding_is_assumed:
+        yield "read:"
+    yield from (f"  {key}: {json.dumps(value)}" for key, value in given.items())
+    if guesses.encoding_is_assumed:
+        yield f"  encoding: {ASSUMED_ENCODING}  # assumed; if letters are garbled, name its code page, such as cp1250"
 
 
 def _target(guesses: Guesses) -> Iterator[str]:

@@ -6,7 +6,7 @@ from creditglm.evaluation.drift import Profile
 from creditglm.evaluation.grades import rating_scale
 from creditglm.evaluation.normal import Estimated
 from creditglm.evaluation.scored import times_odds
-from creditglm.evaluation.stability import Histogram, as_column
+from creditglm.evaluation.stability import Histogram, Remainder, as_column
 from creditglm.models.model import Model
 from creditglm.study.decisions import PointsScale
 from creditglm.study.schema import Study
@@ -20,6 +20,7 @@ class Finisher:
     def __init__(self, prepared: Prepared, study: Study) -> None:
         self._study, self._data, self._training_rows = study, prepared.split.data, prepared.final.sample.rows
         self._histograms: dict[str, Histogram] = {}
+        self._remainders: dict[str, Remainder | None] = {}
         self.odds_factor, train = 1.0, prepared.split.train
         if (wanted := study.long_run_default_rate) is not None:
             sampled = float(np.average(train.bad, weights=train.weights))
@@ -30,9 +31,11 @@ class Finisher:
         on_training = times_odds(fit.train, self.odds_factor)
         for name in set(model.columns) - set(self._histograms):
             self._histograms[name] = Histogram.of(self._training_rows.column(name))
+            self._remainders[name] = Remainder.of(self._training_rows.column(name))
         profile = Profile(
             score=Histogram.of(as_column(on_training)),
             columns={name: self._histograms[name] for name in model.columns},
+            remainders={name: one for name in model.columns if (one := self._remainders[name])},
             approval_rate=1 - model.declines(on_training, cutoff or 0.0).mean(),
             auc=area.value,
             auc_std_error=np.nan_to_num(area.std_error, nan=1.0),

@@ -46,7 +46,7 @@ def own_gates(judged: Judged, split: Split, rules: GateRules) -> list[Gate]:
         _verified_fit(judged),
         prohibited_gate(judged.model, split.data.roles.prohibited),
         _auc(judged.metrics, rules),
-        _calibration(judged.calibration, rules),
+        _calibration(judged.calibration, rules, judged.model.record.odds_factor != 1),
     ]
     return [*gates, _signs(judged.model, split.train.frame, rules)] if rules.signs else gates
 
@@ -62,11 +62,11 @@ def prohibited_gate(model: Model, prohibited: tuple[str, ...]) -> Gate:
 def champion_gate(duel: Duel | str | None, rules: GateRules) -> Gate:
     threshold = f"no lower AUC with p below {rules.champion_p:g}, by DeLong's paired test"
     if not isinstance(duel, Duel):
-        return _gate("champion", duel is None, duel or "there is no champion yet", threshold)
+        return _gate("champion", duel is None, duel or "there was no champion yet", threshold)
     worse = duel.difference.value < 0 and duel.difference.p_value < rules.champion_p
     figure = (
         f"AUC {duel.auc:.4f} against the champion's {duel.champion_auc:.4f} on {duel.rows:,} rows "
-        f"new to both, p = {duel.difference.p_value:.3g}"
+        f"new to both and scored by both, p = {duel.difference.p_value:.3g}"
     )
     return _gate("champion", not worse, figure, threshold)
 
@@ -95,7 +95,7 @@ def _auc(metrics: dict[str, float], rules: GateRules) -> Gate:
     return _gate("auc", lower > 0.5 and area >= (rules.min_auc or 0), figure, threshold)
 
 
-def _calibration(found: Calibration, rules: GateRules) -> Gate:
+def _calibration(found: Calibration, rules: GateRules, is_recalibrated: bool) -> Gate:
     """It fails only if a whole interval is outside the tolerance, so noise and trifles both pass."""
     factor, level, slope = rules.calibration_tolerance, found.intercept, found.slope
     level_is_off = not (level.lower <= math.log(factor) and level.upper >= -math.log(factor))
@@ -105,6 +105,8 @@ def _calibration(found: Calibration, rules: GateRules) -> Gate:
         f"({math.exp(level.lower):.2f} to {math.exp(min(level.upper, 99)):.2f}), "
         f"slope {slope.value:.2f} ({slope.lower:.2f} to {slope.upper:.2f})"
     )
+    if is_recalibrated:
+        figure += ", before the long-run recalibration"
     threshold = f"both 95% intervals reach into {1 / factor:.2f} to {factor:.2f}"
     return _gate("calibration", not (level_is_off or slope_is_off), figure, threshold)
 
@@ -116,10 +118,15 @@ def _signs(model: Model, rows: pd.DataFrame, rules: GateRules) -> Gate:
     for name, sign in rules.signs.items():
         wanted = 1 if sign == "+" else -1
         if term := Headers(estimates.index).find(name):
-            wrong += [f"{term} is {estimates[term]:+.3g}"] * bool(estimates[term] * wanted < 0)
+            if math.isnan(estimates[term]):
+                wrong.append(f"{term} is not estimated")
+            elif estimates[term] * wanted <= 0:
+                wrong.append(f"{term} is {estimates[term]:+.3g}")
         elif column := Headers(numeric).find(name):
             rise = rise_across(model, rows, column)
-            wrong += [f"the probability {'rises' if rise > 0 else 'falls'} with {column}"] * (rise * wanted < 0)
+            if rise * wanted <= 0:
+                movement = "rises" if rise > 0 else "falls" if rise < 0 else "does not move"
+                wrong.append(f"the probability {movement} with {column}")
         else:
             wrong.append(f"{name} is neither a coefficient nor a number of the model")
     figure = listing(wrong) or f"all {len(rules.signs)} as expected"

@@ -34,6 +34,7 @@ class Guesses:
         self, table: Table, target: str, event: Sequence[str], non_event: Sequence[str], exclude: Sequence[str]
     ) -> None:
         self._table, self.rows = table, len(table)
+        self.encoding_is_assumed = bool(table.origin.in_an_assumed_encoding)
         outcomes = table.frame[Headers(table.frame.columns).require(target, table.origin.name)]
         self.target = _target(outcomes, event, non_event, exclude)
         listed = (*self.target.event, *self.target.non_event, *self.target.exclude)

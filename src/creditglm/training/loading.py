@@ -6,8 +6,8 @@ from functools import cached_property
 
 from creditglm.study.options import ColumnType
 from creditglm.study.schema import Study
+from creditglm.tables.locations import data_files
 from creditglm.tables.reading import Reader
-from creditglm.tables.sources import data_files
 from creditglm.tables.table import Table
 
 

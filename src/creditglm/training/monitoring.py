@@ -1,28 +1,43 @@
 """What a batch of new rows says about a model in use."""
 
+import datetime
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats
+from creditglm.encoding.rows import EncodedRows
 from creditglm.errors import DataError, counted
 from creditglm.evaluation.discrimination import auc
-from creditglm.evaluation.drift import FALSE_ALARMS, Limits, Reading
+from creditglm.evaluation.drift import FALSE_ALARMS, Limits, Profile, Reading, book_default_rate
 from creditglm.evaluation.grades import grade_tests
 from creditglm.evaluation.scored import Scored
 from creditglm.evaluation.stability import SCORE, as_column
 from creditglm.labels import rows_labelled, to_numbers
-from creditglm.models.file_scoring import reader_like_training, refuse_doubts
+from creditglm.models.file_reading import reader_like_training, refuse_doubts
+from creditglm.models.model import Model
 from creditglm.names import Headers
 from creditglm.study.data import Source
 from creditglm.study.options import ColumnType
+from creditglm.study.options import Reading as ReadingOptions
 from creditglm.study.schema import Study
+from creditglm.tables.table import Table
 from creditglm.training.champion import Champion
+from creditglm.training.maturity import outcomes_read_on, too_young, youth_wording
 
 _LEAST_OF_EACH_CLASS = 10
 _FEW_ROWS = 100  # fewer cannot fill the ten bins of a PSI
+
+
+@dataclass(frozen=True)
+class Batch:
+    source: Source
+    folder: Path  # where a relative path starts
+    reading: ReadingOptions | None = None  # in place of the study's
+    as_of: datetime.date | None = None  # in place of the study's
 
 
 @dataclass(frozen=True)
@@ -48,61 +63,81 @@ class Observation:
         return about | {"alerts": list(map(str, self.alerts)), "readings": list(map(asdict, self.readings))}
 
 
-def observe(champion: Champion, study: Study, source: Source, folder: Path) -> Observation:
+def observe(champion: Champion, study: Study, batch: Batch) -> Observation:
     model, record, profile = champion.model, champion.model.record, champion.model.record.profile
     assert profile is not None
-    reader = reader_like_training(model, study.read)
-    types = {record.outcome.column: ColumnType(kind="text")}
-    types |= dict.fromkeys(filter(None, [study.date_column]), ColumnType(kind="date"))
-    table = replace(
-        reader, folder=folder, types=types | dict(reader.types), id_column=record.file_format.id_column
-    ).read(source)
-    for name in model.columns:
-        Headers(table.frame.columns).require(name, table.origin.name)
-    refuse_doubts(table, [*model.columns, *filter(None, [study.date_column] if study.target.window else [])])
-    if not len(table):
-        raise DataError(f"{table.origin.name} has no rows to monitor. Check the extract.")
-
-    rows = model.encode(table.frame)
+    table = _read(model, study, batch)
+    rows = model.encode(table.with_strays())
     probability = model.probabilities(rows)
-    scored = probability[~np.isnan(probability)]
-    limits = Limits(study.monitoring, FALSE_ALARMS / (3 * len(model.columns) + len(record.grades or ()) + 4))
-    readings = [
-        reading
-        for name, frozen in profile.columns.items()
-        for reading in limits.column(name, frozen, frozen.counts_of(rows.column(name)))
-    ]
-    training_rows, material = sum(profile.score.counts), study.monitoring.rate_change
-    readings.append(
-        limits.rate(SCORE, "unscored_rate", len(table) - len(scored), len(table), 0.0, training_rows, material)
-    )
-    if len(scored):
-        approved = int(np.count_nonzero(~model.declines(scored, record.cutoff or 0.0)))
-        readings += [
-            limits.shift(SCORE, profile.score, profile.score.counts_of(as_column(scored))),
-            limits.rate(
-                SCORE, "approval_rate", approved, len(scored), profile.approval_rate, training_rows, material, True
-            ),
-        ]
 
-    outcomes, grades = _outcomes(table.frame, probability, champion, study), None
+    # The whole book's default rate matters most, and has half of the false alarms to itself.
+    count = 3 * len(model.columns) + 2 * len(profile.remainders) + len(record.grades or ()) + 4
+    limits = Limits(study.monitoring, FALSE_ALARMS / 2 / count)
+    readings = [*_input_readings(rows, profile, limits), *_score_readings(model, probability, profile, limits)]
+
+    notes = list(filter(None, [table.origin.encoding_note]))
+    if len(table) < _FEW_ROWS:
+        notes.append(f"Only {counted(len(table), 'row')} came, too few to show any but gross drift.")
+    outcomes, grades = _outcomes(table.frame, probability, champion, study, batch, notes), None
+    tolerance = study.gates.calibration_tolerance
+    if len(outcomes):
+        readings.append(book_default_rate(outcomes, tolerance, FALSE_ALARMS / 2))
     if min(np.count_nonzero(outcomes.event), np.count_nonzero(~outcomes.event)) >= _LEAST_OF_EACH_CLASS:
         grades = grade_tests(outcomes, record.grades or {})
-        readings.append(limits.auc(auc(outcomes), profile))
-        readings += limits.grades(grades, record.statistics.rows, study.gates.calibration_tolerance)
-    notes = [f"Only {counted(len(table), 'row')} came, too few to show any but gross drift."] * (len(table) < _FEW_ROWS)
-    if grades is None:
-        lack = f"they need {_LEAST_OF_EACH_CLASS} new loans of each outcome, and {len(outcomes):,} have any"
-        if Headers(table.frame.columns).find(record.outcome.column) is None:
-            lack = f'there is no column "{record.outcome.column}"'
+        readings += [limits.auc(auc(outcomes), profile), *limits.grades(grades, record.statistics.rows, tolerance)]
+    elif len(outcomes):
+        notes.append(f"AUC and grades are not judged: they need {_LEAST_OF_EACH_CLASS} new loans of each outcome.")
+    else:
+        has_target = Headers(table.frame.columns).find(record.outcome.column)
+        lack = (
+            "no new, scored loan has an outcome yet" if has_target else f'there is no column "{record.outcome.column}"'
+        )
         notes.append(f"AUC and default rates are not judged: {lack}.")
     return Observation(
         champion.version, table.origin.name, table.fingerprint, len(table), len(outcomes), readings, grades, notes
     )
 
 
-def _outcomes(frame: pd.DataFrame, probability: Floats, champion: Champion, study: Study) -> Scored:
-    """The scored rows whose outcome is known and mature, and that the model was not trained on."""
+def _read(model: Model, study: Study, batch: Batch) -> Table:
+    reader, dates = reader_like_training(model, study.read, batch.reading), filter(None, [study.date_column])
+    types = {model.record.outcome.column: ColumnType(kind="text")} | dict.fromkeys(dates, ColumnType(kind="date"))
+    id_column = model.record.file_format.id_column
+    table = replace(reader, folder=batch.folder, types=types | dict(reader.types), id_column=id_column).read(
+        batch.source
+    )
+    for name in model.columns:
+        Headers(table.frame.columns).require(name, table.origin.name)
+    used = [*model.columns, *filter(None, [study.date_column] if study.target.window else [])]
+    refuse_doubts(table, used, accept_scale=used)  # another scale is drift, and raises an alert
+    if not len(table):
+        raise DataError(f"{table.origin.name} has no rows to monitor. Check the extract.")
+    return table
+
+
+def _input_readings(rows: EncodedRows, profile: Profile, limits: Limits) -> Iterator[Reading]:
+    for name, frozen in profile.columns.items():
+        yield from limits.column(name, frozen, frozen.counts_of(rows.column_with_all_faults(name)))
+        if remainder := profile.remainders.get(name):
+            counts = remainder.counts_of(rows.column(name))
+            yield from limits.remainder(name, remainder, counts, len(rows), sum(frozen.counts))
+
+
+def _score_readings(model: Model, probability: Floats, profile: Profile, limits: Limits) -> Iterator[Reading]:
+    scored, rows = probability[~np.isnan(probability)], len(probability)
+    training_rows, material = sum(profile.score.counts), limits.rules.rate_change
+    yield limits.rate(SCORE, "unscored_rate", rows - len(scored), rows, 0.0, training_rows, material)
+    if len(scored):
+        approved = int(np.count_nonzero(~model.declines(scored, model.record.cutoff or 0.0)))
+        yield limits.shift(SCORE, profile.score, profile.score.counts_of(as_column(scored)))
+        yield limits.rate(
+            SCORE, "approval_rate", approved, len(scored), profile.approval_rate, training_rows, material, both=True
+        )
+
+
+def _outcomes(
+    frame: pd.DataFrame, probability: Floats, champion: Champion, study: Study, batch: Batch, notes: list[str]
+) -> Scored:
+    """The scored rows whose outcome is known and mature, and that the model was not trained on. It adds to `notes`."""
     outcome, headers = champion.model.record.outcome, Headers(frame.columns)
     target = frame.get(headers.find(outcome.column), pd.Series(np.full(len(frame), np.nan)))
     event = rows_labelled(target, outcome.event)
@@ -111,17 +146,19 @@ def _outcomes(frame: pd.DataFrame, probability: Floats, champion: Champion, stud
         to_numbers(frame[name]) if study.weights and (name := headers.find(study.weights)) else np.ones(len(frame))
     )
     known &= np.isfinite(weights) & (weights > 0)
-    if known.any():
-        known &= _mature(frame, study)
-        if (trained_on := champion.footprint.holds(frame)) is not None:
-            known &= ~trained_on
+    if known.any() and (trained_on := champion.footprint.holds(frame)) is not None:
+        known &= ~trained_on
+    if known.any() and (window := study.target.window) and study.date_column:
+        window = window.model_copy(update={"as_of": batch.as_of or window.as_of})
+        dates = frame.get(headers.find(study.date_column), pd.Series(pd.NaT, frame.index, "datetime64[s]"))
+        if undated := np.count_nonzero(known & dates.isna()):
+            notes.append(f'{counted(undated, "outcome")} cannot count, for want of a date in "{study.date_column}".')
+        known &= dates.notna().to_numpy()
+        # Young loans show only their early defaults, which would look like a failing model.
+        if (as_of := outcomes_read_on(window, [dates])) and (young := known & too_young(dates, window, as_of)).any():
+            notes.append(
+                f"The outcomes of {counted(young.sum(), 'loan')} do not count: they {youth_wording(window, as_of)}. "
+                "If outcomes were read later, give that day with --as-of or target.window.as_of."
+            )
+            known &= ~young
     return Scored(probability, event, weights, outcome.event_is).take(known)
-
-
-def _mature(frame: pd.DataFrame, study: Study) -> Mask | bool:
-    """Young loans show only their early defaults, which would look like a failing model."""
-    if not (study.target.window and study.date_column):
-        return True
-    if (header := Headers(frame.columns).find(study.date_column)) is None:
-        return False
-    return (frame[header] <= pd.Timestamp.now() - pd.DateOffset(months=study.target.window.months)).to_numpy()
