@@ -7,7 +7,7 @@ import pytest
 
 import creditglm
 from services import postgres_server
-from support import book, make_champion, write_study
+from support import book, lender, make_champion, write_study
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +37,24 @@ def _trained(tmp_path_factory):
 def trained(_trained, tmp_path):
     """A study whose version 1 awaits approval. It is a copy, so each use also shows that a workspace can move."""
     return shutil.copytree(_trained.parent, tmp_path / "moved here") / _trained.name
+
+
+@pytest.fixture(scope="session")
+def _lending(tmp_path_factory):
+    loans = lender()
+    loans.loc[0, "income"] = 7_654_321  # one mistyped, which must not widen the range
+    formulas = {"full": "default ~ income + years + dti + flag + region"}
+    loans.to_csv((folder := tmp_path_factory.mktemp("lending")) / "loans.csv", index=False)
+    lender(400, seed=1).to_csv(folder / "test.csv", index=False)
+    study = write_study(folder, data="loans.csv", formulas=formulas, id="loan_id", split={"test_data": "test.csv"})
+    creditglm.run(study)
+    return study
+
+
+@pytest.fixture
+def lending(_lending, tmp_path):
+    """A study on `lender()` that has a version 1."""
+    return shutil.copytree(_lending.parent, tmp_path / "lending") / _lending.name
 
 
 @pytest.fixture

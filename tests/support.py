@@ -129,3 +129,35 @@ def fitted(formula, loans, link="logit", **options):
     options = with_formulas(EncodingOptions(**options), [expanded])
     sample = Sample(Loans(loans, *read_outcome(loans[expanded.response], 1)), options)
     return FittedModel.fit(Fitter(Plan(expanded, sample)), link_named(link))
+
+
+def lender(rows=3000, seed=0):
+    """A simulated book with amounts, a percentage, a flag and zero-padded codes."""
+    rng = np.random.default_rng(seed)
+    loans = pd.DataFrame(
+        {
+            "loan_id": [f"L{seed}{number:05d}" for number in range(rows)],
+            "income": rng.lognormal(10.7, 0.5, rows).round(),
+            "years": rng.integers(0, 40, rows),
+            "dti": rng.uniform(5, 60, rows).round(1),
+            "flag": rng.integers(0, 2, rows),
+            "region": rng.choice(["01", "02", "10"], rows),
+        }
+    )
+    log_odds = -1.5 - loans.income / 40_000 - loans.years / 25 + loans.dti / 16 + 0.5 * loans.flag
+    return loans.assign(default=(rng.logistic(size=rows) < log_odds + 0.4 * (loans.region == "10")).astype(int))
+
+
+def scored(study, data, *options, ending="csv", code=0):
+    """What `score` writes for a file beside the study, with text as text; or its refusal."""
+    output = study.with_name(f"out.{ending}")
+    text = cli("score", study, study.parent / data, "--version", 1, "-o", output, *options, code=code)
+    if code:
+        assert not output.exists()
+        return text
+    if ending == "parquet":
+        return pd.read_parquet(output)
+    written = (pd.read_csv if ending == "csv" else pd.read_excel)(
+        output, dtype=object, keep_default_na=False, na_values=""
+    )
+    return written.astype({"probability": float})

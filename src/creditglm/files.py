@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from creditglm.errors import StoreError
 
 _PREFIX = ".creditglm-draft-"
+_ID_LENGTH = len(_PREFIX) + 12
 
 
 @contextmanager
@@ -19,11 +20,11 @@ def written_whole(path: Path) -> Iterator[Path]:
 
     It lies in a private folder, where the writer may keep other files for as long as it writes.
     """
-    folder = path.with_name(_PREFIX + uuid.uuid4().hex[:12])
+    folder = path.with_name(f"{(_PREFIX + uuid.uuid4().hex)[:_ID_LENGTH]}-{path.name[-50:]}")
     try:
         _remove_abandoned(path.parent)
-        folder.with_suffix(".lock").touch()  # the lock would make any missing folders
-        with FileLock(folder.with_suffix(".lock")):
+        _lock_of(folder).touch()  # or the lock would make any missing folders
+        with FileLock(_lock_of(folder)):
             folder.mkdir(mode=0o700)
             yield folder / path.name
             (folder / path.name).replace(path)
@@ -34,14 +35,18 @@ def written_whole(path: Path) -> Iterator[Path]:
         _remove(folder)
 
 
+def _lock_of(draft: Path) -> Path:
+    return draft.with_name(draft.name[:_ID_LENGTH] + ".lock")
+
+
 def _remove_abandoned(parent: Path) -> None:
     """A writer that was killed has left its draft, which may hold borrowers' rows; but it has let go of its lock."""
-    for folder in {one.with_suffix("") for one in parent.glob(f"{_PREFIX}*")}:
-        with suppress(Timeout, OSError), FileLock(folder.with_suffix(".lock"), timeout=0):
-            _remove(folder)
+    for draft in list(parent.glob(f"{_PREFIX}*")):
+        with suppress(Timeout, OSError), FileLock(_lock_of(draft), timeout=0):
+            _remove(draft)
 
 
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+def _remove(draft: Path) -> None:
+    shutil.rmtree(draft, ignore_errors=True)
     with suppress(OSError):
-        folder.with_suffix(".lock").unlink()
+        _lock_of(draft).unlink()

@@ -91,3 +91,33 @@ def test_a_condition_calls_nothing(tmp_path):
     study = write_study(tmp_path, expectations=[{"type": "expect_column_values_to_not_be_null", "kwargs": kwargs}])
     assert "cannot be used" in cli("check", study, code=1)
     assert not (tmp_path / "ages.csv").exists()
+
+
+@pytest.mark.parametrize("style", ["%Y-%m-%d", "%d/%m/%Y"])
+@pytest.mark.parametrize(
+    ("kind", "kwargs"),
+    [
+        ("unique_value_count_to_be_between", {"min_value": 3, "max_value": 2030}),
+        ("unique_value_count_to_be_between", {"min_value": 2000}),
+        ("proportion_of_unique_values_to_be_between", {"min_value": 0, "max_value": 1}),
+        ("values_to_match_strftime_format", {"strftime_format": "%Y-%m-%d"}),
+        ("values_to_match_strftime_format", {"strftime_format": "%d/%m/%Y"}),
+        ("values_to_match_regex", {"regex": "^2024"}),
+        (
+            "values_to_be_in_set",
+            {"value_set": ["2024-01-31", "2024-02-29", "2024-03-31", "31/01/2024", "29/02/2024", "31/03/2024"]},
+        ),
+        ("values_to_be_in_set", {"value_set": ["2024-01-31", "31/01/2024"]}),
+        ("values_to_not_be_in_set", {"value_set": ["2024-01-31", "31/01/2024"]}),
+        ("values_to_be_unique", {}),
+    ],
+)
+def test_a_rule_on_dates_gives_what_great_expectations_gives_on_the_file(tmp_path, style, kind, kwargs):
+    made = pd.to_datetime(np.resize(["2024-01-31", "2024-02-29", "2024-03-31"], 600)).strftime(style)
+    rule = {"type": f"expect_column_{kind}", "kwargs": {"column": "made", **kwargs}}
+    study = write_study(tmp_path, book().assign(made=made), expectations=[rule], date="made")
+    batch = gx.get_context(mode="ephemeral").data_sources.pandas_default.read_csv(tmp_path / "loans.csv")
+    theirs = batch.validate(get_expectation_impl(rule["type"])(**rule["kwargs"]))
+    said = cli("check", study, code=0 if theirs.success else 1)
+    if count := theirs.result.get("unexpected_count"):
+        assert f"{count} of 600 rows fail" in said

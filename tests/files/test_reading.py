@@ -1,7 +1,6 @@
 """A file as people save it gives the clean file's table, or a message that names the cause."""
 
 import gzip
-import sqlite3
 import zipfile
 
 import fsspec
@@ -123,12 +122,24 @@ def test_a_refused_connection_does_not_show_the_url(tmp_path, monkeypatch, postg
     assert refusal.value.__context__ is None
 
 
-def test_a_query_cannot_change_the_database(tmp_path, monkeypatch):
-    with sqlite3.connect(tmp_path / "loans.db") as connection:
-        CLEAN.to_sql("loans", connection)
-    monkeypatch.setenv("LOANS", f"sqlite:///{tmp_path}/loans.db")
-    Reader(tmp_path).read(Source(query="delete from loans returning *", url_env="LOANS"))
-    assert connection.execute("select count(*) from loans").fetchone() == (6,)
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "delete from kept returning *",
+        "drop table kept",
+        "alter table kept rename to other",
+        "select 1; commit; drop table kept",
+    ],
+)
+def test_a_query_cannot_change_the_database(tmp_path, monkeypatch, request, database, query):
+    url = request.getfixturevalue("postgres") if database == "postgres" else f"sqlite:///{tmp_path}/my loans #1.db"
+    CLEAN.to_sql("kept", engine := sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool), if_exists="replace")
+    monkeypatch.setenv("LOANS", url)
+    assert len(Reader(tmp_path).read(Source(query="select * from kept", url_env="LOANS"))) == 6
+    with pytest.raises(CreditGLMError, match="The query failed"):
+        Reader(tmp_path).read(Source(query=query, url_env="LOANS"))
+    assert len(pd.read_sql("select * from kept", engine)) == 6
 
 
 @pytest.mark.parametrize(
@@ -160,7 +171,7 @@ def test_a_stray_word_stays_a_stray_on_its_own_line(tmp_path):
 
 def test_one_row_is_read_with_the_types_of_training(tmp_path):
     (tmp_path / "one.csv").write_text("amount;branch\n1,234;7\n")
-    types = {"amount": ColumnType(kind="number", decimal=","), "branch": ColumnType(kind="text")}
+    types = {"amount": ColumnType(kind="number", delimiter=";", decimal=","), "branch": ColumnType(kind="text")}
     assert Reader(tmp_path, types=types).read(Source(path="one.csv")).frame.iloc[0].tolist() == [1.234, "7"]
 
 

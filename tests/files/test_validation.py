@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -155,3 +156,39 @@ def test_a_row_is_not_quoted_as_a_header_nor_a_slipped_cell_as_an_outcome(tmp_pa
     book().assign(home="Secretname").to_csv(tmp_path / "loans.csv", header=False, index=False)
     text = cli("check", study, code=1)
     assert ("Secretname" in text, "first row holds the names" in text) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"missing": "error", "expect": {"income": {"allowed": list(range(200_000, 200_003)), "max": 1e9}}},
+        {
+            "expectations": [
+                {"type": "expect_column_mean_to_be_between", "kwargs": {"column": "income", "max_value": 1e6}}
+            ]
+        },
+    ],
+)
+def test_a_word_among_numbers_is_reported_once(tmp_path, keys):
+    loans = book().assign(income=lambda frame: frame.index % 3 + 200_000).astype({"income": object})
+    loans.loc[7, "income"] = "pending"
+    said = cli("check", write_study(tmp_path, loans, formulas={"a": "default ~ income"}, **keys), code=1)
+    assert said.count('column "income"') == 1
+    assert "1 of 600 rows are not a finite number (line 9)" in said
+
+
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [("ns(rate, 1000000)", "df must be a whole number"), ("bs(rate, 90):bs(income, 90)", "needs 8,101 columns")],
+)
+def test_check_refuses_a_formula_that_a_run_would(tmp_path, right, message):
+    study = write_study(tmp_path, formulas={"fine": "default ~ rate", "wide": f"default ~ {right}"})
+    assert re.match(f"formulas.wide: .*{message}", cli("check", study, code=1))
+
+
+@pytest.mark.parametrize("form", ["[{}]", "{{<<: [{}]}}"])
+def test_aliases_that_multiply_are_refused_at_once(tmp_path, form):
+    lines = ["k0: &a0 {a: 1}", *(f"k{n}: &a{n} " + form.format(",".join([f"*a{n - 1}"] * 10)) for n in range(1, 12))]
+    (tmp_path / "study.yaml").write_text("\n".join(lines))
+    assert "once its aliases are written out" in cli("check", tmp_path / "study.yaml", code=1)

@@ -1,10 +1,17 @@
 """Only a version that passed its gates and that a person approved becomes the champion."""
 
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
+
 import pandas as pd
 import pytest
+from mlflow.exceptions import MlflowException
 
 import creditglm
 from creditglm.pipelines import build_definitions
+from creditglm.registry.webhook import notify
+from creditglm.study.loading import load_study
 from support import book, cli, edit, history, make_champion, store_of, write_study
 
 WHY = ("--by", "validator", "--reason", "reviewed")
@@ -126,3 +133,55 @@ def test_the_webhook_hears_of_a_challenger_and_of_each_failure(tmp_path, webhook
     cli("monitor", study, "new.csv", code=1)
     assert [notice["event"] for notice in webhook] == ["challenger_waiting", "run_failed", "run_failed"]
     assert webhook[1]["text"] == "book: A training run failed on its data. Its log has the details."
+
+
+@pytest.fixture
+def second_champion(live):
+    cli("register", live, "small-logit")
+    make_champion(live, 2)
+    return live
+
+
+def test_a_version_that_was_deleted_in_mlflow_is_refused_before_anything_is_recorded(second_champion):
+    store_of(second_champion).client.delete_model_version("book", "1")
+    before = history(second_champion)
+    for command in (["rollback"], ["promote", 1]):
+        assert "nothing has changed" in cli(command[0], second_champion, *command[1:], code=1)
+    assert (history(second_champion), creditglm.load(second_champion).version) == (before, 2)
+
+
+@pytest.mark.parametrize("step", ["point_champion_alias", "show_in_mlflow", "note_the_move_done"])
+def test_a_rollback_that_is_cut_short_and_repeated_goes_back_once(second_champion, step):
+    study = second_champion
+    edit(study, formulas={"third": "default ~ rate + age + grade + income"})
+    creditglm.run(study)
+    make_champion(study, 3)
+    with mock.patch(f"creditglm.registry.approval.{step}", side_effect=SystemExit(9)):
+        cli("rollback", study, code=9)
+    assert creditglm.load(study).version == 2
+    assert "Version 2 is the champion" in cli("rollback", study)
+    client = store_of(study).client
+    assert int(client.get_model_version_by_alias("book", "champion").version) == 2
+    assert client.get_model_version("book", "3").tags["status"] == "approved"
+    assert "Version 1 is the champion" in cli("rollback", study)
+
+
+def test_once_it_is_on_record_a_failing_mirror_does_not_fail_the_command(second_champion):
+    with mock.patch("mlflow.MlflowClient.set_registered_model_alias", side_effect=MlflowException("away")):
+        cli("rollback", second_champion)
+    assert creditglm.load(second_champion).version == 1
+
+
+@pytest.mark.parametrize(("status", "arrived"), [(200, True), (204, True), (301, False), (308, False), (500, False)])
+def test_only_a_success_counts_as_delivered(tmp_path, monkeypatch, status, arrived):
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.handle_request).start()
+        monkeypatch.setenv("HOOK", f"http://127.0.0.1:{server.server_port}/")
+        assert notify(load_study(write_study(tmp_path, webhook_env="HOOK")), "run_failed", "text") == arrived

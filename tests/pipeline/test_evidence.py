@@ -1,6 +1,7 @@
 """A validator gets the report, the figures and the rows of exactly the version that is to be approved."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import creditglm
 from creditglm.training.splitting import split_rows
-from support import book, cli, edit, history, write_study
+from support import book, cli, edit, history, make_champion, store_of, write_study
 
 
 def report(study, *options):
@@ -117,3 +118,79 @@ def test_a_release_that_cleans_the_data_otherwise_gives_a_new_version_and_no_fal
     assert "no longer cleaned and split" in cli("rows", live, "--version", 1, "-o", live.with_name("r.csv"), code=1)
     assert [creditglm.run(live).registered_version for _ in range(2)] == [2, 2]
     assert "This is version 2" in report(live)
+
+
+def test_a_sign_is_not_as_expected_where_nothing_was_estimated(tmp_path):
+    loans = book().assign(twin=lambda frame: 2 * frame["rate"])
+    study = write_study(tmp_path, loans, formulas={"a": "default ~ rate + twin"}, gates={"signs": {"twin": "+"}})
+    assert creditglm.run(study).gates[-2].figure == "twin is not estimated"
+
+
+def test_a_variant_that_is_registered_later_is_held_against_the_champion_of_that_day(live):
+    assert re.search(r"champion \w+: AUC [\d.]+ against the champion's", cli("register", live, "small-logit"))
+    page = report(live, "--version", 2)
+    assert "no champion" not in page
+    assert "for the champion, version 1" in page
+    assert history(live)["events"][-1]["champion_version"] == 1
+
+
+def test_without_its_rows_it_does_not_pass_for_compared(live):
+    live.with_name("loans.csv").unlink()
+    assert "champion FAILED: it has not been held against version 1" in cli("register", live, "small-logit")
+
+
+@pytest.mark.parametrize("has_rows", [True, False])
+def test_a_report_follows_a_gate_that_was_redone(trained, has_rows):
+    cli("register", trained, "small-logit")
+    make_champion(trained, 2)
+    assert "The champion is now version 2, which this report does not" in report(trained, "--version", 1)
+    make_champion(trained, 1)
+    if not has_rows:
+        trained.with_name("loans.csv").unlink()
+    page = report(trained, "--version", 1)
+    assert "It has since been held against version 2, and passed: AUC" in page
+    assert ("for the champion, version 2" in page) == ("no champion" not in page) == has_rows
+
+
+def test_loans_that_the_champion_cannot_score_have_rows_in_the_swap_set(live):
+    loans = book(3000, seed=4).assign(loan_id=[f"N{n}" for n in range(3000)])
+    loans.loc[::4, "grade"] = "E"
+    loans.to_csv(live.with_name("loans.csv"), index=False)
+    creditglm.run(live)
+    cli("rows", live, "-o", live.with_name("rows.csv"))
+    test = pd.read_csv(live.with_name("rows.csv")).query("sample == 'test'")
+    counts = dict(re.findall(r"<td>([^<]*(?:by both|newly|cannot score)[^<]*)</td><td>(\d+)", report(live)))
+    new = sum(int(count) for name, count in counts.items() if "champion cannot score" in name)
+    assert 0.97 <= new / (test["grade"] == "E").sum() <= 1  # a few are taken for training rows
+    assert 0.97 <= sum(map(int, counts.values())) / len(test) <= 1
+
+
+@pytest.mark.parametrize("target", [{"event": 1}, {"event": 0, "event_is": "good"}])
+def test_the_report_says_what_a_long_run_rate_did_and_gives_both_means(tmp_path, target):
+    study = write_study(tmp_path, book(2000), long_run_default_rate=0.1, target={"column": "default", **target})
+    creditglm.run(study)
+    cli("rows", study, "-o", tmp_path / "rows.csv")
+    rows = pd.read_csv(tmp_path / "rows.csv")
+    test, rate = rows.query("sample == 'test'"), rows.query("sample == 'train'")["default"].mean()
+    pds, factor = (test["probability"] if target["event"] else 1 - test["probability"]), (1 / 9) / (rate / (1 - rate))
+    page = report(study)
+    assert f"multiplied by {factor:.4g}" in page
+    assert f" to {pds.mean():.2%}." in page
+    assert f"their mean PD is {np.average(pds, weights=np.where(test['default'], factor, 1)):.2%}" in page
+
+
+def test_the_suite_is_part_of_the_study_and_is_logged(tmp_path):
+    def write_suite(least, indent=None):
+        rule = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "age", "min_value": least}}
+        (tmp_path / "rules.json").write_text(text := json.dumps({"expectations": [rule]}, indent=indent))
+        return text
+
+    first, study = write_suite(0), write_study(tmp_path, suite="rules.json")
+    run_id = creditglm.run(study).mlflow_run_id
+    assert store_of(study).artifact(run_id, "suite.json").decode() == first
+    write_suite(0, indent=4)
+    assert not creditglm.run(study).is_new_version
+    write_suite(10)
+    assert creditglm.run(study).registered_version == 2
+    write_suite(60)  # which the data fails; an earlier version is read under its own rules
+    cli("rows", study, "--version", 1, "-o", tmp_path / "rows.csv")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import creditglm
+from creditglm.report.charts import Chart, drawing
 from creditglm.report.wording import coefficient_readings, natural_step
 from support import book, cli, write_study
 
@@ -37,7 +38,7 @@ def test_it_opens_with_the_verdict_and_has_every_section(page):
         *("Calibration", "Stability", "Periods and segments", "Outcomes by prohibited column", "To reproduce this run"),
     ]
     assert "Profit is" in page
-    assert "a blank would take the median" in page
+    assert "from 18 to 69; a blank is not scored" in page
 
 
 @pytest.mark.parametrize(
@@ -64,3 +65,12 @@ def test_it_loads_nothing_and_keeps_users_text_as_text(page):
 
 def test_its_size_does_not_follow_the_rows(page, tmp_path):
     assert len(report_of(tmp_path, 60_000)) < 1.15 * len(page)
+
+
+def test_an_error_in_plotting_is_reported_as_itself():
+    chart = Chart("Title", "x", "y", "below").add("plot", [1, 2], [1, 2, 3])
+    with drawing() as artist:
+        artist.order([chart])
+        with pytest.raises(creditglm.CreditGLMError, match="ValueError: x and y must have same first") as refusal:
+            artist.pictures({"it": chart})
+    assert "space" not in str(refusal.value)

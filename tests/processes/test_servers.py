@@ -13,7 +13,7 @@ import requests
 
 import creditglm
 from services import CREDITGLM, browser_page, free_port, running, stop, wait_for
-from support import ROOT, book, edit, history
+from support import ROOT, book, edit, history, write_study
 
 pytestmark = pytest.mark.processes
 
@@ -111,3 +111,20 @@ def test_rest_gives_pythons_numbers_with_blanks_and_integers(live):
 def test_dagsters_own_command_loads_the_example_from_the_root():
     listed = subprocess.check_output([sys.executable, "-m", "dagster", "job", "list"], cwd=ROOT, text=True)
     assert "train_german_credit" in listed
+
+
+@pytest.mark.parametrize("setting", [{"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}, {"CREDITGLM_HOME": "state"}])
+def test_a_relative_store_is_the_same_store_under_ui(tmp_path, monkeypatch, setting):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(*next(iter(setting.items())))
+    creditglm.run(study := write_study(tmp_path))
+    with ui(study) as process:
+        dagster, mlflow = (process.stdout.readline().split()[1].split("/#")[0] for _ in range(2))
+        assert requests.get(f"{mlflow}/api/2.0/mlflow/model-versions/get?name=book&version=1").ok
+        selector = {"repositoryLocationName": f"{tmp_path.name}-study", "repositoryName": "__repository__"}
+        parameters = {"selector": selector | {"jobName": "approve_book"}}
+        parameters["runConfigData"] = {"version": 1, "by": "validator", "reason": "reviewed"}
+        launch = "mutation($it: ExecutionParams!) { launchRun(executionParams: $it) { __typename } }"
+        requests.post(f"{dagster}/graphql", json={"query": launch, "variables": {"it": parameters}}).raise_for_status()
+        wait_for(lambda: history(study)["versions"][0]["status"] == "approved", pause=1)
+    assert len(list(tmp_path.rglob("mlflow.db"))) == 1

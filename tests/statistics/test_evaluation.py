@@ -14,6 +14,7 @@ from creditglm.evaluation.scored import Scored
 from creditglm.evaluation.segments import by_group, groups_of, swap_set
 from creditglm.evaluation.stability import Histogram, as_column
 from creditglm.evaluation.strategy import Stakes, choose_cutoff, strategy
+from creditglm.labels import Factor
 from creditglm.study.decisions import CutoffRule
 from support import R_EXTRAS, german
 
@@ -115,9 +116,12 @@ def test_strategy_gains_and_swaps_by_hand():
     }
     assert table.loc[0.2].to_dict() == pytest.approx(expected)
     np.testing.assert_allclose(discrimination.gains(FIVE, np.array([0.2, 0.6])), [[0.5, 2.5], [0.75, 1.25]])
-    swaps = swap_set(FIVE, FIVE.probability < 0.5, FIVE.probability < 0.15)
-    assert swaps["rows"].tolist() == [1, 2, 0, 2]
+    loans = FIVE.take(np.tile(np.arange(5), 3))
+    decisions = (Factor((loans.probability > cutoff).astype(int), ("approve", "decline")) for cutoff in (0.49, 0.15))
+    swaps = swap_set(loans, *decisions)
+    assert swaps["rows"].tolist() == [3, 6, 0, 6]
     assert swaps["bad_rate"]["newly approved"] == 0.5
+    assert np.isnan(swaps["bad_rate"]["approved by both"])  # of three borrowers
 
 
 def test_psi_has_a_bin_for_blanks():

@@ -1,14 +1,20 @@
 import json
+import re
 
 import dagster as dg
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
+import creditglm
+from creditglm.evaluation.drift import book_default_rate
+from creditglm.evaluation.scored import Scored
 from creditglm.pipelines import build_definitions
 from creditglm.registry.versions import current_champion
 from creditglm.study.data import Source
-from creditglm.training.monitoring import observe
-from support import book, cli, edit, history, store_of
+from creditglm.training.monitoring import Batch, observe
+from support import book, cli, edit, history, make_champion, store_of, write_study
 
 
 def batch(rows, seed):
@@ -25,7 +31,7 @@ def alerts_of(live):
 
     def alerts(loans):
         loans.to_parquet(live.with_name("batch.parquet"))
-        found = observe(champion, store.study, Source(path="batch.parquet"), live.parent)
+        found = observe(champion, store.study, Batch(Source(path="batch.parquet"), live.parent))
         return {(alert.subject, alert.measure) for alert in found.alerts}
 
     return alerts
@@ -103,3 +109,64 @@ def test_an_alert_is_sent_until_it_arrives_and_then_no_more(live, webhook):
     for _ in range(3):
         cli("monitor", live, live.with_name("new.csv"), code=1)
     assert [notice["event"] for notice in webhook] == ["monitoring_alert"] * 2
+
+
+def with_defaults(loans, model, odds_factor, seed):
+    odds = odds_factor / (1 / model.predict(loans) - 1)
+    return loans.assign(default=(np.random.default_rng(seed).random(len(loans)) < odds / (1 + odds)).astype(int))
+
+
+@pytest.mark.parametrize(("rows", "odds_factor"), [(497, 1.8), (497, 0.5), (1500, 0.25), (60, 1e-9)])
+def test_the_whole_books_default_rate_is_tested_in_both_directions(live, alerts_of, rows, odds_factor):
+    loans = with_defaults(batch(rows, 0), creditglm.load(live), odds_factor, 1)
+    assert ("(the whole book)", "default_rate") in alerts_of(loans)
+
+
+@pytest.mark.parametrize(
+    ("defaults", "rows", "mean_pd"), [(148, 497, 103 / 497), (149, 1500, 451 / 1500), (120, 497, 0.21), (0, 20, 0.1)]
+)
+def test_that_test_is_the_exact_binomial_one(defaults, rows, mean_pd):
+    outcomes = Scored(np.full(rows, mean_pd), np.arange(rows) < defaults, np.ones(rows))
+    one_sided = min(stats.binomtest(defaults, rows, mean_pd, side).pvalue for side in ("less", "greater"))
+    assert book_default_rate(outcomes, 1.25, 0.005).alert == (one_sided < 0.0025) == (defaults > 140)
+
+
+def test_a_change_inside_a_mostly_zero_column_is_seen(tmp_path):
+    def loans_of(rows, seed):
+        rng = np.random.default_rng(seed)
+        return book(rows, seed).assign(arrears=np.where(rng.random(rows) < 0.06, rng.lognormal(5, 1, rows).round(), 0))
+
+    creditglm.run(study := write_study(tmp_path, loans_of(4000, 0), formulas={"a": "default ~ rate + arrears"}))
+    make_champion(study)
+    store = store_of(study)
+    champion = current_champion(store)
+
+    def alerts(seed, change):
+        loans = loans_of(1500, seed).drop(columns="default")
+        loans.assign(arrears=change(loans["arrears"])).to_parquet(tmp_path / "new.parquet")
+        found = observe(champion, store.study, Batch(Source(path="new.parquet"), tmp_path))
+        return {alert.measure for alert in found.alerts if alert.subject == "arrears"}
+
+    assert not any(alerts(seed, lambda amounts: amounts) for seed in range(1, 20))
+    for factor in (100, 4, 0.01):
+        assert "psi_of_others" in alerts(1, lambda amounts: amounts * factor)  # noqa: B023
+    assert "others_rate" in alerts(1, lambda amounts: amounts.where(amounts.index % 3 == 0, 0))
+
+
+def test_maturity_follows_the_rule_of_training_and_not_the_clock(live):
+    loans = batch(730, 0).assign(made=pd.date_range("2019-01-01", periods=730))
+    loans.to_csv(path := live.with_name("new.csv"), index=False)
+
+    def counted(*options, **window):
+        edit(
+            live,
+            date="made",
+            data="new.csv",
+            target={"column": "default", "event": 1, "window": {"months": 12, **window}},
+        )
+        found = json.loads(cli("monitor", live, path, "--json", *options))
+        return found["rows_with_outcomes"], int(re.search(r"(\d+) used", cli("check", live))[1])
+
+    assert counted() == pytest.approx((364, 364), abs=8)  # a few are taken for training rows
+    assert counted(as_of="2020-03-31") == pytest.approx((90, 90), abs=4)
+    assert counted("--as-of", "2022-01-01")[0] == pytest.approx(730, abs=15)

@@ -81,12 +81,12 @@ def test_a_failure_midway_leaves_the_old_output(live, monkeypatch):
     assert (output.read_bytes(), set(live.parent.iterdir())) == (before, files)
 
 
-def test_a_blank_that_training_never_had_is_named(live):
-    applicants = pd.DataFrame({"rate": [None, None, 5], "age": 30, "grade": ["A", "Z", "A"]})
-    assert pd.read_csv(score(live, applicants)[1])["filled"].fillna("").tolist() == ["rate", "", ""]
-    model = creditglm.glm("default ~ rate + age + income", book())
-    blanks = pd.DataFrame({"rate": [None, 1, None, 1], "age": [None, None, 1, 1], "income": 1})
-    assert model.score(blanks)["filled"].fillna("").tolist() == ["rate, age", "age", "rate", ""]
+def test_a_blank_that_takes_the_median_on_request_is_named():
+    model = creditglm.glm("default ~ rate + age + income", book(), median_for=["rate", "age"])
+    blanks = pd.DataFrame({"rate": [None, 9, None, 9], "age": [None, None, 30, 30], "income": 40_000})
+    scores = model.score(blanks)
+    assert scores["filled"].fillna("").tolist() == ["rate, age", "age", "rate", ""]
+    np.testing.assert_allclose(scores["probability"], model.predict(blanks.fillna(book()[["rate", "age"]].median())))
 
 
 def test_too_many_unscored_rows_can_be_refused(live):
@@ -128,6 +128,6 @@ def test_a_good_event_gives_the_same_decisions_reasons_and_points(tmp_path):
 def test_an_exported_model_scores_alike(live):
     cli("export", live, "--format", "json", "-o", path := live.with_name("model.json"))
     pd.testing.assert_frame_equal(creditglm.Model.read(path).score(APPLICANTS), creditglm.load(live).score(APPLICANTS))
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
     with pytest.raises(creditglm.CreditGLMError, match="Upgrade creditglm"):
         creditglm.Model.read(path)

@@ -44,7 +44,7 @@ def refuse_doubts(table: Table, columns: Sequence[str], accept_scale: Sequence[s
         for key in ("decimal", "day_first"):
             if f"read.{key}" in doubt.cure:
                 cure += f" For this file alone, give --{key.replace('_', '-')}."
-        rows = f"{counted(len(doubt.rows), 'row')} {doubt.cause} ({table.origin.places(doubt.rows)})"
+        rows = f"{len(doubt.rows):,} of {counted(len(table), 'row')} {doubt.cause} ({table.origin.places(doubt.rows)})"
         raise DataError(f'{table.origin.name}, column "{name}": {rows}.\n{cure}')
 
 

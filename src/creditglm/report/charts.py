@@ -1,5 +1,6 @@
 """A plot as plain data, and the process that draws many of them while this one goes on."""
 
+import errno
 import pickle
 import re
 import subprocess
@@ -67,7 +68,9 @@ class Artist:
         if not lines:  # there was not even room for the error
             return f"their process ended with status {status}. Check that {self._folder.parent} has free space."
         named = [line for line in lines if re.match(r"[\w.]+(Error|Exception)\b", line)]
-        return (named or lines)[-1].strip()
+        cause = (named or lines)[-1].strip()
+        is_full = any(f"[Errno {code}]" in cause for code in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT))
+        return f"{cause}. Check that {self._folder.parent} has free space." if is_full else cause
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
+from fsspec.archive import AbstractArchiveFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from creditglm.errors import DataError
@@ -43,7 +45,7 @@ def refuse_table_formats(files: Sequence[DataFile]) -> None:
     """A glob, or the name of one partition, can lead into such a table too."""
     homes = {}
     for file in files:
-        path = PurePosixPath(Path(file.path).absolute() if isinstance(file.system, LocalFileSystem) else file.path)
+        path = PurePosixPath(_whole_path(file))
         folder = path if file.is_folder else path.parent
         while "=" in folder.name or (folder.name == "data" and not file.system.exists(f"{folder}/_delta_log")):
             folder = folder.parent
@@ -56,8 +58,8 @@ def refuse_table_formats(files: Sequence[DataFile]) -> None:
 
 def parts_of(folder: DataFile, paths: Sequence[str] | None = None) -> list[DataFile]:
     """`paths` are those of all files in it, if they are known already."""
-    root, parts = folder.system._strip_protocol(folder.path).rstrip("/") if folder.path else "", []
-    for path in sorted(folder.system.find(folder.path) if paths is None else paths):
+    root, parts = _whole_path(folder).rstrip("/"), []
+    for path in sorted(folder.system.find(root) if paths is None else paths):
         within = path.removeprefix(root).lstrip("/")
         for step in PurePosixPath(within).parts:
             if step in _LOGS:
@@ -97,14 +99,13 @@ def read_folder(folder: DataFile, only: str | None, paths: Sequence[str] | None 
 
 
 def read_file(file: DataFile, with_range_index: bool = True) -> Iterator[RawRows]:
-    system = None if isinstance(file.system, LocalFileSystem) else file.system
-    with file.system.open(file.path) if system else pa.OSFile(file.path) as content:
+    with _opened(file) as content:
         fragment = _FORMAT.make_fragment(content)
         schema, count = fragment.physical_schema, 0
         refuse_above(MOST_COLUMNS, len(schema), "columns", file.name)
         if len(set(schema.names)) < len(schema):
             raise DataError(f"{file.name} has two columns of the same name. Give each column its own.")
-        intervals = [one.path for one in fragment.metadata.schema if one.logical_type.type == "INTERVAL"]
+        intervals = [one.path for one in fragment.metadata.schema if one.converted_type == "INTERVAL"]
         index = _range_index(schema, with_range_index)
         batches = (
             pa.Table.from_batches([one]) for one in fragment.to_batches(batch_size=_BATCH_ROWS, batch_readahead=1)
@@ -119,11 +120,23 @@ def read_file(file: DataFile, with_range_index: bool = True) -> Iterator[RawRows
             count += len(cells)
 
 
+def _opened(file: DataFile) -> AbstractContextManager[object]:
+    if isinstance(file.system, LocalFileSystem):
+        return pa.OSFile(file.path)
+    if isinstance(file.system, AbstractArchiveFileSystem):  # each step back would unpack it again from its start
+        return pa.BufferReader(file.system.cat_file(file.path))
+    return file.system.open(file.path)
+
+
 def _table_format_error(name: str, kind: str) -> DataError:
     return DataError(
         f"{name} is {kind}, and its files may hold rows that are no longer in it. "
         "Export its current rows to Parquet, or read it with a query."
     )
+
+
+def _whole_path(file: DataFile) -> str:
+    return Path(file.path).resolve().as_posix() if isinstance(file.system, LocalFileSystem) else file.path
 
 
 def _partition_values(path: str) -> dict[str, str | None]:

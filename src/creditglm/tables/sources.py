@@ -74,12 +74,12 @@ def _read(file: DataFile, source: Source, reading: Reading) -> Iterator[RawRows]
 
         yield read_spreadsheet(file.system.cat_file(file.path), file.name, source.sheet)
     else:
-        yield from read_delimited(lambda: _decompressed(file), file.name, reading)
+        opened = fsspec.core.OpenFile(file.system, file.path, compression=_compression(file))
+        yield from read_delimited(lambda: opened, file.name, reading)
 
 
-def _decompressed(file: DataFile) -> fsspec.core.OpenFile:
-    compression = "gzip" if file.suffix == ".tgz" else fsspec.utils.infer_compression(file.base_name.lower())
-    return fsspec.core.OpenFile(file.system, file.path, compression=compression)
+def _compression(file: DataFile) -> str | None:
+    return "gzip" if file.suffix == ".tgz" else fsspec.utils.infer_compression(file.base_name.lower())
 
 
 def _is_an_archive(file: DataFile) -> bool:
@@ -88,7 +88,7 @@ def _is_an_archive(file: DataFile) -> bool:
 
 def _read_archive(file: DataFile, source: Source, reading: Reading) -> Iterator[RawRows]:
     """Every member, as if the archive were a folder and a glob had matched them all."""
-    with file.system.open(file.path) if file.suffix == ".zip" else _decompressed(file) as content:
+    with file.system.open(file.path) as content:
         system: fsspec.AbstractFileSystem
         if file.suffix == ".zip":
             system = ZipFileSystem(content)
@@ -97,7 +97,7 @@ def _read_archive(file: DataFile, source: Source, reading: Reading) -> Iterator[
                 raise DataError(f"{file.name} has a password. Unpack it, and name the files.")
             names = [member.filename for member in listed]
         else:
-            system = TarFileSystem(content, compression=None)
+            system = TarFileSystem(content, compression=_compression(file))
             names = [member.name for member in system.tar.getmembers() if member.isfile()]
         paths = sorted(name for name in names if not parquet.holds_no_rows(name))
         if not paths or len(set(paths)) < len(paths):
