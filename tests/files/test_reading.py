@@ -60,6 +60,7 @@ def with_income(style, **options):
         pytest.param(with_income(lambda x: f"{x:,.2f} €".translate({44: 46, 46: 44}), sep=";"), id="euros"),
         pytest.param("Loan extract\nRun on Monday\n\n" + TEXT + "\n,,,\n", id="titles and empty rows"),
         pytest.param(CLEAN.to_csv(), id="row numbers"),
+        pytest.param(TEXT.replace("\n", "\n$,,,-\n", 1), id="units"),
         pytest.param(TEXT.replace("Paris", "PARIS ", 1).replace("PARIS ", "paris", 1), id="case"),
         *(pytest.param(CLEAN.to_csv(index=False, na_rep=blank), id=blank) for blank in ("NA", "#N/A", "NULL", "-")),
         *(

@@ -14,6 +14,7 @@ from creditglm.tables.raw import RawRows
 from creditglm.tables.text import as_text
 
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt)\b:?", re.IGNORECASE)
+_FILLERS = ("-", "%", "$", "€", "£", "¥", "USD", "EUR", "GBP")  # as in a row of units under the header
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
 
@@ -71,11 +72,11 @@ def _are_blank(column: pa.ChunkedArray, *or_else: str) -> Mask:
 
 
 def _hold_no_loan(cells: pa.Table) -> Mask:
-    """The rows in which each cell is empty, a dash, or the column's own name."""
-    rows = np.flatnonzero(_are_blank(cells.column(0), "-", cells.column_names[0]))
+    """The rows in which each cell is empty, a dash, a unit, or the column's own name."""
+    rows = np.flatnonzero(_are_blank(cells.column(0), *_FILLERS, cells.column_names[0]))
     for name, column in zip(cells.column_names, cells.columns, strict=True):
         if len(rows):
-            rows = rows[_are_blank(column.take(rows), "-", name)]
+            rows = rows[_are_blank(column.take(rows), *_FILLERS, name)]
     found = np.zeros(len(cells), dtype=bool)
     found[rows] = True
     return found
