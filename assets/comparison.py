@@ -3,13 +3,13 @@
 import dagster as dg
 
 from creditglm.assets.common import Metadata, author_of, stage, table_metadata
+from creditglm.registry.assessment import assess
 from creditglm.registry.versions import current_champion
+from creditglm.store.client import Store, store_errors
 from creditglm.study.schema import Study
 from creditglm.tracking.runs import close_abandoned
-from creditglm.tracking.store import Store, store_errors
 from creditglm.tracking.training import LoggedRun, log_training
-from creditglm.training.assessment import assess
-from creditglm.training.judging import Evaluation
+from creditglm.training.evaluation import Evaluation
 
 
 def comparison_asset(study: Study) -> dg.AssetsDefinition:

@@ -5,9 +5,9 @@ import logging
 import dagster as dg
 
 from creditglm.assets.common import stage, table_metadata
+from creditglm.data.splitting import Split
 from creditglm.study.schema import Study
 from creditglm.training.preparation import Prepared, prepare
-from creditglm.training.splitting import Split
 
 log = logging.getLogger(__name__)
 

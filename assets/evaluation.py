@@ -7,11 +7,11 @@ import pandas as pd
 
 from creditglm.assets.common import identifier, key, stage, table_metadata
 from creditglm.errors import counted
+from creditglm.models.variants import variants_of
 from creditglm.study.schema import Study
+from creditglm.training.evaluation import Evaluation, evaluate
 from creditglm.training.fits import FailedFit, Fit
-from creditglm.training.judging import Evaluation, evaluate
 from creditglm.training.preparation import Prepared
-from creditglm.training.variants import variants_of
 
 log = logging.getLogger(__name__)
 _SHOWN = ["cutoff", "test_auc", "test_accuracy", "test_baseline_accuracy", "test_sensitivity", "test_specificity"]
@@ -32,9 +32,7 @@ def evaluation_asset(study: Study) -> dg.AssetsDefinition:
         result = evaluate([results[name] for name in fits], encoding, study)
         for cause, count in result.unscored_test_rows().items():
             log.warning("Not scored, and left out for all variants: %s in which %s.", counted(count, "test row"), cause)
-        table = pd.DataFrame({judged.variant.name: judged.metrics for judged in result.judged}).T.reindex(
-            columns=_SHOWN
-        )
+        table = pd.DataFrame({one.variant.name: one.metrics for one in result.results}).T.reindex(columns=_SHOWN)
         return dg.Output(result, metadata={**result.counts, "metrics": table_metadata(table)})
 
     return evaluation

@@ -5,11 +5,11 @@ import logging
 import dagster as dg
 
 from creditglm.assets.common import Metadata, stage, table_metadata
+from creditglm.models.variants import Variant
 from creditglm.report.cells import markdown_text
 from creditglm.study.schema import Study
 from creditglm.training.fits import FailedFit, Fit, fit_variant
 from creditglm.training.preparation import Prepared
-from creditglm.training.variants import Variant
 
 log = logging.getLogger(__name__)
 

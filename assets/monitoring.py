@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import dagster as dg
 
 from creditglm.assets.common import key, stage, table_metadata
-from creditglm.registry.monitoring import monitor
+from creditglm.monitoring.batches import Batch
+from creditglm.monitoring.recording import monitor
+from creditglm.store.client import Store
 from creditglm.study.data import Source
 from creditglm.study.schema import Study
-from creditglm.tracking.store import Store
-from creditglm.training.monitoring import Batch
 
 
 def monitoring_asset(study: Study, source: Source) -> dg.AssetsDefinition:

@@ -5,9 +5,9 @@ import logging
 import dagster as dg
 
 from creditglm.assets.common import Metadata, stage
+from creditglm.data.loading import RawData, file_signature, load_data
 from creditglm.errors import counted
 from creditglm.study.schema import Study
-from creditglm.training.loading import RawData, file_signature, load_data
 
 log = logging.getLogger(__name__)
 

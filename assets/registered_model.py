@@ -3,9 +3,9 @@
 import dagster as dg
 
 from creditglm.assets.common import Metadata, stage
-from creditglm.registry.completion import RunResult, register_winner
+from creditglm.store.client import Store
 from creditglm.study.schema import Study
-from creditglm.tracking.store import Store
+from creditglm.tracking.run_result import RunResult, register_winner
 from creditglm.tracking.training import LoggedRun
 
 

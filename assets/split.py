@@ -5,9 +5,9 @@ import logging
 import dagster as dg
 
 from creditglm.assets.common import Metadata, stage
+from creditglm.data.splitting import Split, split_rows
+from creditglm.data.validated import ValidatedData
 from creditglm.study.schema import Study
-from creditglm.training.splitting import Split, split_rows
-from creditglm.training.validated import ValidatedData
 
 log = logging.getLogger(__name__)
 

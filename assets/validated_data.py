@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import dagster as dg
 
 from creditglm.assets.common import author_of, key, stage
+from creditglm.data.loading import RawData
+from creditglm.data.quarantine import save_quarantine
+from creditglm.data.validated import Check, Validation
+from creditglm.store.client import Store
 from creditglm.study.schema import Study
 from creditglm.tracking.runs import log_refusal
-from creditglm.tracking.store import Store
-from creditglm.training.loading import RawData
-from creditglm.training.quarantine import save_quarantine
-from creditglm.training.validated import Check, Validation
 
 log = logging.getLogger(__name__)
 _CHECKS: dict[Check, str] = {

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import great_expectations.expectations as gxe
 import numpy as np
 
+from creditglm.data.labels import BLANK, label_of, numbers_of, rows_labelled, to_numbers
+from creditglm.data.tables.table import Table
 from creditglm.errors import StudyError, listing
 from creditglm.expectations.rules import Rule, mask_rule
-from creditglm.labels import BLANK, label_of, numbers_of, rows_labelled, to_numbers
 from creditglm.study.data import ColumnRule
-from creditglm.tables.table import Table
 
 
 def column_rules(table: Table, column: str, rule: ColumnRule) -> Iterator[Rule]:

@@ -14,10 +14,10 @@ from great_expectations.exceptions import GreatExpectationsError
 from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
 
+from creditglm.data.labels import holds_dates, holds_numbers, label_of, match_levels, numbers_of
 from creditglm.errors import StudyError, suggestion
 from creditglm.expectations.dates import on_dates
 from creditglm.expectations.rules import Rule
-from creditglm.labels import holds_dates, holds_numbers, label_of, match_levels, numbers_of
 from creditglm.names import Headers
 from creditglm.study.data import Expectation as Entry
 from creditglm.study.schema import Study

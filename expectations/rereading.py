@@ -3,13 +3,13 @@
 import logging
 from itertools import product
 
-from creditglm.encoding.sample import Loans
+from creditglm.data.loading import load_data
+from creditglm.data.loans import Loans
+from creditglm.data.splitting import split_rows
 from creditglm.errors import DataError
 from creditglm.expectations.validation import validate
 from creditglm.study.schema import Study
-from creditglm.training.loading import load_data
-from creditglm.training.revisiting import Revisit
-from creditglm.training.splitting import split_rows
+from creditglm.training.reproduce import Revisit
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ import pandas as pd
 from great_expectations.expectations.expectation import Expectation
 
 from creditglm.arrays import Integers, Mask
+from creditglm.data.tables.table import Table
+from creditglm.data.validated import Check, Finding
 from creditglm.study.options import OnFail
-from creditglm.tables.table import Table
-from creditglm.training.validated import Check, Finding
 
 _CONSEQUENCES = {"drop": "They are left out.", "blank": "They count as blank."}
 

@@ -6,13 +6,13 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
-from creditglm.encoding.sample import Loans
+from creditglm.data.labels import holds_numbers
+from creditglm.data.loans import Loans
+from creditglm.data.naming import sounding_later, sounds_protected
+from creditglm.data.roles import Roles
+from creditglm.data.tables.table import row_hashes
 from creditglm.expectations.rules import Rule, mask_rule
-from creditglm.labels import holds_numbers
-from creditglm.tables.table import row_hashes
-from creditglm.training.naming import sounding_later, sounds_protected
-from creditglm.training.roles import Roles
-from creditglm.training.suspicions import LEAKING_AUC, outlier_bounds, strength_alone
+from creditglm.metrics.screening import LEAKING_AUC, outlier_bounds, strength_alone
 
 LEAST_ROWS, LEAST_OF_EACH_CLASS = 20, 8
 _LEAST_TEST_ROWS, _LEAST_TEST_CLASS = 4, 2

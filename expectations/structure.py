@@ -8,18 +8,18 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
-from creditglm.encoding.scale import Scale
-from creditglm.encoding.target import Outcome
+from creditglm.data.labels import BLANK, as_in_table, rows_labelled, to_factor
+from creditglm.data.maturity import too_young, youth_wording
+from creditglm.data.roles import SMALLEST_GROUP, Roles
+from creditglm.data.tables.table import Table
+from creditglm.data.target import Outcome
 from creditglm.errors import listing
 from creditglm.expectations.rules import Rule, mask_rule
-from creditglm.formula.uses import always_capped
-from creditglm.labels import BLANK, as_in_table, rows_labelled, to_factor
+from creditglm.features.scale import Scale
+from creditglm.features.uses import always_capped
 from creditglm.names import Headers
 from creditglm.study.data import Target
 from creditglm.study.schema import Study
-from creditglm.tables.table import Table
-from creditglm.training.maturity import too_young, youth_wording
-from creditglm.training.roles import SMALLEST_GROUP, Roles
 
 _MOST_LABELS_NAMED = 12  # a column with more is no target, and its values may be borrowers' own
 
@@ -124,9 +124,9 @@ def value_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
         action = "fail" if action == "warn" else action  # such a value cannot be fitted
         setting = f"set expect.{column}.on_fail to drop or blank"
         unread = frame.index.isin(table.strays[column].index) if column in table.strays else None
-        doubt = table.doubts.get(column)
-        if doubt and not (doubt.is_about_scale and column in roles.options.accept_scale):
-            yield mask_rule("values", frame.index.isin(doubt.rows), doubt.cause, doubt.cure, column)
+        ambiguity = table.ambiguities.get(column)
+        if ambiguity and not (ambiguity.is_about_scale and column in roles.options.accept_scale):
+            yield mask_rule("values", frame.index.isin(ambiguity.rows), ambiguity.cause, ambiguity.cure, column)
         if table.types[column].kind == "number":
             cause = "are not a finite number"
             cure = f"Correct them, add the word to read.blank, {setting}, or list the column under categorical."

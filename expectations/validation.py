@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Integers
-from creditglm.encoding.contrasts import INTERCEPT
-from creditglm.encoding.sample import Loans
-from creditglm.encoding.target import Outcome
+from creditglm.data.labels import rows_labelled, to_numbers
+from creditglm.data.loading import RawData
+from creditglm.data.loans import Loans
+from creditglm.data.maturity import outcomes_read_on
+from creditglm.data.roles import Roles, assign_roles
+from creditglm.data.tables.table import Table
+from creditglm.data.target import Outcome
+from creditglm.data.validated import Check, Finding, ValidatedData, Validation
 from creditglm.errors import listing, suggestion
 from creditglm.expectations import declared, sanity, structure
 from creditglm.expectations.named import named_rules
 from creditglm.expectations.rules import Rule
 from creditglm.expectations.runner import broken_rules
-from creditglm.labels import rows_labelled, to_numbers
-from creditglm.models.record import FileFormat
+from creditglm.features.contrasts import INTERCEPT
 from creditglm.names import squeezed
+from creditglm.study.options import FileFormat
 from creditglm.study.schema import Study
-from creditglm.tables.table import Table
-from creditglm.training.loading import RawData
-from creditglm.training.maturity import outcomes_read_on
-from creditglm.training.roles import Roles, assign_roles
-from creditglm.training.validated import Check, Finding, ValidatedData, Validation
 
 
 def validate(raw: RawData, study: Study) -> Validation:

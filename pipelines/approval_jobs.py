@@ -5,8 +5,8 @@ from pydantic import Field
 
 from creditglm.assets.common import identifier
 from creditglm.registry import approval
+from creditglm.store.client import Store, store_errors
 from creditglm.study.schema import Study
-from creditglm.tracking.store import Store, store_errors
 
 
 class Promotion(dg.Config):

@@ -17,7 +17,9 @@ from creditglm.assets.registered_model import registered_model_asset
 from creditglm.assets.split import split_asset
 from creditglm.assets.validated_data import validated_data_asset
 from creditglm.cluster.connection import scheduler_address
+from creditglm.data.roles import check_formulas
 from creditglm.errors import CreditGLMError, StudyError
+from creditglm.models.variants import variants_of
 from creditglm.pipelines.approval_jobs import approval_jobs
 from creditglm.pipelines.dask_steps import cluster_executor
 from creditglm.pipelines.failures import failure_sensors
@@ -26,8 +28,6 @@ from creditglm.pipelines.memory import run_memory
 from creditglm.pipelines.triggers import alert_sensor, data_sensors, schedule
 from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
-from creditglm.training.roles import check_formulas
-from creditglm.training.variants import variants_of
 
 log = logging.getLogger(__name__)
 

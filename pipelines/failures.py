@@ -7,7 +7,7 @@ from dagster._utils.error import SerializableErrorInfo
 
 from creditglm import errors
 from creditglm.assets.common import identifier, monitoring_job_name, training_job_name
-from creditglm.registry.webhook import notify_of_failure
+from creditglm.notices import notify_of_failure
 from creditglm.study.schema import Study
 
 _INTERRUPTIONS = ("DagsterExecutionInterruptedError", "KeyboardInterrupt")

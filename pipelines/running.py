@@ -8,16 +8,16 @@ from creditglm import errors
 from creditglm.assets.common import BY_TAG, FOLDER_TAG, key, training_job_name
 from creditglm.cluster.connection import scheduler_address
 from creditglm.cluster.values import RunFolder
+from creditglm.notices import notifying_of_failure
 from creditglm.pipelines.dask_steps import RESULT
 from creditglm.pipelines.definitions import build_definitions
 from creditglm.pipelines.failures import error_in
 from creditglm.pipelines.instance import dagster_home
 from creditglm.progress import showing_progress
-from creditglm.registry.completion import RunResult
-from creditglm.registry.webhook import notifying_of_failure
+from creditglm.store.client import store_errors
 from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
-from creditglm.tracking.store import store_errors
+from creditglm.tracking.run_result import RunResult
 from creditglm.workspace import Workspace, system_user
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the event log still has it all

@@ -3,9 +3,9 @@
 import dagster as dg
 
 from creditglm.assets.common import BY_TAG, identifier, key
+from creditglm.data.loading import file_signature
 from creditglm.errors import CreditGLMError, StudyError
 from creditglm.study.schema import Study
-from creditglm.training.loading import file_signature
 
 _SECONDS_BETWEEN_LOOKS = 15
 

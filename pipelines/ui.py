@@ -9,8 +9,8 @@ from creditglm.errors import CreditGLMError
 from creditglm.pipelines.instance import dagster_home
 from creditglm.pipelines.reloading import Reloader
 from creditglm.servers import Server, run_servers
+from creditglm.store.client import Store, absolute_uri, store_errors
 from creditglm.study.loading import load_study
-from creditglm.tracking.store import Store, absolute_uri, store_errors
 
 log = logging.getLogger(__name__)
 _LOCATION = "from creditglm.pipelines import build_definitions\n\ndefs = build_definitions([{path!a}])\n"

@@ -12,19 +12,20 @@ import pandas as pd
 import pytest
 
 from creditglm.cli.app import main
-from creditglm.encoding.learning import with_formulas
-from creditglm.encoding.sample import Loans, Sample
-from creditglm.encoding.target import read_outcome
+from creditglm.data.loans import Loans
+from creditglm.data.target import read_outcome
+from creditglm.features.learning import with_formulas
+from creditglm.features.sample import Sample
 from creditglm.formula.terms import expand
 from creditglm.models.fitted import FittedModel
-from creditglm.models.fitting import Fitter, Plan
-from creditglm.registry.ledger import Ledger
+from creditglm.models.fitting import Fitter, ModelSpec
+from creditglm.registry.record import ApprovalRecord
 from creditglm.solver.links import link_named
+from creditglm.store.client import Store
 from creditglm.study.loading import load_study
 from creditglm.study.options import EncodingOptions
-from creditglm.tracking.store import Store
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parent / "fixtures"
 ROOT = Path(__file__).parent.parent
 CHECK_ONLY = ROOT.parent / "shared" / "data" / "check-only"
 GERMAN = Path(str(resources.files("creditglm.example") / "south_german_credit.csv"))
@@ -107,7 +108,7 @@ def store_of(study):
 
 
 def make_champion(study, version=1):
-    failed = Ledger(store_of(study)).history().version(version).failed_gates
+    failed = ApprovalRecord(store_of(study)).history().version(version).failed_gates
     waivers = [word for gate in failed for word in ("--waive", gate.name)]
     cli("approve", study, version, "--by", "validator", "--reason", "reviewed", *waivers)
     cli("promote", study, version)
@@ -128,7 +129,7 @@ def fitted(formula, loans, link="logit", **options):
     expanded = expand(formula, list(loans))
     options = with_formulas(EncodingOptions(**options), [expanded])
     sample = Sample(Loans(loans, *read_outcome(loans[expanded.response], 1)), options)
-    return FittedModel.fit(Fitter(Plan(expanded, sample)), link_named(link))
+    return FittedModel.fit(Fitter(ModelSpec(expanded, sample)), link_named(link))
 
 
 def lender(rows=3000, seed=0):

@@ -10,7 +10,7 @@ from creditglm.errors import CreditGLMError
 from creditglm.workspace import system_user
 
 if TYPE_CHECKING:
-    from creditglm.encoding.sample import Loans
+    from creditglm.data.loans import Loans
 
 log = logging.getLogger(__name__)
 Version = Annotated[int, typer.Argument(min=1, show_default=False)]
@@ -21,8 +21,9 @@ Reason = Annotated[str, typer.Option(help="Why, for the record.")]
 def register(study_file: StudyFile, variant: str, by: By = None) -> None:
     """Register another variant of the latest run as the challenger, in place of the winner."""
     with opened_evidence(study_file, None) as latest:
-        from creditglm.registry import registration, reports
+        from creditglm.registry import registration
         from creditglm.registry.evidence import read_once
+        from creditglm.report import versions as reports
 
         store, rows = latest.store, read_once(reread)
         version, _ = registration.register(store, latest.training, latest.variant(variant), by or system_user(), rows)
@@ -88,9 +89,9 @@ def rollback(study_file: StudyFile, by: By = None, reason: Reason = "") -> None:
 def history(study_file: StudyFile, as_json: AsJson = False) -> None:
     """Print every registration, approval, promotion and rollback."""
     with opened_store(study_file) as store:
-        from creditglm.registry.ledger import Ledger
+        from creditglm.registry.record import ApprovalRecord
 
-        found = Ledger(store).history()
+        found = ApprovalRecord(store).history()
     if as_json:
         print_json(found.to_dict())
     else:

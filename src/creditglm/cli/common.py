@@ -16,11 +16,11 @@ from creditglm.errors import CreditGLMError
 
 if TYPE_CHECKING:
     from creditglm.registry.evidence import Evidence
+    from creditglm.store.client import Store
     from creditglm.study.data import Source
-    from creditglm.study.options import Reading
+    from creditglm.study.options import ReadOptions
     from creditglm.study.schema import Study
-    from creditglm.tracking.store import Store
-    from creditglm.training.revisiting import Revisit
+    from creditglm.training.reproduce import Revisit
 
 log = logging.getLogger(__name__)
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.", show_default=False)]
@@ -45,17 +45,17 @@ DayFirst = Annotated[
 ]
 
 
-def reading_options(**given: object) -> "Reading":
-    from creditglm.study.options import Reading
+def reading_options(**given: object) -> "ReadOptions":
+    from creditglm.study.options import ReadOptions
     from creditglm.study.validation import validated
 
-    return validated(Reading, {key: value for key, value in given.items() if value is not None})
+    return validated(ReadOptions, {key: value for key, value in given.items() if value is not None})
 
 
 def refuse_overwriting(output: Path, study_file: Path, *inputs: "Source") -> None:
     """Before any work is done."""
+    from creditglm.data.tables import overwriting
     from creditglm.study.loading import load_study
-    from creditglm.tables import overwriting
 
     overwriting.refuse_overwriting(output, [load_study(study_file)], inputs)
 
@@ -66,7 +66,7 @@ def opened_store(study_file: Path) -> Iterator["Store"]:
 
     study = load_study(study_file)
 
-    from creditglm.tracking.store import Store, store_errors
+    from creditglm.store.client import Store, store_errors
 
     with store_errors():
         yield Store(study)

@@ -37,9 +37,9 @@ def report(study_file: StudyFile, output: Output, version: Version = None) -> No
     refuse_overwriting(output, study_file)
 
     with opened_store(study_file) as store:
-        from creditglm.registry.display import challenger_of
         from creditglm.registry.evidence import Evidence
-        from creditglm.registry.reports import report_of
+        from creditglm.registry.mirror import challenger_of
+        from creditglm.report.versions import report_of
 
         if version is None:
             note_a_changed_study(Evidence.of(store, None))
@@ -65,7 +65,7 @@ def show(
     with opened_evidence(study_file, version) as evidence:
         from creditglm.report.details import row_sections, section, stored_sections
         from creditglm.tracking.artifacts import model_of
-        from creditglm.training.revisiting import with_training_rows
+        from creditglm.training.reproduce import with_training_rows
 
         runs = list(map(evidence.variant, [variant, *filter(None, [against])]))
         stored = [model_of(evidence.store, run) for run in runs]
@@ -87,10 +87,10 @@ def rows(study_file: StudyFile, output: Output, variant: Variant = None, version
     """Write a run's validated rows with their side of the split, their fold and their probability."""
     refuse_overwriting(output, study_file)
     with opened_evidence(study_file, version) as evidence:
-        from creditglm.tables import overwriting
-        from creditglm.tables.writing import write_frame
+        from creditglm.data.tables import overwriting
+        from creditglm.data.tables.writing import write_frame
         from creditglm.tracking.artifacts import model_of
-        from creditglm.training.revisiting import rows_of_run
+        from creditglm.training.reproduce import rows_of_run
 
         run, revisit = evidence.variant(variant), evidence.revisit(reread)
         found = rows_of_run(revisit, model_of(evidence.store, run), evidence.models())

@@ -66,9 +66,9 @@ def score(
     study, model = _model(study_file, version)
     from creditglm.cluster.connection import scheduler_address
     from creditglm.cluster.scoring import score_folder
-    from creditglm.models.file_reading import reader_like_training
-    from creditglm.models.file_scoring import score_file
     from creditglm.names import Headers
+    from creditglm.scoring.files import score_file
+    from creditglm.scoring.reading import reader_like_training
 
     reader = reader_like_training(model, study.read, reading_options(decimal=decimal, encoding=encoding))
     accepted = [*study.accept_scale, *(Headers(model.columns).require(one, "the model") for one in accept_scale or ())]
@@ -100,7 +100,7 @@ def serve(
 ) -> None:
     """Serve the champion over REST, with MLflow's scoring server."""
     study, model = _model(study_file, version)
-    from creditglm.registry import serving
+    from creditglm.scoring import serving
 
     log.info("Serving version %d of %s", model.version, study.name)
     serving.serve(model, host, port)
@@ -118,9 +118,9 @@ def export(
     """Write the champion as JSON, as one SQL query, or as a table of points."""
     refuse_overwriting(output, study_file)
     _, model = _model(study_file, version)
+    from creditglm.data.tables.writing import write_frame
     from creditglm.files import written_whole
-    from creditglm.sql.query import model_sql
-    from creditglm.tables.writing import write_frame
+    from creditglm.scoring.sql.query import model_sql
 
     if form == ExportFormat.POINTS:
         write_frame(model.points_table(), output)
@@ -148,10 +148,10 @@ def monitor(
 ) -> None:
     """Hold new rows against the champion's training rows. Exits with 1 if anything raises an alert."""
     with refusing_in_json(as_json), opened_store(study_file) as store:
-        from creditglm.registry import monitoring
-        from creditglm.registry.webhook import notifying_of_failure
-        from creditglm.report.monitoring import observation_text
-        from creditglm.training.monitoring import Batch
+        from creditglm.monitoring import recording as monitoring
+        from creditglm.monitoring.batches import Batch
+        from creditglm.monitoring.text import observation_text
+        from creditglm.notices import notifying_of_failure
 
         with notifying_of_failure(store.study, "Monitoring"):
             given = reading_options(decimal=decimal, day_first=day_first, encoding=encoding)

@@ -58,11 +58,11 @@ def init(
     """Draft a study from a file."""
     if output.exists():
         raise StudyError(f"{output} exists already. Remove it, or name another file with -o.")
+    from creditglm.data.tables.reading import Reader
+    from creditglm.drafting.guesses import Guesses
+    from creditglm.drafting.study_text import draft_study
     from creditglm.files import written_whole
     from creditglm.study.data import Source
-    from creditglm.tables.reading import Reader
-    from creditglm.training.drafting import draft_study
-    from creditglm.training.guesses import Guesses
 
     reading = reading_options(encoding=encoding, delimiter=delimiter, decimal=decimal, day_first=day_first)
     table = Reader(Path(), reading).read(Source(path=data, sheet=sheet))
@@ -83,12 +83,12 @@ def init(
 
 def check(study_file: StudyFile, quiet: Quiet = False) -> None:
     """Validate the data and the formulas, and report every problem at once."""
+    from creditglm.data.loading import load_data
+    from creditglm.data.quarantine import save_quarantine
+    from creditglm.data.roles import check_formulas
+    from creditglm.data.splitting import split_rows
     from creditglm.study.loading import load_study
-    from creditglm.training.loading import load_data
     from creditglm.training.preparation import refuse_unusable_formulas
-    from creditglm.training.quarantine import save_quarantine
-    from creditglm.training.roles import check_formulas
-    from creditglm.training.splitting import split_rows
 
     study = load_study(study_file)
     check_formulas(study)

@@ -32,8 +32,8 @@ def _warm_up(study_file: Path) -> None:
         dagster_home(workspace)
     _call_each_kernel()
     if is_new:
+        from creditglm.store.client import Store
         from creditglm.study.loading import load_study
-        from creditglm.tracking.store import Store
 
         Store(load_study(study_file)).uri  # noqa: B018  (made on first use)
 

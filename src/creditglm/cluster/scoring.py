@@ -8,12 +8,12 @@ from pathlib import Path
 import fsspec
 
 from creditglm.cluster.connection import dask_client
+from creditglm.data.tables.reading import Reader
+from creditglm.data.tables.sources import FolderPart, parquet_parts
 from creditglm.errors import DataError, counted
-from creditglm.models.file_scoring import Tally, score_file
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
-from creditglm.tables.reading import Reader
-from creditglm.tables.sources import FolderPart, parquet_parts
+from creditglm.scoring.files import Tally, score_file
 
 log = logging.getLogger(__name__)
 

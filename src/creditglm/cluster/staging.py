@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from creditglm.cluster.values import RunFolder
+from creditglm.data.loading import file_signature
+from creditglm.data.tables.locations import data_files
 from creditglm.study.data import Source
 from creditglm.study.schema import Staging, Study
-from creditglm.tables.locations import data_files
-from creditglm.training.loading import file_signature
 
 
 def stage_study(study: Study, folder: RunFolder, storage: str) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from creditglm.data.tables.writing import write_frame
 from creditglm.example import write_example
-from creditglm.tables.writing import write_frame
 
 _FILES = {  # first day, days, rows, whether the book has changed, whether outcomes are known
     "book/2022-2023.csv": ("2022-01-01", 730, 12_000, False, True),

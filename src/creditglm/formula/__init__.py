@@ -1,1 +1,1 @@
-"""R formulas: their grammar, their term algebra and the functions that they may call."""
+"""R formulas: their grammar and their term algebra."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from creditglm.errors import DataError
-from creditglm.formula.functions import check_calls
+from creditglm.features.functions import check_calls
 from creditglm.formula.parser import parse
 from creditglm.formula.tree import Call, Constant, Name, Node, Place, backticked, columns_of
 from creditglm.names import Headers, r_name

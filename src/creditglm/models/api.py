@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from creditglm.encoding.identifiers import not_predictors
-from creditglm.encoding.learning import with_formulas
-from creditglm.encoding.sample import Loans, Sample, usable_loans
-from creditglm.encoding.target import read_outcome, read_weights
+from creditglm.data.identifiers import not_predictors
+from creditglm.data.loans import Loans, usable_loans
+from creditglm.data.target import read_outcome, read_weights
 from creditglm.errors import DataError, FormulaError, SeparationWarning, counted
+from creditglm.features.learning import with_formulas
+from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula, expand
 from creditglm.models.fitted import FittedModel
-from creditglm.models.fitting import Fitter, Plan
+from creditglm.models.fitting import Fitter, ModelSpec
 from creditglm.models.summary import separation_note
 from creditglm.names import Headers
 from creditglm.solver.links import link_named
@@ -61,7 +62,7 @@ def glm(
     options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
     [expanded], sample = _prepare([formula], data, event, event_is, weights, options)
     settings = {"penalty": penalty, "C": C, "l1_ratio": l1_ratio, "standardize": standardize}
-    plan = Plan(expanded, sample, validated(Penalty, settings) if penalty else None)
+    plan = ModelSpec(expanded, sample, validated(Penalty, settings) if penalty else None)
     return _fit(Fitter(plan), link)
 
 
@@ -83,7 +84,7 @@ def glm_grid(
     expanded, sample = _prepare(list(formulas.values()), data, event, event_is, weights, options)
     grid = Grid()
     for name, formula in zip(formulas, expanded, strict=True):
-        fitter = Fitter(Plan(formula, sample))
+        fitter = Fitter(ModelSpec(formula, sample))
         for link in [links] if isinstance(links, str) else links:
             grid[f"{name}-{link}"] = _fit(fitter, link)
     return grid

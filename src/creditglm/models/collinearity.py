@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
-from creditglm.encoding.layout import Layout
+from creditglm.features.layout import Layout
 
 
 def variance_inflation(layout: Layout, estimated: Mask, covariance_root: Floats) -> pd.DataFrame:

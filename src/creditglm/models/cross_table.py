@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from creditglm.encoding.layout import as_factor
-from creditglm.encoding.pooling import pool_of
-from creditglm.encoding.sample import Sample
+from creditglm.data.labels import Factor, holds_numbers, to_factor
 from creditglm.errors import FormulaError
-from creditglm.formula.factors import factor as with_levels
+from creditglm.features.layout import as_factor
+from creditglm.features.pooling import pool_of
+from creditglm.features.sample import Sample
+from creditglm.features.terms.factors import factor as with_levels
 from creditglm.formula.terms import expand
 from creditglm.formula.tree import backticked
-from creditglm.labels import Factor, holds_numbers, to_factor
 from creditglm.names import Headers
 
 _MOST_LEVELS_TABULATED = 200

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats
-from creditglm.encoding.layout import Layout, Part, as_factor
-from creditglm.encoding.sample import Loans
-from creditglm.evaluation.normal import two_sided_p
+from creditglm.data.labels import Factor
+from creditglm.data.loans import Loans
+from creditglm.features.layout import Layout, Part, as_factor
+from creditglm.features.values import Learned, Value
 from creditglm.formula.tree import Name
-from creditglm.formula.values import Learned, Value
-from creditglm.labels import Factor
+from creditglm.metrics.normal import two_sided_p
 from creditglm.models.model import Model
 from creditglm.models.predictor import linear_predictor
 from creditglm.names import r_name

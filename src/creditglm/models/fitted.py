@@ -7,7 +7,7 @@ import pandas as pd
 from creditglm.arrays import Floats
 from creditglm.models import effects, inference
 from creditglm.models.cross_table import cross_table
-from creditglm.models.fitting import Fitter, Plan
+from creditglm.models.fitting import Fitter, ModelSpec
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
 from creditglm.models.statistics import deviance_residuals
@@ -15,7 +15,7 @@ from creditglm.solver.links import Link
 
 
 class FittedModel(Model):
-    def __init__(self, record: ModelRecord, plan: Plan, covariance_root: Floats | None) -> None:
+    def __init__(self, record: ModelRecord, plan: ModelSpec, covariance_root: Floats | None) -> None:
         super().__init__(record)
         self.plan = plan
         self._root = covariance_root

@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.encoding.contrasts import coefficient_names, lay_out, with_blank_indicators
-from creditglm.encoding.layout import Layout
-from creditglm.encoding.sample import Sample
 from creditglm.errors import StudyError
+from creditglm.features.contrasts import coefficient_names, lay_out, with_blank_indicators
+from creditglm.features.layout import Layout
+from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula
-from creditglm.models.reasons import mean_effects
 from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Coefficient, ModelRecord, Separated
 from creditglm.models.statistics import fit_statistics
+from creditglm.scoring.reasons import mean_effects
 from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.estimate import Estimate, estimate
 from creditglm.solver.links import Link
@@ -22,7 +22,7 @@ from creditglm.solver.separation import Separation
 from creditglm.study.options import Penalty
 
 
-class Plan:
+class ModelSpec:
     """A formula laid out on a sample. It is small; the design is built only when a `Fitter` needs it."""
 
     def __init__(self, formula: Formula, sample: Sample, penalty: Penalty | None = None) -> None:
@@ -36,7 +36,7 @@ class Plan:
 class Fitter:
     """Holds a plan's design, so that several links can share it."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ModelSpec) -> None:
         self.plan = plan
         self.problem = plan.sample.problem(plan.layout)
 

@@ -5,17 +5,17 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from creditglm.encoding.contrasts import coefficient_names, lay_out
 from creditglm.errors import FitError
+from creditglm.features.contrasts import coefficient_names, lay_out
 from creditglm.formula.terms import Formula, Term, term_label
-from creditglm.models.fitting import Plan
+from creditglm.models.fitting import ModelSpec
 from creditglm.models.model import Model
 from creditglm.models.statistics import chi_square_p
 from creditglm.solver.conditioning import condition
 from creditglm.solver.estimate import least_deviance, null_deviance
 
 
-def term_tests(model: Model, plan: Plan) -> pd.DataFrame:
+def term_tests(model: Model, plan: ModelSpec) -> pd.DataFrame:
     """Type II tests: R's drop1 where no interaction contains the term, and car's Anova throughout."""
     formula = plan.formula
 
@@ -31,7 +31,7 @@ def term_tests(model: Model, plan: Plan) -> pd.DataFrame:
     return pd.DataFrame.from_dict(tests, orient="index", columns=columns).rename_axis("term")
 
 
-def compare_nested(*pair: tuple[Model, Plan]) -> pd.DataFrame:
+def compare_nested(*pair: tuple[Model, ModelSpec]) -> pd.DataFrame:
     (small, small_plan), (large, large_plan) = sorted(pair, key=lambda one: one[0].params.count())
     _refuse_unless_nested(small, small_plan, large, large_plan)
     fits = [_deviance_and_rank(model, plan, plan.formula) for model, plan in ((small, small_plan), (large, large_plan))]
@@ -44,7 +44,7 @@ def compare_nested(*pair: tuple[Model, Plan]) -> pd.DataFrame:
     )
 
 
-def _deviance_and_rank(model: Model, plan: Plan, formula: Formula) -> tuple[float, int]:
+def _deviance_and_rank(model: Model, plan: ModelSpec, formula: Formula) -> tuple[float, int]:
     """Tests use the plain likelihood even after a Firth fit: its limit is finite under separation."""
     if plan.penalty:
         raise FitError("A penalised fit has no likelihood-ratio tests. Fit the formula without the penalty.")
@@ -62,7 +62,7 @@ def _test(small: tuple[float, int], large: tuple[float, int]) -> tuple[int, floa
     return df, statistic, chi_square_p(statistic, df)
 
 
-def _refuse_unless_nested(small: Model, small_plan: Plan, large: Model, large_plan: Plan) -> None:
+def _refuse_unless_nested(small: Model, small_plan: ModelSpec, large: Model, large_plan: ModelSpec) -> None:
     one, other = small_plan.sample.loans, large_plan.sample.loans
     same_weights = np.array_equal(one.weights, other.weights)  # type: ignore[arg-type]
     if not (one.frame.index.equals(other.frame.index) and np.array_equal(one.event, other.event) and same_weights):

@@ -10,20 +10,20 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
-from creditglm.encoding.faults import Fault
-from creditglm.encoding.rows import EncodedRows
-from creditglm.encoding.target import of_default
+from creditglm.data.labels import Factor
+from creditglm.data.target import of_default
 from creditglm.errors import FitError, StoreError, StudyError, UnscoredRowsWarning, counted
-from creditglm.evaluation.grades import grade_places
-from creditglm.evaluation.normal import normal_quantile, two_sided_p
-from creditglm.evaluation.scored import times_odds
-from creditglm.labels import Factor
+from creditglm.features.faults import Fault
+from creditglm.features.rows import EncodedRows
+from creditglm.metrics.grades import grade_places
+from creditglm.metrics.normal import normal_quantile, two_sided_p
+from creditglm.metrics.scored import times_odds
 from creditglm.models.collinearity import variance_inflation
 from creditglm.models.predictor import Predictor, filled_columns, linear_predictor, scale_faults, statuses, texts
-from creditglm.models.reasons import reason_codes
 from creditglm.models.record import FORMAT_VERSION, ModelRecord
-from creditglm.models.scorecard import points_of, points_table, woe_tables
 from creditglm.models.summary import Summary, summarise
+from creditglm.scoring.reasons import reason_codes
+from creditglm.scoring.scorecard import points_of, points_table, woe_tables
 from creditglm.solver.links import LINKS
 
 _NEED_ROWS = ("compare", "cross_table", "deviance_residuals", "fitted_values", "marginal_effects", "term_tests")

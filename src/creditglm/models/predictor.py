@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
-from creditglm.encoding.faults import Fault
-from creditglm.encoding.layout import Layout
-from creditglm.encoding.rows import EncodedRows
-from creditglm.encoding.scale import Scale
-from creditglm.labels import Factor, label_of
+from creditglm.data.labels import Factor, label_of
+from creditglm.features.faults import Fault
+from creditglm.features.layout import Layout
+from creditglm.features.rows import EncodedRows
+from creditglm.features.scale import Scale
 from creditglm.names import Headers
 from creditglm.solver.design import Design
 

@@ -7,16 +7,16 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from creditglm.arrays import Floats
-from creditglm.encoding.layout import Layout
-from creditglm.encoding.rows import Encoding
-from creditglm.encoding.target import Outcome
+from creditglm.data.target import Outcome
 from creditglm.errors import StoreError
-from creditglm.evaluation.drift import Profile
+from creditglm.features.layout import Layout
+from creditglm.features.rows import Encoding
 from creditglm.frozen import Frozen
+from creditglm.metrics.stability import Profile
 from creditglm.models.statistics import FitStatistics
 from creditglm.solver.estimate import Estimator
 from creditglm.study.decisions import PointsScale
-from creditglm.study.options import ColumnType, LinkName, Reading
+from creditglm.study.options import FileFormat, LinkName
 
 FORMAT_VERSION = 2  # a key that version 1 lacks has a default under which such a model scores as it did
 MOST_COLUMNS_WITH_COVARIANCE = 500  # beyond this it would be most of the file
@@ -35,14 +35,6 @@ class Separated(Frozen):
     rows: int
     terms: tuple[str, ...]
     coefficients: tuple[str, ...]
-
-
-class FileFormat(Frozen):
-    """How the training file was read."""
-
-    reading: Reading = Reading()
-    types: dict[str, ColumnType] = Field(default_factory=dict)
-    id_column: str | None = None
 
 
 class ModelRecord(Frozen):

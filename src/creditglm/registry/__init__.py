@@ -1,1 +1,1 @@
-"""Model versions, and the record of who approved and promoted them."""
+"""Model versions, their gates, and the record of who approved and promoted them."""

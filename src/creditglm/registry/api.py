@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from creditglm.registry.versions import RegisteredModel, load_model
+from creditglm.store.client import Store, store_errors
 from creditglm.study.loading import load_study
-from creditglm.tracking.store import Store, store_errors
 
 
 def load(study: str | Path, version: int | None = None) -> RegisteredModel:

@@ -4,10 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import get_args
 
-from creditglm.encoding.sample import Loans
+from creditglm.data.labels import folded
+from creditglm.data.loans import Loans
 from creditglm.errors import ApprovalError, StoreError, suggestion
-from creditglm.labels import folded
-from creditglm.registry.display import (
+from creditglm.registry.champion import Arena
+from creditglm.registry.gates import NEVER_WAIVED, Gate, GateName, champion_gate, prohibited_gate
+from creditglm.registry.history import Action, Event, History, Version
+from creditglm.registry.mirror import (
     CHALLENGER,
     CHAMPION,
     aliased,
@@ -18,12 +21,9 @@ from creditglm.registry.display import (
     point_champion_alias,
     show_in_mlflow,
 )
-from creditglm.registry.history import Action, Event, History, Version
-from creditglm.registry.ledger import Ledger
+from creditglm.registry.record import ApprovalRecord
 from creditglm.registry.versions import current_champion, footprint_of, load_version
-from creditglm.tracking.store import Store, store_errors, unless
-from creditglm.training.champion import Arena
-from creditglm.training.gates import NEVER_WAIVED, Gate, GateName, champion_gate, prohibited_gate
+from creditglm.store.client import Store, store_errors, unless
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def rollback(store: Store, by: str, reason: str = "") -> History:
     _require_words(by=by)
 
     def decide(history: History) -> Event | None:
-        ledger, left = Ledger(store), _rolled_back_from(history)
+        ledger, left = ApprovalRecord(store), _rolled_back_from(history)
         if left and (move_is_unfinished(ledger, history) or aliased(ledger, CHAMPION) == left):
             log.warning("The rollback from version %d was cut short. This finishes it, and goes no further.", left)
             return None
@@ -107,7 +107,7 @@ def _record(
     store: Store, decide: Callable[[History], Event | None], number: int | None = None, moves_champion: bool = False
 ) -> History:
     """Writing the event is what counts. Whatever can refuse comes before it, and nothing after it fails the command."""
-    ledger = Ledger(store)
+    ledger = ApprovalRecord(store)
 
     def decide_and_note(history: History) -> Event | None:
         event = decide(history)

@@ -7,14 +7,14 @@ from mlflow.entities import Run
 
 from creditglm.errors import DataError, StoreError
 from creditglm.models.model import Model
+from creditglm.registry.footprint import Footprint
 from creditglm.registry.history import Version
-from creditglm.registry.ledger import Ledger
+from creditglm.registry.record import ApprovalRecord
+from creditglm.store.client import Store
 from creditglm.study.loading import study_from_text
 from creditglm.study.schema import Study
 from creditglm.tracking import artifacts
-from creditglm.tracking.store import Store
-from creditglm.training.footprint import Footprint
-from creditglm.training.revisiting import Revisit
+from creditglm.training.reproduce import Revisit
 
 # Given the study as it was, the study as it is and the data's fingerprint, it reads and splits the rows again.
 Rereader = Callable[[Study, Study, str], Revisit]
@@ -42,7 +42,7 @@ class Evidence:
     def of(cls, store: Store, number: int | None) -> "Evidence":
         if number is None:
             return cls(store, store.latest_training_run(), None)
-        version = Ledger(store).history().version(number)
+        version = ApprovalRecord(store).history().version(number)
         if (training := store.run_if_any(version.origin.training_run_id)) is None:
             raise StoreError(f"The MLflow runs of version {number} have been deleted. Restore them from a backup.")
         return cls(store, training, version)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from creditglm.errors import StoreError, listing
 from creditglm.frozen import Frozen
-from creditglm.training.gates import Gate, GateName
+from creditglm.registry.gates import Gate, GateName
 from creditglm.workspace import system_user
 
 FORMAT_VERSION = 1

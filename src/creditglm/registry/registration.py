@@ -6,16 +6,16 @@ from contextlib import suppress
 from mlflow.entities import Run
 
 from creditglm.errors import ApprovalError, DataError, StoreError
-from creditglm.registry.display import CHALLENGER, set_alias, show_in_mlflow
+from creditglm.registry.champion import Arena
 from creditglm.registry.evidence import Evidence, Rereader
+from creditglm.registry.gates import Gate, champion_gate
 from creditglm.registry.history import Event, History, Origin, Version
-from creditglm.registry.keeping import KeptFiles, keep_all
-from creditglm.registry.ledger import Ledger
+from creditglm.registry.mirror import CHALLENGER, set_alias, show_in_mlflow
+from creditglm.registry.record import ApprovalRecord
+from creditglm.registry.version_files import VersionFiles, keep_all
 from creditglm.registry.versions import current_champion, load_version
+from creditglm.store.client import Store, champion_number
 from creditglm.tracking import artifacts
-from creditglm.tracking.store import Store, champion_number
-from creditglm.training.champion import Arena
-from creditglm.training.gates import Gate, champion_gate
 
 _LONGEST_DESCRIPTION = 5_000  # of a version, in MLflow's schema
 
@@ -27,7 +27,7 @@ def register(
 
     `reread` is for a run that has ended, since when another version may have become the champion.
     """
-    ledger, name, run_id = Ledger(store), variant.info.run_name, variant.info.run_id
+    ledger, name, run_id = ApprovalRecord(store), variant.info.run_name, variant.info.run_id
     if "cutoff" not in variant.data.metrics:
         raise ApprovalError(
             f"{name} has no cutoff, and so could decide nothing ({variant.data.tags['standing']}). "
@@ -87,12 +87,12 @@ def _against_the_champion_now(evidence: Evidence, variant: Run, reread: Rereader
 
 
 def _registration(
-    ledger: Ledger, origin: Origin, variant: Run, by: str, gates: tuple[Gate, ...], against: int | None
+    ledger: ApprovalRecord, origin: Origin, variant: Run, by: str, gates: tuple[Gate, ...], against: int | None
 ) -> Event:
     """MLflow's version and the copies of its files are made first. Only the event makes them count."""
     store = ledger.store
     ledger.opened()
-    kept = KeptFiles(store, number := _mlflow_version(store, variant), origin)
+    kept = VersionFiles(store, number := _mlflow_version(store, variant), origin)
     kept.complete()
     return Event(
         action="registered",

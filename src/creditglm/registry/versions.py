@@ -6,14 +6,14 @@ import time
 from creditglm.errors import StoreError
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
-from creditglm.registry.display import CHAMPION, aliased, move_is_unfinished
+from creditglm.registry.champion import Champion, LostChampion
+from creditglm.registry.footprint import Footprint
 from creditglm.registry.history import Version
-from creditglm.registry.keeping import KeptFiles
-from creditglm.registry.ledger import Ledger
+from creditglm.registry.mirror import CHAMPION, aliased, move_is_unfinished
+from creditglm.registry.record import ApprovalRecord
+from creditglm.registry.version_files import VersionFiles
+from creditglm.store.client import Store
 from creditglm.tracking import artifacts
-from creditglm.tracking.store import Store
-from creditglm.training.champion import Champion, LostChampion
-from creditglm.training.footprint import Footprint
 
 
 class RegisteredModel(Model):
@@ -24,7 +24,7 @@ class RegisteredModel(Model):
 
 def load_version(store: Store, version: Version) -> RegisteredModel:
     place = f"Version {version.number} of {store.study.name}"
-    content = KeptFiles.of(store, version).read(artifacts.MODEL)
+    content = VersionFiles.of(store, version).read(artifacts.MODEL)
     if hashlib.sha256(content).hexdigest() != version.model_sha256:
         raise StoreError(
             f"{place} has been altered: its model file no longer has the hash on record. "
@@ -35,7 +35,7 @@ def load_version(store: Store, version: Version) -> RegisteredModel:
 
 def load_model(store: Store, number: int | None = None) -> RegisteredModel:
     """The champion; or any version by its number, approved or not."""
-    ledger = Ledger(store)
+    ledger = ApprovalRecord(store)
     if number is not None:
         return load_version(store, ledger.history().version(number))
     for pause in (0, 1, 3) if store.is_server else (0,):  # not halfway through a promotion, here or elsewhere
@@ -63,18 +63,18 @@ def load_model(store: Store, number: int | None = None) -> RegisteredModel:
 
 
 def footprint_of(store: Store, version: Version) -> Footprint:
-    return Footprint.model_validate_json(KeptFiles.of(store, version).read(artifacts.FOOTPRINT))
+    return Footprint.model_validate_json(VersionFiles.of(store, version).read(artifacts.FOOTPRINT))
 
 
 def current_champion(store: Store) -> Champion | LostChampion | None:
-    return champion_of(store, Ledger(store).history().champion)
+    return champion_of(store, ApprovalRecord(store).history().champion)
 
 
 def champion_of(store: Store, number: int | None) -> Champion | LostChampion | None:
     """One whose files are gone or altered must not stop its successor from being trained."""
     if number is None:
         return None
-    version = Ledger(store).history().version(number)
+    version = ApprovalRecord(store).history().version(number)
     try:
         return Champion(number, load_version(store, version), footprint_of(store, version))
     except StoreError as error:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from creditglm.data.labels import OTHER, match_levels
 from creditglm.errors import counted, listing
-from creditglm.labels import OTHER, match_levels
 from creditglm.models.record import ModelRecord
-from creditglm.models.scorecard import reversed_woe_terms
+from creditglm.registry.assessment import Assessment
+from creditglm.registry.champion import Champion
+from creditglm.scoring.scorecard import reversed_woe_terms
 from creditglm.training.analysis import Analysis
-from creditglm.training.assessment import Assessment
-from creditglm.training.champion import Champion
 from creditglm.training.preparation import thin_support
 
 _FEW_OUTCOMES = 100

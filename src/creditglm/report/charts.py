@@ -34,7 +34,7 @@ class Chart:
         return self
 
 
-class Artist:
+class Plotter:
     def __init__(self, process: subprocess.Popen[bytes], folder: Path) -> None:
         self._process, self._folder = process, folder
         self._places: dict[str, int] = {}
@@ -74,7 +74,7 @@ class Artist:
 
 
 @contextmanager
-def drawing() -> Iterator[Artist]:
+def drawing() -> Iterator[Plotter]:
     with tempfile.TemporaryDirectory() as folder:
         command, pipe = [sys.executable, "-P", "-m", "creditglm.report.canvas", folder], subprocess.PIPE
         with (
@@ -82,6 +82,6 @@ def drawing() -> Iterator[Artist]:
             subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors) as process,
         ):
             try:
-                yield Artist(process, Path(folder))
+                yield Plotter(process, Path(folder))
             finally:
                 process.kill()

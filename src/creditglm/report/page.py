@@ -12,21 +12,21 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from creditglm.encoding.contrasts import coefficient_names
+from creditglm.data.labels import Factor
 from creditglm.errors import FitError
-from creditglm.evaluation.confusion import decision_counts
-from creditglm.evaluation.grades import herfindahl
-from creditglm.labels import Factor
+from creditglm.features.contrasts import coefficient_names
+from creditglm.metrics.confusion import decision_counts
+from creditglm.metrics.grades import herfindahl
 from creditglm.models.model import Model
 from creditglm.models.summary import p_text, separation_note
+from creditglm.registry.assessment import Assessment
+from creditglm.registry.champion import Duel
 from creditglm.report import plots, wording
 from creditglm.report.caveats import caveats
 from creditglm.report.cells import cell_lines
 from creditglm.report.charts import Chart, drawing
 from creditglm.report.leaderboard import standings
 from creditglm.training.analysis import Analysis, analyse
-from creditglm.training.assessment import Assessment
-from creditglm.training.champion import Duel
 
 _MOST_COEFFICIENTS = 300
 _AT_TWO_RATES = {"highest_pd": "long_run_pd", "mean_pd": "sample_pd"}
@@ -89,10 +89,10 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
 
 
 def finished_report(assessment: Assessment, made: Provenance) -> str:
-    with drawing() as artist:
+    with drawing() as plotter:
         analysis = analyse(assessment.comparison)
-        artist.order(list((charts := report_charts(assessment, analysis)).values()))
-        return report_html(assessment, analysis, artist.pictures(charts), made)
+        plotter.order(list((charts := report_charts(assessment, analysis)).values()))
+        return report_html(assessment, analysis, plotter.pictures(charts), made)
 
 
 def stamped(page: str, lines: list[str], is_a_warning: bool) -> str:

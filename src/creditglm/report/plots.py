@@ -3,30 +3,30 @@
 import numpy as np
 import pandas as pd
 
-from creditglm.evaluation.confusion import confusion
-from creditglm.evaluation.discrimination import gains
-from creditglm.evaluation.normal import normal_quantile
-from creditglm.evaluation.scored import Scored
-from creditglm.evaluation.strategy import Stakes, strategy
+from creditglm.metrics.confusion import confusion
+from creditglm.metrics.discrimination import gains
+from creditglm.metrics.normal import normal_quantile
+from creditglm.metrics.scored import Scored
+from creditglm.metrics.strategy import Stakes, strategy
 from creditglm.names import squeezed
 from creditglm.report.charts import Chart
-from creditglm.training.judging import Judged
+from creditglm.training.evaluation import VariantResult
 
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0b6ba8", "#d55e00", "#009e73", "#9a5ba6", "#7d8590"
 _POINTS = 200
 _GUIDE = {"color": GREY, "linestyle": ":"}
 
 
-def variant_plots(judged: Judged) -> dict[str, Chart]:
-    name, cutoff = judged.variant.name, judged.model.record.cutoff
-    scored = judged.test.recalibrated(judged.model.record.odds_factor)
+def variant_plots(result: VariantResult) -> dict[str, Chart]:
+    name, cutoff = result.variant.name, result.model.record.cutoff
+    scored = result.test.recalibrated(result.model.record.odds_factor)
     return {
-        "roc.png": roc(scored, f"{name}: ROC on the test rows, AUC {judged.metrics['test_auc']:.3f}"),
+        "roc.png": roc(scored, f"{name}: ROC on the test rows, AUC {result.metrics['test_auc']:.3f}"),
         "metrics_by_cutoff.png": metrics_by_cutoff(scored, cutoff, f"{name}: test metrics by cutoff"),
         "probabilities.png": probabilities(scored, cutoff, f"{name}: predicted probabilities, test rows"),
     } | {
         f"woe_{place:02d}_{squeezed(column)[:40]}.png": woe_plot(column, bins)
-        for place, (column, bins) in enumerate(judged.model.woe_tables().items(), start=1)
+        for place, (column, bins) in enumerate(result.model.woe_tables().items(), start=1)
     }
 
 

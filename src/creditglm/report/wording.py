@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats
-from creditglm.encoding.layout import Part
+from creditglm.features.layout import Part
 from creditglm.formula.tree import Call, Name
 from creditglm.models.model import Model
 from creditglm.sampling import evenly_spaced

@@ -22,7 +22,7 @@ class Point:
     score: Floats  # the gradient of -objective / 2
     information: Floats | None  # expected, not observed, as in R
     rounding: float  # how far the objective may be off
-    least_surprise: float  # the smallest weighted -log-likelihood of any row
+    min_row_loss: float  # the smallest weighted -log-likelihood of any row
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def find_separation(
     """A thorough look at a converged checkpoint gives the exact answer. Otherwise None means not yet."""
     # No row's linear predictor can move further than the step's length allows, which mostly settles it.
     point, problem = checkpoint.point, conditioned.problem
-    if point.least_surprise > max(4 * float(point.score @ checkpoint.step), -_LOST_IN_ROUNDING * problem.mean_weight):
+    if point.min_row_loss > max(4 * float(point.score @ checkpoint.step), -_LOST_IN_ROUNDING * problem.mean_weight):
         return None
     start, reached, step = map(likelihood.spread, (start, checkpoint.point.beta, checkpoint.step))
     suspects = _suspects(likelihood, reached, step)

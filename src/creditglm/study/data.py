@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from creditglm.frozen import Frozen
-from creditglm.study.options import EventIs, Labels, OnFail, Screen, Text
+from creditglm.study.options import EventIs, Labels, OnFail, Text, ValueRule
 
 
 class Source(Frozen):
@@ -56,11 +56,11 @@ class Target(Frozen):
         return self
 
 
-class ColumnRule(Screen):
+class ColumnRule(ValueRule):
     max_blank: float | None = Field(default=None, ge=0, le=1, description="The largest share of blanks.")
 
-    def screen(self) -> Screen:
-        return Screen(**self.model_dump(exclude={"max_blank"}))
+    def screen(self) -> ValueRule:
+        return ValueRule(**self.model_dump(exclude={"max_blank"}))
 
 
 class Expectation(Frozen):

@@ -29,7 +29,7 @@ Text = Annotated[str, BeforeValidator(_as_text, str | float | bool)]  # YAML rea
 Labels = Annotated[tuple[Text, ...], or_one(Text)]
 
 
-class Screen(Frozen):
+class ValueRule(Frozen):
     """The values that a column may take. It is stored with a model, and applies again at scoring."""
 
     min: FiniteFloat | None = None
@@ -54,7 +54,7 @@ class EncodingOptions(Frozen):
     accept_scale: tuple[str, ...] = ()  # columns that may come in any units
     pool_below: int = Field(default=0, ge=0)
     smallest_group: int = 0  # fewer rows than this get no coefficient or rate of their own
-    screens: dict[str, Screen] = Field(default_factory=dict)
+    screens: dict[str, ValueRule] = Field(default_factory=dict)
 
     # These follow from the formulas.
     codes: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # the special codes that woe() declares
@@ -79,7 +79,7 @@ class Penalty(Frozen):
         return self.penalty != "l2" if self.standardize is None else self.standardize
 
 
-class Reading(Frozen):
+class ReadOptions(Frozen):
     """What settles a file's ambiguities. Most files need none of it."""
 
     decimal: Literal[".", ","] | None = None
@@ -108,3 +108,11 @@ class ColumnType(Frozen):
     day_first: bool | None = None
     unit: str = ""  # what stood beside the numbers, such as % or $
     below_one: bool | None = None  # whether a typical number was a fraction
+
+
+class FileFormat(Frozen):
+    """How the training file was read."""
+
+    reading: ReadOptions = ReadOptions()
+    types: dict[str, ColumnType] = Field(default_factory=dict)
+    id_column: str | None = None

@@ -21,7 +21,7 @@ from creditglm.study.options import (
     Missing,
     Penalty,
     PenaltyName,
-    Reading,
+    ReadOptions,
     Text,
     or_one,
 )
@@ -66,7 +66,7 @@ class Study(Frozen):
     format_version: Literal[1] = 1
     name: Name
     data: SourceOrPath
-    read: Reading = Reading()
+    read: ReadOptions = ReadOptions()
     target: Target
     formulas: dict[
         Name, Annotated[FormulaSpec, BeforeValidator(_from_text, json_schema_input_type=str | FormulaSpec)]

@@ -1,1 +1,1 @@
-"""Runs, metrics and artifacts in MLflow."""
+"""What a training run leaves in MLflow."""

@@ -7,15 +7,15 @@ import pandas as pd
 from mlflow.entities import Run
 from pydantic import TypeAdapter
 
+from creditglm.data.tables.writing import write_frame
 from creditglm.models.model import Model
-from creditglm.tables.writing import write_frame
+from creditglm.registry.assessment import Assessment
+from creditglm.registry.gates import Gate
+from creditglm.store.client import Store
 from creditglm.tracking.metric_names import coefficient_key
 from creditglm.tracking.pyfunc import MODEL_FILE, save_pyfunc
-from creditglm.tracking.store import Store
 from creditglm.training.analysis import Analysis
-from creditglm.training.assessment import Assessment
-from creditglm.training.gates import Gate
-from creditglm.training.judging import Judged
+from creditglm.training.evaluation import VariantResult
 
 MODEL_FOLDER = "model"
 MODEL = f"{MODEL_FOLDER}/{MODEL_FILE}"
@@ -25,11 +25,11 @@ _GATES, _LEADERBOARD = "gates.json", "leaderboard.csv"
 _GATE_LIST = TypeAdapter(tuple[Gate, ...])
 
 
-def write_variant_files(folder: Path, judged: Judged, gates: list[Gate], run_id: str) -> None:
-    model, table = judged.model, judged.model.coefficient_table()
+def write_variant_files(folder: Path, result: VariantResult, gates: list[Gate], run_id: str) -> None:
+    model, table = result.model, result.model.coefficient_table()
     save_pyfunc(model, folder / MODEL_FOLDER, run_id)
     write_frame(table.assign(metric=list(map(coefficient_key, table.index))), folder / "coefficients.csv")
-    write_frame(judged.sweep, folder / "cutoffs.csv")
+    write_frame(result.sweep, folder / "cutoffs.csv")
     if bins := model.woe_tables():
         write_frame(pd.concat(bins, names=["column"]), folder / "woe.csv")
     (folder / "summary.txt").write_text(model.summary(), encoding="utf-8")

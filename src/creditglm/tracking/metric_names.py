@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from creditglm.encoding.contrasts import INTERCEPT
+from creditglm.features.contrasts import INTERCEPT
 
 _WORDS = {"<=": " le ", ">=": " ge ", "<": " lt ", ">": " gt ", "+": " plus ", "&": " and ", ":": " by "}
 _SAFE = re.compile(r"\w[\w .-]{0,179}", re.ASCII)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from mlflow.entities import RunInfo
 
-from creditglm.tracking.store import KIND_TAG, LONGEST_TAG, Store, store_errors
-from creditglm.training.validated import Validation
+from creditglm.data.validated import Validation
+from creditglm.store.client import KIND_TAG, LONGEST_TAG, Store, store_errors
 
 _DAGSTER_RUN_TAG = "creditglm.dagster_run_id"
 

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from mlflow.entities import RunInfo
 
 from creditglm.models.summary import separation_note
+from creditglm.models.variants import Variant
+from creditglm.registry.assessment import Assessment
 from creditglm.report.caveats import caveats
 from creditglm.report.cells import markdown_table, markdown_text
-from creditglm.report.charts import Artist, Chart, drawing
+from creditglm.report.charts import Chart, Plotter, drawing
 from creditglm.report.leaderboard import short_leaderboard
 from creditglm.report.page import Provenance, report_charts, report_html
 from creditglm.report.plots import variant_plots
+from creditglm.store.client import CHAMPION_TAG, Store
 from creditglm.tracking.artifacts import write_training_files, write_variant_files
 from creditglm.tracking.metric_names import coefficient_key, metric_key
 from creditglm.tracking.runs import Author, Runs, failing_with
-from creditglm.tracking.store import CHAMPION_TAG, Store
 from creditglm.training.analysis import analyse
-from creditglm.training.assessment import Assessment
+from creditglm.training.evaluation import VariantResult
 from creditglm.training.fits import FailedFit
-from creditglm.training.judging import Judged
-from creditglm.training.variants import Variant
 
 log = logging.getLogger(__name__)
 
@@ -36,25 +36,25 @@ class LoggedRun:
 def log_training(store: Store, assessment: Assessment, author: Author) -> LoggedRun:
     """The parent is left running: it is finished last of all, once the winner is registered."""
     comparison, runs = assessment.comparison, Runs(store, author)
-    with drawing() as artist:
+    with drawing() as plotter:
         analysis = analyse(comparison)
         in_report = report_charts(assessment, analysis)
         winner_last = comparison.ranked[::-1]  # MLflow lists the newest run first
         charts = list(map(variant_plots, winner_last))
-        artist.order([chart for named in (*charts, in_report) for chart in named.values()])
+        plotter.order([chart for named in (*charts, in_report) for chart in named.values()])
 
         parent = runs.start("training", assessment.study.name, _parent_tags(assessment))
         with failing_with(store, parent.run_id):
-            children = _Children(store, runs, parent, assessment, artist)
+            children = _Children(store, runs, parent, assessment, plotter)
             run_ids = {failed.variant.name: children.log_failure(failed) for failed in assessment.evaluation.failed}
-            for done, (judged, own) in enumerate(zip(winner_last, charts, strict=True), start=1):
-                log.info("Logging %s to MLflow (%d of %d)", judged.variant.name, done, len(winner_last))
-                run_ids[judged.variant.name] = children.log_fit(judged, own)
+            for done, (result, own) in enumerate(zip(winner_last, charts, strict=True), start=1):
+                log.info("Logging %s to MLflow (%d of %d)", result.variant.name, done, len(winner_last))
+                run_ids[result.variant.name] = children.log_fit(result, own)
 
             log.info("Writing the report")
             made = Provenance(author.name, parent.start_time, parent.run_id)
             store.log_values(parent, _parent_params(assessment, made), _parent_metrics(assessment))
-            report = report_html(assessment, analysis, artist.pictures(in_report), made)
+            report = report_html(assessment, analysis, plotter.pictures(in_report), made)
             with store.artifacts(parent.run_id) as folder:
                 write_training_files(folder, assessment, analysis, report)
     return LoggedRun(assessment, parent.run_id, run_ids, list(caveats(assessment, analysis)))
@@ -66,7 +66,7 @@ class _Children:
     runs: Runs
     parent: RunInfo
     assessment: Assessment
-    artist: Artist
+    plotter: Plotter
 
     def log_failure(self, failed: FailedFit) -> str:
         run = self._start(failed.variant, {"failure": failed.reason})
@@ -74,19 +74,19 @@ class _Children:
         self.store.client.set_terminated(run.run_id, "FAILED")
         return run.run_id
 
-    def log_fit(self, judged: Judged, charts: dict[str, Chart]) -> str:
-        record, name = judged.model.record, judged.variant.name
+    def log_fit(self, result: VariantResult, charts: dict[str, Chart]) -> str:
+        record, name = result.model.record, result.variant.name
         tags = {"standing": self.assessment.comparison.leaderboard["note"][name]}
         if record.separated:
             tags["separation"] = separation_note(record.separated)
             tags["mlflow.note.content"] = markdown_text(tags["separation"])
-        run = self._start(judged.variant, tags)
+        run = self._start(result.variant, tags)
         with failing_with(self.store, run.run_id):
-            params = self._params(judged.variant) | {"estimator": record.estimator, "cutoff": record.cutoff}
-            self.store.log_values(run, params, _variant_metrics(judged))
+            params = self._params(result.variant) | {"estimator": record.estimator, "cutoff": record.cutoff}
+            self.store.log_values(run, params, _variant_metrics(result))
             with self.store.artifacts(run.run_id) as folder:
-                write_variant_files(folder, judged, self.assessment.gates[name], run.run_id)
-                for file_name, picture in self.artist.pictures(charts).items():
+                write_variant_files(folder, result, self.assessment.gates[name], run.run_id)
+                for file_name, picture in self.plotter.pictures(charts).items():
                     (folder / file_name).write_bytes(picture)
             self.store.client.set_terminated(run.run_id)
         return run.run_id
@@ -132,11 +132,11 @@ def _parent_metrics(assessment: Assessment) -> list[tuple[str, float, int]]:
     return [(key, value, 0) for key, value in values.items()]
 
 
-def _variant_metrics(judged: Judged) -> list[tuple[str, float, int]]:
-    model = judged.model
-    values = judged.metrics | {coefficient_key(term): estimate for term, estimate in model.params.items()}
+def _variant_metrics(result: VariantResult) -> list[tuple[str, float, int]]:
+    model = result.model
+    values = result.metrics | {coefficient_key(term): estimate for term, estimate in model.params.items()}
     values |= {metric_key("iv", column): bins["iv"].sum() for column, bins in model.woe_tables().items()}
     # A run shows a metric's last step, so the sweep has its own keys, which sort last. A step is 1%.
-    sweep = judged.sweep.drop(columns="baseline_accuracy")
+    sweep = result.sweep.drop(columns="baseline_accuracy")
     curves = [(f"vs_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])]
     return [*((key, value, 0) for key, value in values.items()), *curves]

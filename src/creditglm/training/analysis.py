@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from creditglm.evaluation.calibration import calibration_curve
-from creditglm.evaluation.discrimination import gains
-from creditglm.evaluation.grades import grade_tests
-from creditglm.evaluation.scored import times_odds
-from creditglm.evaluation.segments import by_group, groups_of
-from creditglm.evaluation.stability import SCORE, as_column
-from creditglm.evaluation.strategy import cutoffs_approving, strategy
+from creditglm.metrics.calibration import calibration_curve
+from creditglm.metrics.discrimination import gains
+from creditglm.metrics.grades import grade_tests
+from creditglm.metrics.scored import times_odds
+from creditglm.metrics.segments import by_group, groups_of
+from creditglm.metrics.stability import SCORE, as_column
+from creditglm.metrics.strategy import cutoffs_approving, strategy
 from creditglm.models.effects import marginal_effects
 from creditglm.training.ranking import Comparison
 

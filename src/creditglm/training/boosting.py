@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.encoding.rows import EncodedRows
-from creditglm.evaluation.discrimination import auc, auc_difference
-from creditglm.evaluation.losses import log_loss
-from creditglm.evaluation.normal import Estimated
-from creditglm.labels import Factor
+from creditglm.data.labels import Factor
+from creditglm.features.rows import EncodedRows
+from creditglm.metrics.discrimination import auc, auc_difference
+from creditglm.metrics.losses import log_loss
+from creditglm.metrics.normal import Estimated
 from creditglm.training.ranking import Comparison
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,9 @@ def boosted_benchmark(comparison: Comparison, seed: int) -> Benchmark | None:
     log.info("Fitting the boosted benchmark")
     evaluation, subject = comparison.evaluation, comparison.subject
     final, train = evaluation.prepared.final, evaluation.split.train
-    columns = sorted({column for judged in comparison.ranked if not judged.barred for column in judged.model.columns})
+    columns = sorted(
+        {column for result in comparison.ranked if not result.ineligible for column in result.model.columns}
+    )
     if not columns:
         return None
     values = [final.sample.rows.column(column).values for column in columns]

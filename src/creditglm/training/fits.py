@@ -10,10 +10,10 @@ from creditglm.errors import CreditGLMError, listing
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
 from creditglm.models.predictor import linear_predictor
+from creditglm.models.variants import Variant
 from creditglm.sampling import evenly_spaced
 from creditglm.solver.links import LINKS
 from creditglm.training.preparation import Prepared
-from creditglm.training.variants import Variant
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Fit:
     train: Floats  # of evenly spaced rows, where there are very many
     test: Floats
     out_of_fold: Floats | None  # of the rows that some fold holds out
-    barred: str | None  # why it cannot win
+    ineligible: str | None  # why it cannot win
     unscored_test_rows: dict[str, int]  # by cause
     seconds: float
 
@@ -47,18 +47,18 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
     del fitter  # its design is most of the memory
 
     prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]
-    barred = (
+    ineligible = (
         f"it uses the prohibited column{'s' * (len(prohibited) > 1)} {listing(prohibited, 12)}" if prohibited else None
     )
     try:
         out_of_fold = _out_of_fold(variant, model, prepared)
     except CreditGLMError as error:
-        out_of_fold, barred = None, barred or f"it cannot be fitted in every fold: {error}"
+        out_of_fold, ineligible = None, ineligible or f"it cannot be fitted in every fold: {error}"
 
     test = model.predictor(prepared.final.unseen)
     unscored = {fault.cause: int(np.count_nonzero(fault.rows)) for fault in test.faults}
     seconds = time.perf_counter() - started
-    return Fit(variant, model, train, link.probability(test.eta), out_of_fold, barred, unscored, seconds)
+    return Fit(variant, model, train, link.probability(test.eta), out_of_fold, ineligible, unscored, seconds)
 
 
 def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:

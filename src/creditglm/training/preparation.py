@@ -6,36 +6,37 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from creditglm.encoding.columns import NumericCoding
-from creditglm.encoding.rows import EncodedRows
-from creditglm.encoding.sample import Loans, Sample
+from creditglm.data.labels import BLANK, Factor
+from creditglm.data.loans import Loans
+from creditglm.data.roles import Roles
+from creditglm.data.splitting import Split
 from creditglm.errors import CreditGLMError, FormulaError, counted
+from creditglm.features.columns import NumericCoding
+from creditglm.features.rows import EncodedRows
+from creditglm.features.sample import Sample
+from creditglm.features.uses import constant_labels
 from creditglm.formula.tree import backticked
-from creditglm.formula.uses import constant_labels
-from creditglm.labels import BLANK, Factor
-from creditglm.models.fitting import Plan
+from creditglm.models.fitting import ModelSpec
+from creditglm.models.variants import penalty_of
 from creditglm.study.schema import Study
-from creditglm.training.roles import Roles
-from creditglm.training.splitting import Split
-from creditglm.training.variants import penalty_of
 
 OUTCOMES_PER_COEFFICIENT = 5  # of the rarer outcome
 
 
-class Trial:
+class Fold:
     """Rows to learn from, and other rows seen through what was learned."""
 
     def __init__(self, learn_from: Loans, judge_on: Loans, study: Study, roles: Roles) -> None:
         self.sample = Sample(learn_from, roles.options)
         self.unseen = EncodedRows(judge_on.frame, self.sample.rows.encoding)
-        self.plans: dict[str, Plan | CreditGLMError] = {}
+        self.plans: dict[str, ModelSpec | CreditGLMError] = {}
         for name, formula in roles.formulas.items():
             try:
-                self.plans[name] = Plan(formula, self.sample, penalty_of(study.formulas[name]))
+                self.plans[name] = ModelSpec(formula, self.sample, penalty_of(study.formulas[name]))
             except CreditGLMError as error:  # it fails this formula's variants, and no others
                 self.plans[name] = error
 
-    def plan(self, formula_name: str) -> Plan:
+    def plan(self, formula_name: str) -> ModelSpec:
         plan = self.plans[formula_name]
         if isinstance(plan, CreditGLMError):
             raise plan
@@ -45,8 +46,8 @@ class Trial:
 @dataclass(frozen=True)
 class Prepared:
     split: Split
-    final: Trial  # all training rows, and the test rows
-    folds: list[Trial]
+    final: Fold  # all training rows, and the test rows
+    folds: list[Fold]
 
     def column_table(self) -> pd.DataFrame:
         """What was learned about each column."""
@@ -70,7 +71,7 @@ class Prepared:
     def thin_formulas(self) -> Iterator[str]:
         for name, plan in self.final.plans.items():
             if (
-                isinstance(plan, Plan)
+                isinstance(plan, ModelSpec)
                 and not plan.penalty
                 and (thin := thin_support(len(plan.names), self.split.train))
             ):
@@ -100,7 +101,7 @@ def _fate_of_a_blank(coding: NumericCoding, is_binned: bool) -> str:
 
 def refuse_unusable_formulas(split: Split, study: Study) -> None:
     """What a run would find only once it came to fit them."""
-    plans = Trial(split.train, split.test, study, split.data.roles).plans
+    plans = Fold(split.train, split.test, study, split.data.roles).plans
     if errors := [f"formulas.{name}: {plan}" for name, plan in plans.items() if isinstance(plan, CreditGLMError)]:
         raise FormulaError("\n\n".join(errors))
 
@@ -111,5 +112,5 @@ def prepare(split: Split, study: Study) -> Prepared:
     # A fold may have under five rows of a level that a formula names. Nothing of a fold is stored or shown.
     named = frozenset(constant_labels(roles.variables))
     in_folds = replace(roles, options=roles.options.model_copy(update={"never_pooled": named}))
-    folds = [Trial(used.take(~held_out), used.take(held_out), study, in_folds) for held_out in split.folds]
-    return Prepared(split, Trial(train, split.test, study, roles), folds)
+    folds = [Fold(used.take(~held_out), used.take(held_out), study, in_folds) for held_out in split.folds]
+    return Prepared(split, Fold(train, split.test, study, roles), folds)

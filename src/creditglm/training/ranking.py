@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from creditglm.errors import FitError
-from creditglm.evaluation.discrimination import auc_difference
-from creditglm.evaluation.losses import brier_difference, log_loss_difference
+from creditglm.metrics.discrimination import auc_difference
+from creditglm.metrics.losses import brier_difference, log_loss_difference
 from creditglm.study.schema import Study
-from creditglm.training.judging import Evaluation, Judged
+from creditglm.training.evaluation import Evaluation, VariantResult
 
 # For each criterion: whether higher is better, and the paired test of a difference.
 _CRITERIA = {
@@ -25,37 +25,37 @@ _SHOWN += ["aic", "mcfadden_r2", "cutoff"]
 @dataclass(frozen=True)
 class Comparison:
     evaluation: Evaluation
-    ranked: list[Judged]  # the winner first
+    ranked: list[VariantResult]  # the winner first
     leaderboard: pd.DataFrame
-    subject: Judged  # of the analysis and the report: the winner, unless another was asked for
+    subject: VariantResult  # of the analysis and the report: the winner, unless another was asked for
 
     @property
-    def winner(self) -> Judged:
+    def winner(self) -> VariantResult:
         return self.ranked[0]
 
 
 def compare(evaluation: Evaluation, study: Study, subject: str | None = None) -> Comparison:
     key, (higher_is_better, difference) = f"oof_{study.choose_by}", _CRITERIA[study.choose_by]
 
-    def merit(judged: Judged) -> tuple[bool, float]:
+    def merit(result: VariantResult) -> tuple[bool, float]:
         # Rounded, so that a tie goes to the variant that the study lists first.
-        return bool(judged.barred), round(judged.metrics.get(key, 0) * (-1 if higher_is_better else 1), 9)
+        return bool(result.ineligible), round(result.metrics.get(key, 0) * (-1 if higher_is_better else 1), 9)
 
-    ranked = sorted(evaluation.judged, key=merit)
+    ranked = sorted(evaluation.results, key=merit)
     winner = ranked[0]
-    if winner.barred:
-        reasons = (f"{judged.variant.name}: {judged.barred}" for judged in ranked)
+    if winner.ineligible:
+        reasons = (f"{result.variant.name}: {result.ineligible}" for result in ranked)
         raise FitError("\n".join(["No variant can win. Add or change a formula.", *reasons]))
 
     lines = {}
-    for judged in ranked:
-        p_value, note = None, "winner" if judged is winner else f"cannot win: {judged.barred}"
-        if judged is not winner and judged.out_of_fold and winner.out_of_fold and not judged.barred:
-            p_value = difference(judged.out_of_fold, winner.out_of_fold).p_value
+    for result in ranked:
+        p_value, note = None, "winner" if result is winner else f"cannot win: {result.ineligible}"
+        if result is not winner and result.out_of_fold and winner.out_of_fold and not result.ineligible:
+            p_value = difference(result.out_of_fold, winner.out_of_fold).p_value
             note = "worse" if p_value < _SIGNIFICANT else "within noise of the winner"
-        figures = {name: judged.metrics.get(name) for name in (key, *_SHOWN)}
-        about = {"estimator": judged.model.record.estimator, "p_against_winner": p_value, "note": note}
-        lines[judged.variant.name] = figures | about
+        figures = {name: result.metrics.get(name) for name in (key, *_SHOWN)}
+        about = {"estimator": result.model.record.estimator, "p_against_winner": p_value, "note": note}
+        lines[result.variant.name] = figures | about
     lines |= {failed.variant.name: {"note": f"failed: {failed.reason}"} for failed in evaluation.failed}
     leaderboard = pd.DataFrame(list(lines.values()), pd.Index(lines, name="variant"))
     return Comparison(

@@ -1,0 +1,47 @@
+"""Read a study's tables."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from creditglm.data.tables.locations import data_files
+from creditglm.data.tables.reading import Reader
+from creditglm.data.tables.table import Table
+from creditglm.study.options import ColumnType
+from creditglm.study.schema import Study
+
+
+@dataclass(frozen=True)
+class RawData:
+    main: Table
+    test: Table | None = None
+
+    @property
+    def tables(self) -> list[Table]:
+        return [self.main] if self.test is None else [self.main, self.test]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256("".join(table.fingerprint for table in self.tables).encode()).hexdigest()[:16]
+
+
+def file_signature(study: Study) -> str:
+    """It changes when a data file does, and costs no reading."""
+    if study.staging:
+        return study.staging.file_signature
+    states = [file.states() for source in study.sources for file in data_files(source, study.file.parent)]
+    return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
+
+
+def load_data(study: Study) -> RawData:
+    """A test file is read with the training file's types, so that nothing is learned from it."""
+    text, number, date = ColumnType(kind="text"), ColumnType(kind="number"), ColumnType(kind="date")
+    money = study.economics.columns() if study.economics else []
+    declared = dict.fromkeys([*study.categorical, study.target.column], text)
+    declared |= dict.fromkeys(filter(None, [*study.numeric, study.weights, *money]), number)
+    declared |= dict.fromkeys(filter(None, [study.date, study.split.date]), date)
+    reader = Reader(study.file.parent, study.read, declared, study.id)
+    main = reader.read(study.data)
+    if study.split.test_data is None:
+        return RawData(main)
+    return RawData(main, replace(reader, types=main.types, renames=True).read(study.split.test_data))

@@ -1,0 +1,64 @@
+"""Rows with their outcomes and weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats, Mask
+from creditglm.data.labels import BLANK, holds_numbers, to_factor
+from creditglm.data.target import Outcome, of_default
+from creditglm.errors import DataError, counted
+from creditglm.study.options import Missing
+
+
+@dataclass(frozen=True)
+class Loans:
+    """Rows with their outcomes."""
+
+    frame: pd.DataFrame
+    outcome: Outcome
+    event: Mask
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: np.ndarray) -> "Loans":
+        weights = None if self.weights is None else self.weights[rows]
+        return Loans(self.frame.iloc[rows], self.outcome, self.event[rows], weights)
+
+    def joined(self, other: "Loans") -> "Loans":
+        weights = None if self.weights is None else np.append(self.weights, other.row_weights)
+        frame = pd.concat([self.frame, other.frame], ignore_index=True)
+        return Loans(frame, self.outcome, np.append(self.event, other.event), weights)
+
+    def with_columns(self, columns: list[str]) -> "Loans":
+        return Loans(self.frame[columns], self.outcome, self.event, self.weights)
+
+    @property
+    def bad(self) -> Mask:
+        return of_default(self.event, self.outcome.event_is)
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+
+def usable_loans(loans: Loans, columns: Sequence[str], missing: Missing) -> Loans:
+    """Leave out rows of no weight and, if that is the rule, rows with a blank in any of these columns."""
+    usable = np.ones(len(loans), dtype=bool) if loans.weights is None else loans.weights > 0
+    for column in columns if missing != "impute" else ():
+        blank = blank_rows(loans.frame[column])
+        if missing == "error" and blank.any():
+            raise DataError(
+                f'Column "{column}" is blank in {counted(np.count_nonzero(blank), "row")}. '
+                "Fill them in, or set missing to impute or drop."
+            )
+        usable &= ~blank
+    return loans if usable.all() else loans.take(usable)
+
+
+def blank_rows(column: pd.Series) -> Mask:
+    return column.isna().to_numpy() if holds_numbers(column) else to_factor(column).is_level(BLANK)

@@ -1,0 +1,142 @@
+"""Which of a table's columns plays which part in a study."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from creditglm.data.identifiers import not_predictors
+from creditglm.data.labels import holds_dates
+from creditglm.errors import FormulaError, StudyError
+from creditglm.features.learning import with_formulas
+from creditglm.formula.terms import Formula, expand, sides
+from creditglm.formula.tree import Node
+from creditglm.names import Headers, squeezed
+from creditglm.study.data import ColumnRule
+from creditglm.study.options import EncodingOptions
+from creditglm.study.schema import Study
+
+SMALLEST_GROUP = 5  # the coefficient or rate of fewer rows would tell how individual borrowers paid
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Names here are the table's headers. One that the table lacks stays as typed, for validation to report."""
+
+    target: str
+    id: str | None
+    date: str | None
+    split_date: str | None
+    group: str | None
+    weights: str | None
+    money: dict[str, str]  # by the name in the study
+    prohibited: tuple[str, ...]
+    segments: tuple[str, ...]
+    rules: dict[str, ColumnRule]
+    reasons: dict[str, str]
+    named: dict[str, str]  # every column that the study names, with a key that names it
+    content: list[str]  # the columns that describe a loan: all but the target, the id and row numbers
+    formulas: dict[str, Formula]
+    formula_errors: tuple[str, ...]
+    options: EncodingOptions
+
+    @property
+    def predictors(self) -> list[str]:
+        return list(dict.fromkeys(column for formula in self.formulas.values() for column in formula.columns()))
+
+    @property
+    def variables(self) -> list[Node]:
+        return [variable for formula in self.formulas.values() for variable in formula.variables()]
+
+    @property
+    def essential(self) -> list[str]:
+        """The columns, other than target and predictors, without which a row cannot be used."""
+        return list(
+            dict.fromkeys(
+                filter(None, [self.id, self.date, self.split_date, self.group, self.weights, *self.money.values()])
+            )
+        )
+
+    def within(self, columns: set[str]) -> "Roles":
+        """Without the parts whose columns are missing, so that the rest can still be validated."""
+        singles = {
+            key: None for key in ("id", "date", "split_date", "group", "weights") if getattr(self, key) not in columns
+        }
+        return replace(
+            self,
+            **singles,  # type: ignore[arg-type]
+            money={name: column for name, column in self.money.items() if column in columns},
+            rules={column: rule for column, rule in self.rules.items() if column in columns},
+            formulas={name: one for name, one in self.formulas.items() if columns.issuperset(one.columns())},
+        )
+
+
+def check_formulas(study: Study) -> None:
+    """What can be told of the formulas without the data."""
+    for name, spec in study.formulas.items():
+        try:
+            response, _ = sides(spec.formula)
+            if squeezed(response.column) not in (wanted := squeezed(study.target.column), "x" + wanted):
+                raise response.place.error(f'The left side must be the target, "{study.target.column}".')
+        except FormulaError as error:
+            raise StudyError(f"{study.file.name}: formulas.{name}: {error}") from None
+
+
+def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
+    headers, named = Headers(frame.columns), dict[str, str]()
+
+    def header(name: str, key: str) -> str:
+        found = headers.find(name) or name
+        named.setdefault(found, key)
+        return found
+
+    def optional(name: str | None, key: str) -> str | None:
+        return None if name is None else header(name, key)
+
+    target, id_column = header(study.target.column, "target.column"), optional(study.id, "id")
+    split_date = optional(study.split.date or (study.date if study.split.test_from else None), "split.date")
+    date, group = optional(study.date_column, "date"), optional(study.split.group, "split.group")
+    weights = optional(study.weights, "weights")
+    prohibited = tuple(header(name, "prohibited") for name in study.prohibited)
+    rules = {header(name, "expect"): rule for name, rule in study.expect.items()}
+    for name in study.numeric:
+        header(name, "numeric")
+
+    unfit = not_predictors(frame)
+    counters = {target, id_column, *(column for column in unfit if not holds_dates(frame[column]))}
+    not_in_dot = [*filter(None, [id_column, date, split_date, group, weights]), *prohibited, *unfit]
+    formulas, errors = {}, []
+    for name, spec in study.formulas.items() if target in headers.all else ():
+        try:
+            formulas[name] = expand(spec.formula, headers.all, not_in_dot)
+            if formulas[name].response != target:
+                errors.append(f'formulas.{name}: the left side must be the target, "{target}".')
+        except FormulaError as error:
+            errors.append(f"formulas.{name}: {error}")
+
+    options = EncodingOptions(
+        categorical=tuple(header(name, "categorical") for name in study.categorical),
+        missing=study.missing,
+        median_for=tuple(header(name, "median_for") for name in study.median_for),
+        accept_scale=tuple(header(name, "accept_scale") for name in study.accept_scale),
+        pool_below=study.pool_below,
+        smallest_group=SMALLEST_GROUP,
+        screens={column: rule.screen() for column, rule in rules.items()},
+    )
+    return Roles(
+        target=target,
+        id=id_column,
+        date=date,
+        split_date=split_date,
+        group=group,
+        weights=weights,
+        money={name: header(name, "economics") for name in (study.economics.columns() if study.economics else ())},
+        prohibited=prohibited,
+        segments=tuple(header(name, "segments") for name in study.segments),
+        rules=rules,
+        reasons={header(name, "reasons"): wording for name, wording in study.reasons.items()},
+        named=named,
+        content=[column for column in headers.all if column not in counters] or [target],
+        formulas=formulas,
+        formula_errors=tuple(errors),
+        options=with_formulas(options, formulas.values()),
+    )

@@ -1,0 +1,161 @@
+"""Parquet files, and folders of them. Each file is read with its own types, since parts often differ in those."""
+
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset
+from fsspec.archive import AbstractArchiveFileSystem
+from fsspec.implementations.local import LocalFileSystem
+
+from creditglm.data.tables.locations import PARQUET, DataFile
+from creditglm.data.tables.raw import MOST_COLUMNS, RawRows, refuse_above
+from creditglm.errors import DataError
+
+FOLDER_CURE = "A folder must hold Parquet files only; for others use a glob, such as *.csv."
+_BATCH_ROWS = 262_144
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# Spark's INT96 dates would wrap around in nanoseconds: 9999-12-31 is a common stand-in for "still open".
+_FORMAT = pyarrow.dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
+# Beside these, some of the Parquet files hold rows that were deleted, replaced or never committed.
+_LOGS = {
+    "_delta_log": "a Delta table",
+    ".hoodie": "a Hudi table",
+    "_spark_metadata": "the output of a Spark stream",
+    "metadata/*.metadata.json": "an Iceberg table",
+}
+
+
+def holds_no_rows(path: str) -> bool:
+    """Whether a file in a folder or an archive is only a marker, a checksum or something that a desktop left."""
+    *folders, name = (step for step in PurePosixPath(path).parts if step != ".")
+    is_a_marker = (name.startswith("_") and not PurePosixPath(name).suffix) or re.match(r"_(committed|started)_", name)
+    is_hidden = any(step.startswith((".", "~$", "__MACOSX")) for step in (*folders, name))
+    return bool(is_a_marker or is_hidden or name in ("Thumbs.db", "desktop.ini") or name.endswith("_$folder$"))
+
+
+def refuse_table_formats(files: Sequence[DataFile]) -> None:
+    """A glob, or the name of one partition, can lead into such a table too."""
+    homes = {}
+    for file in files:
+        path = PurePosixPath(_whole_path(file))
+        folder = path if file.is_folder else path.parent
+        while "=" in folder.name or (folder.name == "data" and not file.system.exists(f"{folder}/_delta_log")):
+            folder = folder.parent
+        homes[folder] = file.system
+    for folder, system in homes.items():
+        for log, kind in _LOGS.items():
+            if system.glob(f"{folder}/{log}") if "*" in log else system.exists(f"{folder}/{log}"):
+                raise _table_format_error(folder.name, kind)
+
+
+def parts_of(folder: DataFile, paths: Sequence[str] | None = None) -> list[DataFile]:
+    """`paths` are those of all files in it, if they are known already."""
+    root, parts = _whole_path(folder).rstrip("/"), []
+    for path in sorted(folder.system.find(root) if paths is None else paths):
+        within = path.removeprefix(root).lstrip("/")
+        for step in PurePosixPath(within).parts:
+            if step in _LOGS:
+                raise _table_format_error(folder.name, _LOGS[step])
+            if step == "_temporary":
+                raise DataError(f"{folder.name} is still being written, or its job failed. Write it again.")
+        is_a_note = PurePosixPath(within).name.startswith("_") and not within.lower().endswith(PARQUET)
+        if not (holds_no_rows(within) or is_a_note):
+            parts.append(DataFile(folder.system, path, False, f"{folder.name}/{within}"))
+    if not parts:
+        raise DataError(f"The folder {folder.name} has no files. {FOLDER_CURE}")
+    return parts
+
+
+def read_folder(folder: DataFile, only: str | None, paths: Sequence[str] | None = None) -> Iterator[RawRows]:
+    """Folder names such as region=01 become columns. A part without rows counts only if none has any."""
+    parts = parts_of(folder, paths)
+    keys = [_partition_values(part.name.removeprefix(folder.name)) for part in parts]
+    are_whole = {
+        name: all(re.fullmatch(r"0|-?[1-9]\d{0,8}", one.get(name) or "0") for one in keys)
+        for name in set().union(*keys)
+    }
+    has_rows = False
+    for part, values in zip(parts, keys, strict=True):
+        for batch in read_file(part, with_range_index=False) if only in (None, part.path) else ():
+            cells = batch.cells
+            for name, value in values.items():
+                if name not in cells.column_names:
+                    scalar = pa.scalar(value, pa.string()).cast(pa.int32() if are_whole[name] else pa.string())
+                    cells = cells.append_column(name, pa.repeat(scalar, len(cells)))
+            latest = replace(batch, cells=cells)
+            if len(cells):
+                has_rows = True
+                yield latest
+    if not has_rows:
+        yield latest
+
+
+def read_file(file: DataFile, with_range_index: bool = True) -> Iterator[RawRows]:
+    with _opened(file) as content:
+        fragment = _FORMAT.make_fragment(content)
+        schema, count = fragment.physical_schema, 0
+        refuse_above(MOST_COLUMNS, len(schema), "columns", file.name)
+        if len(set(schema.names)) < len(schema):
+            raise DataError(f"{file.name} has two columns of the same name. Give each column its own.")
+        intervals = [one.path for one in fragment.metadata.schema if one.converted_type == "INTERVAL"]
+        index = _range_index(schema, with_range_index)
+        batches = (
+            pa.Table.from_batches([one]) for one in fragment.to_batches(batch_size=_BATCH_ROWS, batch_readahead=1)
+        )
+        for cells in chain([schema.empty_table()], batches):
+            for name in set(intervals) & set(cells.column_names):
+                cells = cells.set_column(cells.column_names.index(name), name, _interval_texts(cells[name]))
+            rows = np.arange(len(cells)) + count
+            if index:
+                cells = cells.add_column(0, index["name"], pa.array(index["start"] + index["step"] * rows))
+            yield RawRows(file.name, cells.replace_schema_metadata(), rows + 1)
+            count += len(cells)
+
+
+def _opened(file: DataFile) -> AbstractContextManager[object]:
+    if isinstance(file.system, LocalFileSystem):
+        return pa.OSFile(file.path)
+    if isinstance(file.system, AbstractArchiveFileSystem):  # each step back would unpack it again from its start
+        return pa.BufferReader(file.system.cat_file(file.path))
+    return file.system.open(file.path)
+
+
+def _table_format_error(name: str, kind: str) -> DataError:
+    return DataError(
+        f"{name} is {kind}, and its files may hold rows that are no longer in it. "
+        "Export its current rows to Parquet, or read it with a query."
+    )
+
+
+def _whole_path(file: DataFile) -> str:
+    return Path(file.path).resolve().as_posix() if isinstance(file.system, LocalFileSystem) else file.path
+
+
+def _partition_values(path: str) -> dict[str, str | None]:
+    pairs = (step.partition("=") for step in PurePosixPath(path).parts[:-1] if "=" in step)
+    return {unquote(name): None if value == _NO_VALUE else unquote(value) for name, _, value in pairs}
+
+
+def _range_index(schema: pa.Schema, even_unnamed: bool) -> dict | None:
+    """pandas stores an index that counts evenly as a note and no column, though it may be the loans' key."""
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] not in schema.names:
+            if index["name"] is not None:
+                return index | {"name": str(index["name"])}
+            if even_unnamed and (index["start"], index["step"]) != (0, 1):
+                return index | {"name": "__index_level_0__"}
+    return None
+
+
+def _interval_texts(column: pa.ChunkedArray) -> pa.Array:
+    """Arrow gives an interval's months, days and milliseconds as bare bytes. This is ISO 8601."""
+    parts = (None if value is None else struct.unpack("<III", value) for value in column.to_pylist())
+    return pa.array([one and f"P{one[0]}M{one[1]}DT{one[2] / 1000:.15g}S" for one in parts], pa.string())

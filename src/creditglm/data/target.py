@@ -1,0 +1,69 @@
+"""The outcome that is modelled, and the weight of each row."""
+
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats, Mask
+from creditglm.data.labels import BLANK, label_of, match_levels, to_factor, to_numbers
+from creditglm.errors import DataError, counted, listing
+from creditglm.frozen import Frozen
+from creditglm.study.options import EventIs
+
+
+class Outcome(Frozen):
+    column: str
+    event: tuple[str, ...]
+    non_event: tuple[str, ...]
+    event_is: EventIs = "bad"
+
+    @property
+    def toward_default(self) -> int:
+        """The sign of a change in the linear predictor that raises the PD."""
+        return 1 if self.event_is == "bad" else -1
+
+    def labels(self, of_event: bool) -> str:
+        return " or ".join(f'"{label}"' for label in (self.event if of_event else self.non_event))
+
+
+Side = TypeVar("Side", Mask, Floats)
+
+
+def of_default(of_event: Side, event_is: EventIs) -> Side:
+    """Outcomes or probabilities of the event, as those of default."""
+    if event_is == "bad":
+        return of_event
+    return ~of_event if of_event.dtype == bool else 1 - of_event  # type: ignore[misc, return-value]
+
+
+def read_outcome(column: pd.Series, event: object, event_is: EventIs = "bad") -> tuple[Outcome, Mask]:
+    """Only a 0/1 or true/false target may leave its event unsaid."""
+    found = to_factor(column)
+    place = f'The target "{column.name}"'
+    if BLANK in found.levels:
+        blanks = counted(np.count_nonzero(found.is_level(BLANK)), "row")
+        raise DataError(f"{place} is blank in {blanks}. Fill them in, or leave those rows out.")
+    values = listing(f'"{level}"' for level in found.levels)
+    if len(found.levels) != 2:
+        has = f"only the value {values}" if len(found.levels) == 1 else f"{len(found.levels):,} values: {values}"
+        raise DataError(f"{place} has {has}. It needs two: the event, and one for the other rows.")
+    if event is None and found.levels not in (("0", "1"), ("FALSE", "TRUE")):
+        raise DataError(f"{place} has the values {values}. Say which one is the event.")
+
+    level = found.levels[1] if event is None else match_levels([label_of(event)], found.levels)[0]
+    if level is None:
+        raise DataError(f'{place} is never "{label_of(event)}". Set the event to one of {values}.')
+    [other] = set(found.levels) - {level}
+    outcome = Outcome(column=str(column.name), event=(level,), non_event=(other,), event_is=event_is)
+    return outcome, found.is_level(level)
+
+
+def read_weights(column: pd.Series) -> Floats:
+    weights = to_numbers(column)
+    if unusable := np.count_nonzero(~(np.isfinite(weights) & (weights >= 0))):
+        raise DataError(
+            f"The weights are blank, negative or not numbers in {counted(unusable, 'row')}. "
+            "Give each row a weight of zero or more."
+        )
+    return weights

@@ -1,0 +1,1 @@
+"""Draft a study from a table, for `creditglm init`."""

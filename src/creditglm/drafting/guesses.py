@@ -1,0 +1,178 @@
+"""What a table suggests for a study: the part of each column, the formulas' terms and some rules."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from creditglm.data.identifiers import is_headed_like_an_id, numbers_the_rows
+from creditglm.data.labels import BLANK, label_of, match_levels, rows_labelled, to_factor
+from creditglm.data.naming import mentions, sounding_later, sounds_protected
+from creditglm.data.tables.table import Table
+from creditglm.drafting.selection import strongest_together
+from creditglm.errors import DataError, listing
+from creditglm.metrics.screening import LEAKING_AUC, strength_alone
+from creditglm.names import Headers
+from creditglm.study.data import Target
+from creditglm.study.validation import validated
+from creditglm.training.preparation import OUTCOMES_PER_COEFFICIENT
+
+_CODE = r"code|cd|type|category|class|status|purpose|region|branch|zip|postcode|state|segment|product|occupation"
+_QUANTITY = r"num|number|no|count|cnt|n|years?|\d*months?|\d*mths|age|amount|rate|length|inq\w*|enquir\w*|dependents"
+_GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"})
+_GOOD_TARGETS = r"creditability|good|repaid|creditworth\w*"
+_NEGATIONS = r"not|non|no|never|un|bad"
+_SPECIAL_CODES = (-999999, -99999, -9999, -999, -99, 99999999, 9999999, 999999)
+_MOST_CODES, _MOST_LEVELS, _STRONGEST = 12, 200, 5
+
+
+class Guesses:
+    def __init__(
+        self, table: Table, target: str, event: Sequence[str], non_event: Sequence[str], exclude: Sequence[str]
+    ) -> None:
+        self._table, self.rows = table, len(table)
+        self.encoding_is_assumed = bool(table.origin.in_an_assumed_encoding)
+        outcomes = table.frame[Headers(table.frame.columns).require(target, table.origin.name)]
+        self.target = _target(outcomes, event, non_event, exclude)
+        listed = (*self.target.event, *self.target.non_event, *self.target.exclude)
+        others = [label for label in to_factor(outcomes).levels if label not in listed]
+        self.unsorted = others if len(others) > (not non_event) else []  # what they mean cannot be guessed
+        self._frame = table.frame[~rows_labelled(outcomes, self.target.exclude)].drop(columns=self.target.column)
+        self._happened = happened = rows_labelled(outcomes[self._frame.index], self.target.event)
+        self._rarer: int = int(min(happened.sum(), (~happened).sum()))
+
+        self._ids = list(filter(self._is_an_id, self._frame))
+        self._dates = [name for name in self._frame if table.types[name].kind == "date"]
+        self.prohibited = list(filter(sounds_protected, self._frame))
+        rest = [name for name in self._frame if name not in (*self._ids, *self._dates, *self.prohibited)]
+        self._strengths = {name: strength_alone(self._frame[name], happened) for name in rest}
+        self.left_out = {name: why for name in rest if (why := self._why_unusable(name))}
+        self.left_out |= dict.fromkeys(sounding_later(rest), "by its name, it is known only once the loan has run")
+        self.predictors = [name for name in rest if name not in self.left_out]
+        if not self.predictors:
+            raise DataError(f"{table.origin.name} has no column that could be a predictor. Check the extract.")
+        self.coded = list(filter(self._is_coded, self.predictors))
+
+    @property
+    def id(self) -> str | None:
+        return min(self._ids, key=lambda name: not is_headed_like_an_id(name), default=None)
+
+    @property
+    def date(self) -> str | None:
+        usable = (
+            name for name in self._dates if name not in self._table.ambiguities and self._frame[name].notna().all()
+        )
+        return next((name for name in usable if not mentions(name, "birth|dob|last|next|closed?")), None)
+
+    @property
+    def needs_a_penalty(self) -> bool:
+        return self._rarer < 2 * self._coefficients
+
+    def is_quantity(self, name: str) -> bool:
+        return self._table.types[name].kind == "number" and name not in self.coded
+
+    def pool_below(self) -> int:
+        """The rows in which three of the rarer outcome are expected, if some level has fewer."""
+        rows = 10 * math.ceil(min(3 * len(self._frame) / max(self._rarer, 1), len(self._frame) / 100) / 10)
+        categories = (self._frame[name] for name in self.predictors if not self.is_quantity(name))
+        return rows * any((column.value_counts().between(1, rows - 1)).sum() > 1 for column in categories)
+
+    def strongest(self) -> list[str]:
+        """A few that work well together; none if that would be nearly all."""
+        candidates = sorted(self.predictors, key=self._strengths.__getitem__, reverse=True)[: 4 * _STRONGEST]
+        is_needed = len(candidates) > _STRONGEST + 1
+        return strongest_together(self._frame[candidates], self._happened, _STRONGEST) if is_needed else []
+
+    def shape(self, name: str) -> str:
+        """A logarithm for a skewed amount, and a spline where there are outcomes enough. {} is the column."""
+        if not self.is_quantity(name) or (column := self._ordinary(name)).nunique() <= _MOST_CODES:
+            return "{}"
+        if column.min() >= 0 and column.skew() > 1.5 and column.median() >= 100:
+            return "log1p({})"
+        has_support = len(column) >= 2_000 and self._rarer >= OUTCOMES_PER_COEFFICIENT * self._coefficients
+        is_spread = column.min() < column.quantile(0.4) and column.quantile(0.6) < column.max()
+        return "ns({}, 2)" if has_support and is_spread else "{}"
+
+    def rule(self, name: str) -> dict[str, object]:
+        if not self.is_quantity(name):
+            return {}
+        special, values = _special_codes(self._frame[name]), self._ordinary(name)
+        rule: dict[str, object] = {"special": special} if special else {}
+        # Ages and employment are in years if most of them could be.
+        if mentions(name, "age") and not mentions(name, "account|loan|credit|file|months?"):
+            return rule | ({"min": 18, "max": 100, "on_fail": "drop"} if 18 <= values.median() <= 70 else {})
+        if mentions(name, r"(emp|employ\w*)\b.*\b(length|years?)|years? employed") and values.quantile(0.99) <= 60:
+            return rule | {"min": 0, "max": 70, "on_fail": "blank"}
+        return rule | ({"min": 0} if mentions(name, "income|inc|amount|amnt|salary") and values.min() >= 0 else {})
+
+    @cached_property
+    def _coefficients(self) -> int:
+        return sum(1 if self.is_quantity(name) else self._frame[name].nunique() - 1 for name in self.predictors)
+
+    def _ordinary(self, name: str) -> pd.Series:
+        column = self._frame[name]
+        return column[np.isfinite(column) & ~column.isin(_special_codes(column))]
+
+    def _is_an_id(self, name: str) -> bool:
+        column = self._frame[name]
+        if self._table.types[name].kind == "text":
+            has_spaces = column.iloc[:50].astype("str").str.contains(" ").any()
+            return bool(column.is_unique and column.notna().all() and not has_spaces)
+        return numbers_the_rows(column) and is_headed_like_an_id(name)
+
+    def _why_unusable(self, name: str) -> str | None:
+        column = self._frame[name]
+        distinct = column.nunique()
+        if distinct + column.isna().any() < 2:
+            return "the same in every row"
+        if numbers_the_rows(self._table.frame[name]) or (is_headed_like_an_id(name) and distinct > len(column) / 10):
+            return "an id or a row number"
+        if self._table.types[name].kind == "text" and distinct > min(_MOST_LEVELS, max(len(column) / 10, _MOST_CODES)):
+            return f"{distinct:,} different values, as in free text"
+        if self._strengths[name] > LEAKING_AUC:
+            return "it almost reproduces the target, so it may be known only afterwards"
+        return None
+
+    def _is_coded(self, name: str) -> bool:
+        column = self._frame[name].dropna()
+        if self._table.types[name].kind != "number" or not (np.isfinite(column) & (column == column.round())).all():
+            return False
+        counts = column.value_counts().sort_index()
+        if mentions(name, _CODE):
+            return 2 < len(counts) <= min(_MOST_LEVELS, len(column) / 10)
+        is_small = 2 < len(counts) <= _MOST_CODES and column.between(0, _MOST_CODES).all()
+        tails_off = is_small and counts.index[0] == 0 and counts.iloc[0] >= 1.5 * counts.iloc[1:].max()  # as counts do
+        return bool(is_small and not tails_off and not mentions(name, _QUANTITY))
+
+
+def _target(outcomes: pd.Series, event: Sequence[str], non_event: Sequence[str], exclude: Sequence[str]) -> Target:
+    levels, name, keys = to_factor(outcomes).levels, str(outcomes.name), {}
+    for key, typed in {"event": event, "non_event": non_event, "exclude": exclude}.items():
+        keys[key] = match_levels(map(label_of, typed), levels)
+        if None in keys[key]:
+            values, option = listing((f'"{label}"' for label in levels), 12), key.replace("_", "-")
+            raise DataError(
+                f'"{name}" is never "{typed[keys[key].index(None)]}". Give each --{option} one of {values}.'
+            )
+    if BLANK in levels and all(BLANK not in labels for labels in keys.values()):
+        keys["exclude"].append(BLANK)
+    first = str(keys["event"][0])
+    is_good = first.lower() in _GOOD_LABELS or (
+        first == "1" and mentions(name, _GOOD_TARGETS) and not mentions(name, _NEGATIONS)
+    )
+    return validated(Target, {"column": name, "event_is": "good" if is_good else "bad", **keys})
+
+
+def _special_codes(column: pd.Series) -> list[float]:
+    """A lowest or highest value that is a well-known code; or that stands far off, and is like 666 or 1000000."""
+    counts, found = column[np.isfinite(column)].value_counts().sort_index(), []
+    for end, neighbour in ((0, 1), (-1, -2)) if len(counts) > 2 else ():
+        value, repeats = counts.index[end], counts.iloc[end] > 1
+        stands_off = abs(value) > 5 * max(abs(counts.index[neighbour]), abs(counts.index[-1 - end]))
+        is_like_a_code = re.fullmatch(r"(\d)\1{2,}" + r"|10{6,}" * int(repeats), str(int(abs(value))))
+        if (value in _SPECIAL_CODES and repeats) or (stands_off and is_like_a_code):
+            found.append(float(value))
+    return found

@@ -1,0 +1,188 @@
+"""What training learns about each column: its kind, its levels, and what a blank becomes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from creditglm.arrays import Floats, Mask
+from creditglm.data.labels import (
+    BLANK,
+    OTHER,
+    Factor,
+    holds_dates,
+    holds_numbers,
+    in_level_order,
+    match_levels,
+    read_numbers,
+    to_factor,
+)
+from creditglm.errors import DataError
+from creditglm.features.faults import Fault
+from creditglm.features.pooling import pool_of
+from creditglm.features.ranges import TrainingRange, learn_range
+from creditglm.features.scale import Scale
+from creditglm.features.screens import screened, screened_labels
+from creditglm.frozen import Frozen
+from creditglm.sampling import quantiles
+from creditglm.study.options import EncodingOptions, ValueRule
+
+_LEAST_LEVELS_OF_AN_ID = 30
+
+
+@dataclass(frozen=True)
+class Column:
+    values: Floats | Factor
+    blank: Mask | None  # the blank rows, unless they have a level or there are none
+    faults: tuple[Fault, ...] = ()
+    infinite: Mask | None = None  # whether that is a fault depends on the expression that uses them
+
+
+class NumericCoding(Frozen):
+    kind: Literal["numeric"] = "numeric"
+    fill: float | None  # the training median; without it neither a blank nor a special code can be scored
+    had_blanks: bool  # enough of them, or of special codes, to learn from
+    screen: ValueRule | None = None
+    takes_blanks: bool = True  # false if a blank is as unknown as an unseen level
+    is_flag: bool = False  # it held only 0 and 1, for which no and yes may stand
+    range: TrainingRange | None = None
+    scale: Scale | None = None
+
+    def apply(self, name: str, written: Floats, words: Mask | None = None) -> Column:
+        numbers, faults = screened(name, written, self.screen)
+        if np.isfinite(numbers).all():
+            return Column(numbers, None, tuple(faults))
+        blank, infinite = np.isnan(numbers), np.isinf(numbers)
+        if words is not None:
+            faults.append(Fault(words & infinite, f'"{name}" is not a finite number', shows=name))
+            numbers, infinite = np.where(words, np.nan, numbers), infinite & ~words
+        if self.fill is None:
+            faults.append(Fault(blank, f'"{name}" is blank'))
+        elif not self.takes_blanks:
+            unknown = blank & ~np.isin(written, self.screen.special if self.screen else ())
+            faults.append(Fault(unknown & np.isnan(written), f'"{name}" is blank, as it never was in training'))
+            faults.append(Fault(unknown, f'"{name}" counts as blank, as it never did in training', shows=name))
+        filled = np.where(np.isnan(numbers), self.fill or 0.0, numbers)
+        return Column(filled, blank if blank.any() else None, tuple(faults), infinite if infinite.any() else None)
+
+    def far_outside(self, name: str, column: Column) -> Fault | None:
+        if self.range is None or (rows := self.range.far_outside(np.asarray(column.values))) is None:
+            return None
+        cause = f'"{name}" is far outside its training range of {self.range}'
+        return Fault(rows if column.blank is None else rows & ~column.blank, cause, shows=name)
+
+    def quantities(self, column: Column) -> Floats:
+        """Its values, with NaN for those that are blank, unusable or codes."""
+        numbers = np.asarray(column.values)
+        unusable = [fault.rows for fault in column.faults] + ([] if column.blank is None else [column.blank])
+        if self.range and self.range.codes:
+            unusable.append(np.isin(numbers, self.range.codes))
+        return np.where(np.any(unusable, axis=0), np.nan, numbers) if unusable else numbers
+
+
+class CategoricalCoding(Frozen):
+    kind: Literal["categorical"] = "categorical"
+    levels: tuple[str, ...] = Field(min_length=1)
+    pooled: tuple[str, ...] = ()  # rare labels, which count as the level `pooled_as`
+    pooled_as: str = OTHER
+    private: tuple[int, ...] = ()  # the places in `pooled` of those that may be named nowhere else
+    screen: ValueRule | None = None
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        places = {level: place for place, level in enumerate(self.levels)}
+        return places | dict.fromkeys(self.pooled, places.get(self.pooled_as, -1))
+
+    def labels_of(self, level: str) -> list[str]:
+        """What a table may show for a level: the labels that count as it, with OTHER for the private ones."""
+        if level != self.pooled_as or not self.pooled:
+            return [level]
+        private = set(self.private)
+        shown = [OTHER if place in private else label for place, label in enumerate(self.pooled)]
+        return list(dict.fromkeys(shown if level == OTHER else [level, *shown]))
+
+    def apply(self, name: str, found: Factor) -> Column:
+        if found.levels == self.levels:
+            return Column(found, None)
+        places, labels = self.places, screened_labels(found.levels, self.screen)
+        codes = [places.get(level or "", -1) for level in match_levels(labels, places)]
+        faults, blank = [], None
+        if -1 in codes:
+            unknown, blank = np.equal(codes, -1).take(found.codes), found.is_level(BLANK)
+            faults.append(Fault(unknown & ~blank, f'"{name}" has a level unseen in training', shows=name))
+            faults.append(Fault(unknown & blank, f'"{name}" is blank, as it never was in training'))
+        return Column(found.recoded([max(code, 0) for code in codes], self.levels), blank, tuple(faults))
+
+
+Coding = Annotated[NumericCoding | CategoricalCoding, Field(discriminator="kind")]
+
+
+def apply_coding(coding: Coding, name: str, series: pd.Series) -> Column:
+    if isinstance(coding, NumericCoding):
+        return coding.apply(name, *read_numbers(series, truths=coding.is_flag))
+    return coding.apply(name, to_factor(series))
+
+
+def learn_coding(
+    name: str, series: pd.Series, options: EncodingOptions, weights: Floats | None
+) -> tuple[Coding, Column]:
+    if holds_dates(series):
+        raise DataError(f'Column "{name}" holds dates. Use a number made from it, such as an age in months.')
+    if holds_numbers(series) and name not in options.categorical:
+        numbers, _ = read_numbers(series)
+        numeric = _learn_numeric(name, numbers, options)
+        return numeric, numeric.apply(name, numbers)
+    found = to_factor(series)
+    categorical = _learn_categorical(name, found, options, weights)
+    return categorical, categorical.apply(name, found)
+
+
+def refuse_id(name: str, levels: int, rows: int) -> None:
+    """An id would make a model of the borrowers, and put each of them into the coefficients' names."""
+    if levels >= _LEAST_LEVELS_OF_AN_ID and levels > rows / 2:
+        raise DataError(
+            f'"{name}" has {levels:,} levels in {rows:,} rows, so it is probably an id or free text. '
+            "Leave it out of the formula, or name it as the study's id."
+        )
+
+
+def _learn_numeric(name: str, written: Floats, options: EncodingOptions) -> NumericCoding:
+    screen, codes = options.screens.get(name), options.codes.get(name, ())
+    numbers, _ = screened(name, written, screen)
+    is_finite = np.isfinite(numbers)
+    if not is_finite.any():
+        raise DataError(f'Column "{name}" is blank or infinite in every training row. Leave it out of the formula.')
+    finite, others = (numbers, numbers[:0]) if is_finite.all() else (numbers[is_finite], numbers[~is_finite])
+    blanks = int(np.count_nonzero(np.isnan(others)))
+    coded_blanks = int(np.count_nonzero(np.isin(written, screen.special))) if screen else 0
+    is_filled = options.missing == "impute" or name in (*options.median_for, *options.blanks_kept)
+
+    quantities = finite[~np.isin(finite, codes)] if codes else finite
+    seen = learn_range(quantities, codes, screen, others[np.isinf(others)]) if len(quantities) else None
+    spans_0_to_1 = seen is not None and (seen.low, seen.high) == (0, 1)
+    return NumericCoding(
+        fill=quantiles(finite, [0.5])[0] if is_filled else None,
+        had_blanks=blanks >= max(options.smallest_group, 1),
+        screen=screen,
+        takes_blanks=blanks > coded_blanks or name in options.median_for,
+        is_flag=spans_0_to_1 and bool(np.isin(finite, (0, 1)).all()),
+        range=seen,
+        scale=None if name in options.accept_scale else Scale.of(quantities),
+    )
+
+
+def _learn_categorical(name: str, found: Factor, options: EncodingOptions, weights: Floats | None) -> CategoricalCoding:
+    refuse_id(name, len(found.levels), len(found.codes))
+    screen = options.screens.get(name)
+    labels = screened_labels(found.levels, screen)
+    pool = pool_of(found, labels, weights, options)
+    return CategoricalCoding(
+        levels=tuple(in_level_order(pool.levels_left_of(labels))),
+        pooled=pool.labels,
+        pooled_as=pool.level,
+        private=tuple(place for place, label in enumerate(pool.labels) if label in pool.private),
+        screen=screen,
+    )

@@ -1,0 +1,181 @@
+"""Which columns of the design each term fills. It is stored with a model, and builds every design."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+
+from creditglm.arrays import Floats, Integers
+from creditglm.data.labels import Factor
+from creditglm.errors import StoreError
+from creditglm.features.faults import Fault
+from creditglm.features.functions import check_calls
+from creditglm.features.rows import EncodedRows
+from creditglm.features.values import Basis, Value
+from creditglm.formula.parser import parse
+from creditglm.formula.tree import Node, columns_of
+from creditglm.frozen import Frozen
+from creditglm.solver.design import CELL_TYPE, Design
+from creditglm.threads import for_each_block
+
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+_UNSEEN = np.iinfo(CELL_TYPE).max
+
+
+class Part(Frozen):
+    """One variable of a term."""
+
+    expression: str
+    label: str
+    width: int = Field(ge=0)
+    levels: tuple[str, ...] | None = None  # if there is one more than `width`, the first is the reference
+
+    @cached_property
+    def node(self) -> Node:
+        node = parse(self.expression)
+        check_calls(node)
+        return node
+
+
+class TermLayout(Frozen):
+    """The products of its parts' columns, with the first part changing fastest."""
+
+    parts: tuple[Part, ...] = Field(min_length=1)
+    unseen: tuple[int, ...] = ()  # the cells, as `cells_of` numbers them, that had no training row
+
+    @property
+    def label(self) -> str:
+        return ":".join(part.label for part in self.parts)
+
+    @property
+    def width(self) -> int:
+        return math.prod(part.width for part in self.parts)
+
+    def source_columns(self) -> list[str]:
+        return columns_of(part.node for part in self.parts)
+
+    def cells_of(self, rows: EncodedRows) -> Integers | None:
+        """Number each row's combination of levels, the first part changing fastest."""
+        cells, count = None, 1
+        for part in self.parts:
+            if part.levels is not None:
+                codes = _codes(rows.value(part.node), part.levels)
+                cells = codes if cells is None else cells + count * codes.astype(np.int32)
+                count *= len(part.levels)
+        return cells
+
+    @cached_property
+    def cell_columns(self) -> Integers:
+        """For each cell, its first column within the term; negative if a reference level is in it."""
+        columns, stride = np.zeros(1, dtype=np.int64), 1
+        for part in self.parts:
+            if part.levels is not None:
+                places = np.arange(part.width - len(part.levels), part.width)
+                columns = np.add.outer(np.where(places < 0, -_UNSEEN, places * stride), columns).ravel()
+            stride *= part.width
+        return columns
+
+    def numeric_products(self, rows: EncodedRows) -> list[tuple[int, Floats | None]]:
+        """Each product of the numeric parts' columns, with how far it lies from the cell's first column."""
+        products: list[tuple[int, Floats | None]] = [(0, None)]
+        stride = 1
+        for part in self.parts:
+            if part.levels is None:
+                value = rows.value(part.node)
+                products = [
+                    (shift + place * stride, column if product is None else product * column)
+                    for place, column in enumerate(value.columns if isinstance(value, Basis) else [value])
+                    for shift, product in products
+                ]
+            stride *= part.width
+        return products
+
+
+class Layout(Frozen):
+    intercept: bool
+    terms: tuple[TermLayout, ...]
+    offsets: tuple[Part, ...]
+
+    @cached_property
+    def placed_terms(self) -> list[tuple[TermLayout, slice]]:
+        """Each term with its columns of the design."""
+        ends = np.cumsum([int(self.intercept), *(term.width for term in self.terms)]).tolist()
+        return list(zip(self.terms, map(slice, ends[:-1], ends[1:]), strict=True))
+
+    @cached_property
+    def width(self) -> int:
+        return self.intercept + sum(term.width for term in self.terms)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        parts = [*(part for term in self.terms for part in term.parts), *self.offsets]
+        return list({part.expression: part for part in parts}.values())
+
+    @cached_property
+    def variables(self) -> list[Node]:
+        return [part.node for part in self.parts]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return columns_of(self.variables)
+
+    def offset(self, rows: EncodedRows) -> Floats | None:
+        return np.sum([rows.value(part.node) for part in self.offsets], axis=0) if self.offsets else None
+
+    def design(self, rows: EncodedRows) -> tuple[Design, list[Fault]]:
+        """The design, and why some of its rows mean nothing."""
+        dense: dict[int, Floats | float] = {0: 1.0} if self.intercept else {}
+        slots: list[tuple[Integers, Integers, Floats | None]] = []
+        unseen = []
+        rows.read_columns(self.columns)
+        for term, span in self.placed_terms:
+            cells = term.cells_of(rows)
+            if cells is not None and term.unseen:
+                cause = f"{term.label} takes a level or a combination unseen in training"
+                unseen.append(Fault(np.isin(cells, term.unseen), cause))
+            for shift, product in term.numeric_products(rows):
+                if cells is None:
+                    dense[span.start + shift] = 1.0 if product is None else product
+                else:
+                    table = np.where(term.cell_columns < 0, self.width, term.cell_columns + span.start + shift)
+                    slots.append((table.astype(CELL_TYPE), cells, product))
+        faults = rows.faults(self.variables) + [fault for fault in unseen if fault.rows.any()]
+        return _assembled(self.width, len(rows), dense, slots), faults
+
+
+def _assembled(
+    width: int, rows: int, dense: dict[int, Floats | float], slots: list[tuple[Integers, Integers, Floats | None]]
+) -> Design:
+    slots = sorted(slots, key=lambda slot: slot[2] is None)
+    products = [product for _, _, product in slots if product is not None]
+    design = Design(
+        width,
+        dense=np.empty((len(dense), rows)),
+        dense_columns=np.array(sorted(dense), dtype=np.intp),
+        cells=np.empty((len(slots), rows), dtype=CELL_TYPE),
+        values=np.array(products).reshape(len(products), rows),
+    )
+
+    def fill(block: slice) -> None:
+        for line, column in zip(design.dense, design.dense_columns, strict=True):
+            line[block] = values[block] if isinstance(values := dense[column], np.ndarray) else values
+        for line, (table, cells, _) in zip(design.cells, slots, strict=True):
+            table.take(cells[block], out=line[block], mode="clip")
+
+    for_each_block(fill, rows)
+    return design
+
+
+def as_factor(value: Value) -> Factor | None:
+    """R treats a comparison as a factor with the levels FALSE and TRUE."""
+    if isinstance(value, np.ndarray) and value.dtype == bool:
+        return Factor(value.view(np.int8), LOGICAL_LEVELS)
+    return value if isinstance(value, Factor) else None
+
+
+def _codes(value: Value, levels: tuple[str, ...]) -> Integers:
+    factor = as_factor(value)
+    if factor is None or factor.levels != levels:
+        raise StoreError("The model's terms do not match its encoding. Restore its file, or train again.")
+    return factor.codes

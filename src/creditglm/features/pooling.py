@@ -1,0 +1,49 @@
+"""Which levels are too rare to stand alone, and what they then count as."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from creditglm.arrays import Floats
+from creditglm.data.labels import BLANK, OTHER, Factor
+from creditglm.features.terms.binning import are_counts
+from creditglm.study.options import EncodingOptions
+
+
+class Pool(NamedTuple):
+    labels: tuple[str, ...] = ()
+    level: str = OTHER  # what they count as
+    private: frozenset[str] = frozenset()  # those so rare that only the model file may name them
+
+    def levels_left_of(self, labels: Sequence[str]) -> list[str]:
+        pooled = set(self.labels)
+        kept = [label for label in labels if label not in pooled]
+        return list(dict.fromkeys([*kept, self.level] if pooled else kept))
+
+
+def pool_of(found: Factor, labels: Sequence[str], weights: Floats | None, options: EncodingOptions) -> Pool:
+    """`labels` has what each of the factor's levels counts as before pooling.
+
+    A pool that is itself too small joins the commonest level, or its coefficient would tell how its rows paid.
+    """
+    if not (options.pool_below or options.smallest_group):
+        return Pool()
+    rows = _by_label(labels, found.counts())
+    loans = _by_label(labels, np.bincount(found.codes, weights, len(labels))) if are_counts(weights) else rows
+    private = {label for label in rows if rows[label] < options.smallest_group and label not in options.never_pooled}
+    rare = {label for label in rows if loans[label] < options.pool_below and label != BLANK}
+    too_rare = private | rare
+    pooled = tuple(label for label in rows if label in too_rare and label != OTHER)
+    kept = [label for label in rows if label not in too_rare and label != OTHER]
+    if pooled and kept and sum(rows[label] for label in (*pooled, OTHER)) < options.smallest_group:
+        return Pool(pooled, max(kept, key=rows.__getitem__), frozenset(private))
+    return Pool(pooled, OTHER, frozenset(private))
+
+
+def _by_label(labels: Sequence[str], amounts: np.ndarray) -> Counter[str]:
+    totals = Counter[str]()
+    for label, amount in zip(labels, amounts.tolist(), strict=True):
+        totals[label] += amount
+    return totals

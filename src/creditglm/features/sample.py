@@ -1,0 +1,27 @@
+"""The rows that all variants of a run are fitted on."""
+
+import pandas as pd
+
+from creditglm.data.loans import Loans
+from creditglm.errors import DataError
+from creditglm.features.layout import Layout
+from creditglm.features.learning import TrainingRows
+from creditglm.features.terms.woe import Defaults
+from creditglm.solver.problem import Problem
+from creditglm.study.options import EncodingOptions
+
+
+class Sample:
+    """Training loans, and the encoding that they teach."""
+
+    def __init__(self, loans: Loans, options: EncodingOptions, before_dropping: pd.DataFrame | None = None) -> None:
+        if loans.event.all() or not loans.event.any():
+            only = loans.outcome.labels(of_event=bool(loans.event.any()))
+            raise DataError(f"No row that is left for training has any outcome but {only}. Both classes are needed.")
+        self.loans = loans
+        defaults = Defaults(loans.bad, loans.weights, options.smallest_group)
+        self.rows = TrainingRows(loans.frame, options, defaults, before_dropping)
+
+    def problem(self, layout: Layout) -> Problem:
+        design, _ = layout.design(self.rows)
+        return Problem(design, self.loans.event, self.loans.weights, layout.offset(self.rows))

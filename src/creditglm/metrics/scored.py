@@ -1,0 +1,92 @@
+"""Probabilities beside outcomes. One sort of them gives every cutoff."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from creditglm.arrays import Floats, Integers, Mask
+from creditglm.data.target import of_default
+from creditglm.study.options import EventIs
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Position k is any cutoff that has the k lowest distinct probabilities at or below it."""
+
+    distinct: Floats  # rising
+    rank: Integers  # each row's place among them
+
+    def per_rank(self, amounts: Floats) -> Floats:
+        return np.bincount(self.rank, amounts, len(self.distinct)).astype(np.float64, copy=False)
+
+    def at_or_below(self, amounts: Floats) -> Floats:
+        """The rows' total at each position."""
+        return np.append(0.0, np.cumsum(self.per_rank(amounts)))
+
+    def above(self, amounts: Floats) -> Floats:
+        return np.append(np.cumsum(self.per_rank(amounts)[::-1])[::-1], 0.0)
+
+    def positions(self, cutoffs: Floats) -> Integers:
+        return np.searchsorted(self.distinct, cutoffs, side="right")
+
+    def cutoffs(self) -> Floats:
+        """One for each position, midway between its neighbours so that rounding cannot move a tie."""
+        low, high = self.distinct[:-1], self.distinct[1:]
+        middles = (low + high) / 2
+        return np.concatenate([[0.0], np.where(middles < high, middles, low), [1.0]])
+
+
+@dataclass(frozen=True)
+class Scored:
+    probability: Floats  # of the event
+    event: Mask
+    weights: Floats
+    event_is: EventIs = "bad"
+
+    def __len__(self) -> int:
+        return len(self.event)
+
+    def take(self, rows: np.ndarray | slice) -> "Scored":
+        return Scored(self.probability[rows], self.event[rows], self.weights[rows], self.event_is)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        distinct, rank = np.unique(self.probability, return_inverse=True)
+        return Ranking(distinct, rank.astype(np.int32))
+
+    @property
+    def bad(self) -> Mask:
+        return of_default(self.event, self.event_is)
+
+    @property
+    def pd(self) -> Floats:
+        return of_default(self.probability, self.event_is)
+
+    @property
+    def effective_weights(self) -> Floats:
+        """Scaled to add up to Kish's effective sample size, so that tests ignore the weights' unit."""
+        return self.weights * (self.weights.sum() / (self.weights @ self.weights))
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(values @ self.weights / self.weights.sum())
+
+    def recalibrated(self, odds_factor: float) -> "Scored":
+        """The same rows with the probabilities that a recalibrated model gives."""
+        return self if odds_factor == 1 else replace(self, probability=times_odds(self.probability, odds_factor))
+
+    def in_population(self, odds_factor: float) -> "Scored":
+        """Recalibrated, and weighted to the population whose odds of the event are that many times ours."""
+        if odds_factor == 1:
+            return self
+        return replace(self.recalibrated(odds_factor), weights=self.weights * np.where(self.event, odds_factor, 1))
+
+
+def times_odds(probability: Floats, factor: float) -> Floats:
+    """Bayes' rule for a new prior. It acts on the probability, so it holds under every link."""
+    return probability if factor == 1 else factor * probability / (factor * probability + (1 - probability))
+
+
+def ratio(part: Floats, whole: Floats) -> Floats:
+    """NaN where it is not defined."""
+    return np.divide(part, whole, out=np.full(np.broadcast(part, whole).shape, np.nan), where=whole != 0)

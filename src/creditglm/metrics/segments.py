@@ -1,0 +1,86 @@
+"""Performance and decisions within groups of rows."""
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Mask
+from creditglm.data.labels import BLANK, OTHER, Factor, holds_dates, holds_numbers, to_factor, to_numbers
+from creditglm.metrics.discrimination import auc
+from creditglm.metrics.scored import Scored
+from creditglm.sampling import quantile_edges
+
+LEAST_ROWS = 10  # the figures of a smaller group would be about individual borrowers
+_LEAST_ROWS_FOR_A_RATE = 5
+_MOST_GROUPS = 24
+
+
+def groups_of(column: pd.Series) -> Factor:
+    """Periods for dates, fifths for numbers with many values, and otherwise the commonest levels."""
+    if holds_dates(column):
+        for period in "MQY":
+            if (periods := column.dt.to_period(period)).nunique() <= _MOST_GROUPS:
+                break
+        found = to_factor(periods.astype("category"))
+    elif holds_numbers(column) and column.nunique() > _MOST_GROUPS // 2:
+        numbers = to_numbers(column)
+        edges = [float(f"{edge:.3g}") for edge in quantile_edges(numbers[np.isfinite(numbers)], 5)] or [0.0]
+        edges = sorted(set(edges))
+        names = [*(f"up to {edge:,g}" for edge in edges), f"above {edges[-1]:,g}", BLANK]
+        found = Factor(np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(edges, numbers)), tuple(names))
+    else:
+        found = to_factor(column)
+
+    counts = found.counts()
+    shown = (counts >= LEAST_ROWS) & (np.argsort(np.argsort(-counts, kind="stable")) < _MOST_GROUPS)
+    levels = [level for level, show in zip(found.levels, shown, strict=True) if show]
+    return found.recoded(np.where(shown, np.cumsum(shown) - 1, len(levels)).tolist(), [*levels, OTHER])
+
+
+def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
+    lines = {}
+    for code, level in enumerate(groups.levels):
+        rows = np.flatnonzero(groups.codes == code)
+        if len(rows) >= LEAST_ROWS:
+            group, yes = scored.take(rows), approved[rows]
+            bad_rate = group.mean(group.bad)
+            both = group.bad.any() and not group.bad.all()
+            lines[level] = {
+                "rows": len(rows),
+                "default_rate": bad_rate,
+                "mean_pd": group.mean(group.pd),
+                "auc": auc(group).value if both else np.nan,
+                "approval_rate": group.mean(yes),
+                "goods_declined": np.nan if group.bad.all() else group.mean(~yes & ~group.bad) / (1 - bad_rate),
+                "bads_approved": group.mean(yes & group.bad) / bad_rate if group.bad.any() else np.nan,
+            }
+    return pd.DataFrame.from_dict(lines, orient="index")
+
+
+def swap_set(loans: Scored, decisions: Factor, champion_decisions: Factor) -> pd.DataFrame:
+    """Who would be decided differently, and how they paid. A decision is approve or decline, or has the code -1."""
+    (approved, declined, unscored), (approved_before, declined_before, unscored_before) = (
+        (one.is_level("approve"), one.is_level("decline"), one.codes < 0) for one in (decisions, champion_decisions)
+    )
+    sets = {
+        "approved by both": approved & approved_before,
+        "newly approved": approved & declined_before,
+        "newly declined": declined & approved_before,
+        "declined by both": declined & declined_before,
+    }
+    with_no_decision = {
+        "approved; the champion cannot score them": approved & unscored_before,
+        "declined; the champion cannot score them": declined & unscored_before,
+        "not scored; the champion approves them": unscored & approved_before,
+        "not scored; the champion declines them": unscored & declined_before,
+        "scored by neither": unscored & unscored_before,
+    }
+    sets |= {name: rows for name, rows in with_no_decision.items() if rows.any()}
+    lines = {}
+    for name, rows in sets.items():
+        count, share = np.count_nonzero(rows), loans.mean(rows)
+        lines[name] = (
+            count,
+            share,
+            loans.mean(rows & loans.bad) / share if count >= _LEAST_ROWS_FOR_A_RATE else np.nan,
+        )
+    return pd.DataFrame.from_dict(lines, orient="index", columns=["rows", "share", "bad_rate"])

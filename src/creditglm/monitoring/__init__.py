@@ -1,0 +1,1 @@
+"""Hold new batches of loans against a version."""

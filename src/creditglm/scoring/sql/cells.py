@@ -1,0 +1,64 @@
+"""Read a cell as a number or a label, whatever type its column has in the database.
+
+Everything goes through the cell's text, which is the one type that every other can be cast to. So a word gives NULL
+and not an error, and a 32-bit 0.3 is 0.3. Only REPLACE and LIKE take text apart, since SQLite has no patterns.
+"""
+
+import string
+from functools import reduce
+from itertools import product
+
+from creditglm.data.labels import TRUTHS
+from creditglm.scoring.sql.text import LARGEST, Steps, case, double, literal, quoted
+
+_SPACES = "\t\n\r\xa0"
+_NUMBERS_WITHOUT_DIGITS = ["".join(parts) for parts in product(["", "-", "+"], ["", "."], ["", "e", "e-", "e+"])]
+_INFINITIES = {sign + word: LARGEST * int(sign + "1") for sign in ("", "+", "-") for word in ("inf", "infinity")}
+
+
+def source(name: str) -> str:
+    return f"a.{quoted(name)}"  # SQLite would take an unknown bare name for a string
+
+
+def number_in(name: str, steps: Steps, truths: bool) -> tuple[str, str]:
+    """The values that hold the cell's number, which is NULL for a word, and 1 if the cell is empty."""
+    text = steps.read(f"LOWER({exact_text(name)})")
+    marks = steps.read(_without_digits(f"LOWER({exact_text(name)})"))
+    first_mark, first = f"SUBSTR({marks}, 1, 1)", f"SUBSTR({text}, 1, 1)"
+    is_a_number = (
+        f"{marks} IN ({', '.join(map(literal, _NUMBERS_WITHOUT_DIGITS))}) AND {marks} <> {text}\n"
+        f"        AND ({first_mark} NOT IN ('-', '+') OR {first_mark} = {first})\n"
+        f"        AND {first} <> 'e' AND SUBSTR({text}, LENGTH({text}), 1) NOT IN ('e', '-', '+')"
+    )
+    words, number = dict(_INFINITIES), double(text)
+    if truths:  # PostgreSQL would not even plan a cast of a boolean to a number
+        words |= {word: float(meaning == "yes") for word, meaning in TRUTHS.items()}
+    else:  # SQLite's text has only 15 digits, so the cell itself is used unless it is a 32-bit number
+        exact = double(steps.read(source(name)))
+        number = case([(f"ABS({number} - {exact}) * 1e13 > ABS({exact})", number)], exact)
+    of_a_word = case(((literal(word), literal(value)) for word, value in words.items()), of=text)
+    empty = case([(f"{text} IN ('', 'nan')", 1)], 0)
+    return steps.define(double(case([(is_a_number, number)], of_a_word)), text), steps.define(empty, text)
+
+
+def exact_text(name: str) -> str:
+    """With plain spaces, none of them at its ends; and empty for NULL."""
+    text = reduce(
+        lambda inner, space: f"REPLACE({inner}, {literal(space)}, ' ')", _SPACES, f"CAST({source(name)} AS TEXT)"
+    )
+    return f"COALESCE(TRIM({text}), '')"
+
+
+def folded_text(name: str, steps: Steps, unpads: bool) -> tuple[str, str]:
+    """An expression for the cell as `labels.folded` and `labels.unpadded` leave it, and the value that it uses."""
+    spaced = reduce(lambda inner, _: f"REPLACE({inner}, '  ', ' ')", range(3), exact_text(name))
+    text = steps.read(f"LOWER({spaced})")
+    branches = [(f"{text} LIKE '_%.'", f"SUBSTR({text}, 1, LENGTH({text}) - 1)")]
+    if unpads:
+        is_a_decimal = f"{text} LIKE '_%._%' AND {_without_digits(text)} IN ('.', '-.')"
+        branches.append((is_a_decimal, f"RTRIM(RTRIM({text}, '0'), '.')"))
+    return case(branches, text), text
+
+
+def _without_digits(text: str) -> str:
+    return reduce(lambda inner, digit: f"REPLACE({inner}, '{digit}', '')", string.digits, text)

@@ -1,0 +1,101 @@
+"""Read a table's column as the model's encoding does. NULL marks a row that cannot be scored."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from creditglm.data.labels import BLANK, TRUTHS, folded, label_of, numbers_of, unpadded
+from creditglm.errors import FitError
+from creditglm.features.columns import CategoricalCoding, NumericCoding, apply_coding
+from creditglm.scoring.sql.cells import exact_text, folded_text, number_in
+from creditglm.scoring.sql.text import LARGEST, NULL, Steps, case, literal
+from creditglm.study.options import ValueRule
+
+
+@dataclass(frozen=True)
+class NumberSql:
+    value: str  # with blanks filled
+    blank: str  # a condition, true also for a special code
+    written: str  # the cell as a number
+
+
+def number_sql(name: str, coding: NumericCoding, steps: Steps, may_be_infinite: bool) -> NumberSql:
+    written, empty = number_in(name, steps, truths=coding.is_flag)
+    screen = coding.screen or ValueRule(on_fail="warn")
+    follows_rule = [f"ABS({written}) {'<=' if may_be_infinite else '<'} {literal(LARGEST)}"]
+    if screen.on_fail != "warn":
+        bounds = ((">=", screen.min), ("<=", screen.max))
+        follows_rule += [f"{written} {sign} {literal(bound)}" for sign, bound in bounds if bound is not None]
+        if screen.allowed:
+            follows_rule.append(_among(written, np.nan_to_num(numbers_of(map(label_of, screen.allowed)), nan=np.inf)))
+    usable = " AND ".join(follows_rule)
+    blank = f"{written} IS NULL OR NOT ({usable})" if screen.on_fail == "blank" else f"{empty} = 1"
+    if seen := coding.range:
+        in_range = f"{written} BETWEEN {literal(seen.lowest_scored)} AND {literal(seen.highest_scored)}"
+        usable += f" AND ({in_range} OR {_among(written, seen.codes)})" if seen.codes else f" AND {in_range}"
+
+    fill = NULL if coding.fill is None else literal(coding.fill)
+    branches = [(blank, fill if coding.takes_blanks else NULL), (usable, written)]
+    if screen.special:
+        branches.insert(0, (_among(written, screen.special), fill))
+        blank = f"{_among(written, screen.special)} OR {blank}"
+    return NumberSql(steps.define(case(branches), written, empty), blank, written)
+
+
+def level_sql(name: str, coding: CategoricalCoding, steps: Steps) -> str:
+    """The place of the row's level. The encoding itself says what each spelling stands for."""
+    screen = coding.screen or ValueRule()
+    if screen.on_fail == "blank" and (screen.min is not None or screen.max is not None):
+        raise FitError(f'SQL cannot blank the category "{name}" by min or max. List its values under allowed.')
+    known = [*coding.levels, *coding.pooled]
+    spellings = list(dict.fromkeys([*known, *map(label_of, [*screen.special, *screen.allowed]), *TRUTHS, BLANK, ""]))
+    *codes, otherwise = _codes(name, coding, [*spellings, "\0 a level that no table has"])
+    sharing = Counter(map(_key, known))
+    exactly, loosely = dict[str, object](), dict[str, object]()
+    for spelling, code in zip(spellings, codes, strict=True):
+        if sharing[_key(spelling)] > 1:  # such levels differ only as typing would, so they must be typed exactly
+            exactly |= {literal(text): code for text in (spelling, _with_a_point(spelling))}
+        elif code != otherwise:
+            for key in _key_literals(spelling):
+                loosely.setdefault(key, code)
+
+    key, used = folded_text(
+        name, steps, unpads=bool(np.isfinite(numbers_of([*known, *map(label_of, screen.special)])).any())
+    )
+    level = case(loosely.items(), otherwise, of=key)
+    if exactly:
+        level = case(exactly.items(), level, of=steps.read(exact_text(name)))
+    return steps.define(level, used)
+
+
+def _among(value: str, numbers: Iterable[float]) -> str:
+    return f"{value} IN ({', '.join(map(literal, numbers))})"
+
+
+def _key(label: str) -> str:
+    return unpadded(folded(label))
+
+
+def _with_a_point(label: str) -> str:
+    return f"{label}.0" if re.fullmatch(r"-?\d+", label) else label
+
+
+def _key_literals(label: str) -> list[str]:
+    """SQLite lowers ASCII only and no database normalises, so other text is listed in its usual forms."""
+    if label.isascii():
+        return [literal(_key(label))]
+    plain = " ".join(label.split()).removesuffix(".")
+    cases = (plain, plain.lower(), plain.upper(), plain.title(), plain.capitalize())
+    forms = dict.fromkeys(unicodedata.normalize(form, text) for text in cases for form in ("NFC", "NFD", "NFKC"))
+    return [f"LOWER({literal(text)})" for text in dict.fromkeys([plain, *forms])]
+
+
+def _codes(name: str, coding: CategoricalCoding, labels: list[str]) -> list[object]:
+    column = apply_coding(coding, name, pd.Series(labels, dtype=object))
+    faulty = np.any([np.zeros(len(labels), dtype=bool), *(fault.rows for fault in column.faults)], axis=0)
+    return [NULL if bad else int(code) for code, bad in zip(column.values.codes, faulty, strict=True)]  # type: ignore[union-attr]

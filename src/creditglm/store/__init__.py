@@ -1,0 +1,1 @@
+"""A study's MLflow store, which tracking, the registry and monitoring share."""

@@ -1,0 +1,180 @@
+"""A study's experiment in MLflow: in the workspace's own database, unless MLFLOW_TRACKING_URI names another."""
+
+import logging
+import math
+import os
+import re
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+import sqlalchemy.exc
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, RunInfo, ViewType
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
+
+from creditglm.errors import StoreError, suggestion
+from creditglm.store.embedded import as_moved, embedded_uri
+from creditglm.study.schema import Study
+from creditglm.workspace import Workspace
+
+KIND_TAG = "creditglm.kind"
+CHAMPION_TAG = "creditglm.champion_version"
+LONGEST_TAG = 5_000  # what every MLflow backend takes
+
+
+class Store:
+    """Writes ask to be synchronous, since MLFLOW_ENABLE_ASYNC_LOGGING would hide a refusal and reorder them."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.workspace = Workspace.beside(study.file)
+        self._repositories: dict[str, ArtifactRepository] = {}
+        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it logs what it then raises
+
+    @cached_property
+    def uri(self) -> str:
+        return absolute_uri(os.environ.get("MLFLOW_TRACKING_URI", "")) or embedded_uri(self.workspace)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http", "databricks"))
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "6")  # rides out about two minutes
+        return MlflowClient(self.uri, absolute_uri(os.environ.get("MLFLOW_REGISTRY_URI", "")) or self.uri)
+
+    @cached_property
+    def experiment_id(self) -> str:
+        return self.experiment(self.study.name)
+
+    def experiment(self, name: str) -> str:
+        """The id of the experiment with this name, which is made if need be."""
+        with self.workspace.lock("store"):
+            experiment = self.client.get_experiment_by_name(name)
+            if experiment is None:
+                location = None if self.is_server else f"{self.workspace.artifact_root}/{name}"
+                tags = {"mlflow.experimentKind": "custom_model_development"}
+                with unless("RESOURCE_ALREADY_EXISTS"):  # another machine may have made it first
+                    return self.client.create_experiment(name, location, tags)
+                return self.experiment(name)
+        if experiment.lifecycle_stage != "active":
+            raise StoreError(
+                f'The MLflow experiment "{name}" is deleted. With MLFLOW_TRACKING_URI set to its store, restore it: '
+                f"mlflow experiments restore -x {experiment.experiment_id}"
+            )
+        return experiment.experiment_id
+
+    def runs(self, condition: str, view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
+        """All that meet it, the newest first. A search gives only a page of them."""
+        search = partial(self.client.search_runs, [self.experiment_id], condition, view)
+        found = list(page := search())
+        while page.token:
+            found += (page := search(page_token=page.token))
+        return found
+
+    def run_if_any(self, run_id: str) -> Run | None:
+        with unless("RESOURCE_DOES_NOT_EXIST"):
+            return self.client.get_run(run_id)
+        return None
+
+    def latest_training_run(self) -> Run:
+        finished = f"tags.`{KIND_TAG}` = 'training' and attributes.status = 'FINISHED'"
+        runs = self.client.search_runs([self.experiment_id], finished, max_results=1, order_by=["start_time DESC"])
+        if not runs:
+            raise StoreError(f"{self.study.name} has no finished run yet. Start one with creditglm run.")
+        return runs[0]
+
+    def variant_runs(self, training: Run) -> list[Run]:
+        return self.runs(f"tags.`mlflow.parentRunId` = '{training.info.run_id}'", ViewType.ALL)
+
+    def variant_run(self, training: Run, name: str) -> Run:
+        runs = {run.info.run_name: run for run in self.variant_runs(training)}
+        if name not in runs:
+            raise StoreError(f'The run has no variant "{name}". {suggestion(name, runs)}')
+        if "failure" in runs[name].data.tags:
+            raise StoreError(f"{name} could not be fitted: {runs[name].data.tags['failure']}")
+        return runs[name]
+
+    def log_values(self, run: RunInfo, params: Mapping[str, object], metrics: Iterable[tuple[str, float, int]]) -> None:
+        """Each metric is a key, a value and a step. One that is not defined is left out."""
+        now = run.start_time  # MLflow keeps one copy of a value that is logged again with the same time
+        self.client.log_batch(  # the client cuts it into batches that the server accepts
+            run.run_id,
+            metrics=[Metric(key, float(value), now, step) for key, value, step in metrics if math.isfinite(value)],
+            params=[Param(key, str(value)[:MAX_PARAM_VAL_LENGTH]) for key, value in params.items()],
+            synchronous=True,
+        )
+
+    def artifact(self, run_id: str, path: str) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            return Path(self._files_of(run_id).download_artifacts(path, folder)).read_bytes()
+
+    def artifact_paths(self, run_id: str, folder: str = "") -> list[str]:
+        return [file.path for file in self._files_of(run_id).list_artifacts(folder or None)]
+
+    @contextmanager
+    def artifacts(self, run_id: str) -> Iterator[Path]:
+        """A folder whose files become the run's."""
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+            self._files_of(run_id).log_artifacts(folder)
+
+    def _files_of(self, run_id: str) -> ArtifactRepository:
+        """The client would cache this by run id for the whole process, and copies of a workspace share ids."""
+        if run_id not in self._repositories:
+            location = self.client.get_run(run_id).info.artifact_uri
+            if self.workspace.is_read_only and not os.environ.get("MLFLOW_TRACKING_URI"):
+                location = as_moved(location, self.workspace)
+            self._repositories[run_id] = get_artifact_repository(location, tracking_uri=self.uri)
+        return self._repositories[run_id]
+
+
+def absolute_uri(uri: str) -> str:
+    """A store's or a database's URI that means the same in any working directory, as another process may have."""
+    if found := re.fullmatch(r"((?:sqlite|duckdb)(?:\+\w+)?:///(?!file:)|file:(?!/)|)([^/:?][^:?]*)(\?.*)?", uri):
+        scheme, path, query = found.groups("")
+        if not uri.startswith("databricks"):
+            folder = quote(str(Path.cwd())) if scheme else Path.cwd()
+            return f"{scheme}{folder}/{path}{query}"
+    return uri
+
+
+def champion_number(training: Run) -> int | None:
+    """The champion that a training run was held against."""
+    return int(training.data.tags[CHAMPION_TAG] or 0) or None
+
+
+@contextmanager
+def store_errors(store: str = "The MLflow store", setting: str = "MLFLOW_TRACKING_URI") -> Iterator[None]:
+    """Say what a store or the disk refused, without any password that a URL in the message may hold."""
+    try:
+        yield
+    except (MlflowException, sqlalchemy.exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
+        cause = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:400].rstrip(".")
+        cure = f"Check the free disk space, and {setting} if it is set."
+        if re.search("read-?only|permission denied", str(error), re.IGNORECASE):
+            cure = "This command writes to it, so run it where the store can be written."
+        raise StoreError(f"{store} failed: {cause}. {cure}") from None
+
+
+@contextmanager
+def unless(code: Literal["RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST"]) -> Iterator[None]:
+    """Leave the block quietly if MLflow answers so."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != code:
+            raise
