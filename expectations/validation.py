@@ -22,6 +22,7 @@ from creditglm.expectations.named import named_rules
 from creditglm.expectations.rules import Rule
 from creditglm.expectations.runner import broken_rules
 from creditglm.features.contrasts import INTERCEPT
+from creditglm.features.learning import with_formulas
 from creditglm.names import squeezed
 from creditglm.study.options import FileFormat
 from creditglm.study.schema import Study
@@ -29,6 +30,7 @@ from creditglm.study.schema import Study
 
 def validate(raw: RawData, study: Study) -> Validation:
     roles = assign_roles(study, raw.main.frame)
+    roles = replace(roles, options=with_formulas(roles.options, roles.formulas.values()))
     findings = [Finding("columns", "fail", error, "") for error in roles.formula_errors]
     findings += _study_findings(study, roles)
     inspections = [_Inspection(table, study, roles, raw) for table in raw.tables]

@@ -17,7 +17,6 @@ from creditglm.assets.registered_model import registered_model_asset
 from creditglm.assets.split import split_asset
 from creditglm.assets.validated_data import validated_data_asset
 from creditglm.cluster.connection import scheduler_address
-from creditglm.data.roles import check_formulas
 from creditglm.errors import CreditGLMError, StudyError
 from creditglm.models.variants import variants_of
 from creditglm.pipelines.approval_jobs import approval_jobs
@@ -28,6 +27,7 @@ from creditglm.pipelines.memory import run_memory
 from creditglm.pipelines.triggers import alert_sensor, data_sensors, schedule
 from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
+from creditglm.training.preparation import check_formulas
 
 log = logging.getLogger(__name__)
 

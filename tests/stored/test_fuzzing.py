@@ -16,10 +16,10 @@ import pytest
 from ruamel.yaml import YAML
 
 import creditglm
-from creditglm.data.roles import check_formulas
-from creditglm.features.functions import FUNCTIONS
+from creditglm.features.functions import FUNCTIONS, TERMS
 from creditglm.scoring.sql.query import model_sql
 from creditglm.study.loading import load_study
+from creditglm.training.preparation import check_formulas
 from support import DATA, book
 
 STORED = DATA / "release_0_1"
@@ -74,7 +74,7 @@ def expression(rng, depth, atoms=ATOMS):
         expression(rng, depth - 1, atoms),
         *(expression(rng, rng.randrange(depth), atoms) for _ in range(rng.choice([0, 0, 1, 2]))),
     ]
-    name = rng.choice([*FUNCTIONS, ":", "+", "*"])
+    name = rng.choice([*FUNCTIONS, *TERMS, ":", "+", "*"])
     if not name[0].isalpha():
         return f"({f' {name} '.join(parts)})"
     others = [f"{rng.choice(KEYWORDS)} = " * (rng.random() < 0.4) + part for part in parts[1:]]

@@ -85,10 +85,9 @@ def check(study_file: StudyFile, quiet: Quiet = False) -> None:
     """Validate the data and the formulas, and report every problem at once."""
     from creditglm.data.loading import load_data
     from creditglm.data.quarantine import save_quarantine
-    from creditglm.data.roles import check_formulas
     from creditglm.data.splitting import split_rows
     from creditglm.study.loading import load_study
-    from creditglm.training.preparation import refuse_unusable_formulas
+    from creditglm.training.preparation import check_formulas, refuse_unusable_formulas
 
     study = load_study(study_file)
     check_formulas(study)

@@ -1,4 +1,4 @@
-"""The columns that `.` leaves out by itself, because they say which row this is or when."""
+"""Finding the columns that say which row this is, and so can predict nothing."""
 
 import re
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.data.labels import holds_dates, holds_numbers
+from creditglm.errors import DataError
 
 _ROW_NUMBER_HEADER = re.compile(r"(|X|Unnamed: \d+|index|\.\.\.1|row ?(no|num|number|names?)?|#)", re.IGNORECASE)
 _ID_HEADER = re.compile(r"(?i:(^|[\W_])(id|uuid|key|ref|nr|no|number)\.?$|^id[\W_])|[a-z](Id|ID)$")
@@ -13,10 +14,38 @@ _LEAST_ROWS_TO_TELL = 30
 
 
 def not_predictors(frame: pd.DataFrame) -> list[str]:
-    return [str(name) for name, column in frame.items() if holds_dates(column) or numbers_the_rows(column)]
+    """What `.` leaves out by itself."""
+    return [str(name) for name, column in frame.items() if holds_dates(column) or _numbers_the_rows(column)]
 
 
-def numbers_the_rows(column: pd.Series) -> bool:
+def keys_of(frame: pd.DataFrame) -> list[str]:
+    """The columns that could be a study's `id`, those that are headed like one first."""
+
+    def is_a_key(column: pd.Series) -> bool:
+        if holds_numbers(column) or holds_dates(column):
+            return _numbers_the_rows(column) and _is_headed_like_an_id(column)
+        has_spaces = column.iloc[:50].astype("str").str.contains(" ").any()
+        return bool(column.is_unique and column.notna().all() and not has_spaces)
+
+    keys = [column for _, column in frame.items() if is_a_key(column)]
+    return [str(column.name) for column in sorted(keys, key=_is_headed_like_an_id, reverse=True)]
+
+
+def identifies_rows(column: pd.Series) -> bool:
+    """A row number, or an id that may repeat, as a borrower's does."""
+    return _numbers_the_rows(column) or (_is_headed_like_an_id(column) and column.nunique() > len(column) / 10)
+
+
+def refuse_id(name: str, levels: int, rows: int) -> None:
+    """An id would make a model of the borrowers, and put each of them into the coefficients' names."""
+    if levels >= _LEAST_ROWS_TO_TELL and levels > rows / 2:
+        raise DataError(
+            f'"{name}" has {levels:,} levels in {rows:,} rows, so it is probably an id or free text. '
+            "Leave it out of the formula, or name it as the study's id."
+        )
+
+
+def _numbers_the_rows(column: pd.Series) -> bool:
     """Whole numbers that differ in every row, and either count up or are headed like an id."""
     if len(column) < 2 or not holds_numbers(column):
         return False
@@ -24,10 +53,9 @@ def numbers_the_rows(column: pd.Series) -> bool:
     if (first != first.round()).any() or len(np.unique(first)) < len(first):
         return False
     counts_up = len(column) >= _LEAST_ROWS_TO_TELL and bool((np.diff(first) == 1).all())
-    header = str(column.name)
-    headed = header != "x" and (_ROW_NUMBER_HEADER.fullmatch(header) or is_headed_like_an_id(header))
+    headed = column.name != "x" and (_ROW_NUMBER_HEADER.fullmatch(str(column.name)) or _is_headed_like_an_id(column))
     return bool(counts_up or headed) and (column.is_monotonic_increasing or column.is_unique)
 
 
-def is_headed_like_an_id(header: str) -> bool:
-    return bool(_ID_HEADER.search(header))
+def _is_headed_like_an_id(column: pd.Series) -> bool:
+    return bool(_ID_HEADER.search(str(column.name)))

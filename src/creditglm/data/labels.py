@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -35,6 +35,14 @@ class Factor:
     def is_level(self, level: str) -> Mask:
         return self.codes == (self.levels.index(level) if level in self.levels else -1)
 
+    def occurring_levels(self) -> list[str]:
+        return [self.levels[code] for code in np.unique(self.codes) if code >= 0]
+
+    def with_levels(self, levels: Sequence[str], renamed: Mapping[str, str] | None = None) -> "Factor":
+        """A row whose label, once renamed, is not among them gets the code -1."""
+        places, renamed = {level: place for place, level in enumerate(levels)}, renamed or {}
+        return self.recoded([places.get(renamed.get(label, label), -1) for label in self.levels], levels)
+
     def recoded(self, new_codes: Sequence[int], levels: Iterable[str]) -> "Factor":
         """Give each old level the new code at its place in `new_codes`."""
         levels = tuple(levels)
@@ -65,8 +73,12 @@ def in_level_order(labels: Iterable[str]) -> list[str]:
     return ordered + [label for label in (OTHER, BLANK) if label in labels]
 
 
+def is_ordered(column: pd.Series | np.ndarray) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
+
+
 def to_factor(column: pd.Series | np.ndarray) -> Factor:
-    """The labels that occur, in level order; a blank is the level BLANK."""
+    """The labels that occur, in level order unless they have one of their own; a blank is the level BLANK."""
     if isinstance(column, pd.Series) and len(column) == 1:  # an applicant is waiting
         value = column.array[0]
         return Factor(np.zeros(1, dtype=np.int8), (BLANK if pd.isna(value) else label_of(value),))
@@ -84,7 +96,7 @@ def to_factor(column: pd.Series | np.ndarray) -> Factor:
         occurs[-1] = codes.min() < 0
     written = zip([*values.tolist(), ""], occurs.tolist(), strict=True)
     labels = [label_of(value) if found else None for value, found in written]
-    levels = in_level_order(filter(None, labels))
+    levels = list(dict.fromkeys(filter(None, labels))) if is_ordered(column) else in_level_order(filter(None, labels))
     places = {level: place for place, level in enumerate(levels)}
     new_codes = [places[label] if label else 0 for label in labels]
     if occurs[-1]:

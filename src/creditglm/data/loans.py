@@ -46,6 +46,11 @@ class Loans:
         return np.ones(len(self)) if self.weights is None else self.weights
 
 
+def are_counts(weights: Floats | None) -> bool:
+    """Whole weights say how many loans each row stands for."""
+    return weights is not None and bool((weights == np.round(weights)).all())
+
+
 def usable_loans(loans: Loans, columns: Sequence[str], missing: Missing) -> Loans:
     """Leave out rows of no weight and, if that is the rule, rows with a blank in any of these columns."""
     usable = np.ones(len(loans), dtype=bool) if loans.weights is None else loans.weights > 0

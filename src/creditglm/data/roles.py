@@ -6,11 +6,10 @@ import pandas as pd
 
 from creditglm.data.identifiers import not_predictors
 from creditglm.data.labels import holds_dates
-from creditglm.errors import FormulaError, StudyError
-from creditglm.features.learning import with_formulas
-from creditglm.formula.terms import Formula, expand, sides
+from creditglm.errors import FormulaError
+from creditglm.formula.terms import Formula, expand
 from creditglm.formula.tree import Node
-from creditglm.names import Headers, squeezed
+from creditglm.names import Headers
 from creditglm.study.data import ColumnRule
 from creditglm.study.options import EncodingOptions
 from creditglm.study.schema import Study
@@ -70,17 +69,6 @@ class Roles:
         )
 
 
-def check_formulas(study: Study) -> None:
-    """What can be told of the formulas without the data."""
-    for name, spec in study.formulas.items():
-        try:
-            response, _ = sides(spec.formula)
-            if squeezed(response.column) not in (wanted := squeezed(study.target.column), "x" + wanted):
-                raise response.place.error(f'The left side must be the target, "{study.target.column}".')
-        except FormulaError as error:
-            raise StudyError(f"{study.file.name}: formulas.{name}: {error}") from None
-
-
 def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
     headers, named = Headers(frame.columns), dict[str, str]()
 
@@ -138,5 +126,5 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         content=[column for column in headers.all if column not in counters] or [target],
         formulas=formulas,
         formula_errors=tuple(errors),
-        options=with_formulas(options, formulas.values()),
+        options=options,
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from creditglm.data.identifiers import is_headed_like_an_id, numbers_the_rows
+from creditglm.data.identifiers import identifies_rows, keys_of
 from creditglm.data.labels import BLANK, label_of, match_levels, rows_labelled, to_factor
 from creditglm.data.naming import mentions, sounding_later, sounds_protected
 from creditglm.data.tables.table import Table
@@ -44,7 +44,7 @@ class Guesses:
         self._happened = happened = rows_labelled(outcomes[self._frame.index], self.target.event)
         self._rarer: int = int(min(happened.sum(), (~happened).sum()))
 
-        self._ids = list(filter(self._is_an_id, self._frame))
+        self._ids = keys_of(self._frame)
         self._dates = [name for name in self._frame if table.types[name].kind == "date"]
         self.prohibited = list(filter(sounds_protected, self._frame))
         rest = [name for name in self._frame if name not in (*self._ids, *self._dates, *self.prohibited)]
@@ -58,7 +58,7 @@ class Guesses:
 
     @property
     def id(self) -> str | None:
-        return min(self._ids, key=lambda name: not is_headed_like_an_id(name), default=None)
+        return next(iter(self._ids), None)
 
     @property
     def date(self) -> str | None:
@@ -116,19 +116,12 @@ class Guesses:
         column = self._frame[name]
         return column[np.isfinite(column) & ~column.isin(_special_codes(column))]
 
-    def _is_an_id(self, name: str) -> bool:
-        column = self._frame[name]
-        if self._table.types[name].kind == "text":
-            has_spaces = column.iloc[:50].astype("str").str.contains(" ").any()
-            return bool(column.is_unique and column.notna().all() and not has_spaces)
-        return numbers_the_rows(column) and is_headed_like_an_id(name)
-
     def _why_unusable(self, name: str) -> str | None:
         column = self._frame[name]
         distinct = column.nunique()
         if distinct + column.isna().any() < 2:
             return "the same in every row"
-        if numbers_the_rows(self._table.frame[name]) or (is_headed_like_an_id(name) and distinct > len(column) / 10):
+        if identifies_rows(self._table.frame[name]):
             return "an id or a row number"
         if self._table.types[name].kind == "text" and distinct > min(_MOST_LEVELS, max(len(column) / 10, _MOST_CODES)):
             return f"{distinct:,} different values, as in free text"

@@ -9,6 +9,8 @@ import pandas as pd
 from pydantic import Field
 
 from creditglm.arrays import Floats, Mask
+from creditglm.data.column_rules import labels_under_rule, under_rule
+from creditglm.data.identifiers import refuse_id
 from creditglm.data.labels import (
     BLANK,
     OTHER,
@@ -16,6 +18,7 @@ from creditglm.data.labels import (
     holds_dates,
     holds_numbers,
     in_level_order,
+    is_ordered,
     match_levels,
     read_numbers,
     to_factor,
@@ -25,12 +28,9 @@ from creditglm.features.faults import Fault
 from creditglm.features.pooling import pool_of
 from creditglm.features.ranges import TrainingRange, learn_range
 from creditglm.features.scale import Scale
-from creditglm.features.screens import screened, screened_labels
 from creditglm.frozen import Frozen
 from creditglm.sampling import quantiles
 from creditglm.study.options import EncodingOptions, ValueRule
-
-_LEAST_LEVELS_OF_AN_ID = 30
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class NumericCoding(Frozen):
     scale: Scale | None = None
 
     def apply(self, name: str, written: Floats, words: Mask | None = None) -> Column:
-        numbers, faults = screened(name, written, self.screen)
+        numbers, broken = under_rule(written, self.screen)
+        faults = [] if broken is None else [Fault(broken, f'"{name}" breaks the rule of the study', shows=name)]
         if np.isfinite(numbers).all():
             return Column(numbers, None, tuple(faults))
         blank, infinite = np.isnan(numbers), np.isinf(numbers)
@@ -107,7 +108,7 @@ class CategoricalCoding(Frozen):
     def apply(self, name: str, found: Factor) -> Column:
         if found.levels == self.levels:
             return Column(found, None)
-        places, labels = self.places, screened_labels(found.levels, self.screen)
+        places, labels = self.places, labels_under_rule(found.levels, self.screen)
         codes = [places.get(level or "", -1) for level in match_levels(labels, places)]
         faults, blank = [], None
         if -1 in codes:
@@ -136,22 +137,13 @@ def learn_coding(
         numeric = _learn_numeric(name, numbers, options)
         return numeric, numeric.apply(name, numbers)
     found = to_factor(series)
-    categorical = _learn_categorical(name, found, options, weights)
+    categorical = _learn_categorical(name, found, options, weights, is_ordered(series))
     return categorical, categorical.apply(name, found)
-
-
-def refuse_id(name: str, levels: int, rows: int) -> None:
-    """An id would make a model of the borrowers, and put each of them into the coefficients' names."""
-    if levels >= _LEAST_LEVELS_OF_AN_ID and levels > rows / 2:
-        raise DataError(
-            f'"{name}" has {levels:,} levels in {rows:,} rows, so it is probably an id or free text. '
-            "Leave it out of the formula, or name it as the study's id."
-        )
 
 
 def _learn_numeric(name: str, written: Floats, options: EncodingOptions) -> NumericCoding:
     screen, codes = options.screens.get(name), options.codes.get(name, ())
-    numbers, _ = screened(name, written, screen)
+    numbers, _ = under_rule(written, screen)
     is_finite = np.isfinite(numbers)
     if not is_finite.any():
         raise DataError(f'Column "{name}" is blank or infinite in every training row. Leave it out of the formula.')
@@ -174,13 +166,18 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions) -> Nume
     )
 
 
-def _learn_categorical(name: str, found: Factor, options: EncodingOptions, weights: Floats | None) -> CategoricalCoding:
+def _learn_categorical(
+    name: str, found: Factor, options: EncodingOptions, weights: Floats | None, ordered: bool
+) -> CategoricalCoding:
     refuse_id(name, len(found.levels), len(found.codes))
     screen = options.screens.get(name)
-    labels = screened_labels(found.levels, screen)
+    labels = labels_under_rule(found.levels, screen)
     pool = pool_of(found, labels, weights, options)
+    levels = pool.levels_left_of(labels)
     return CategoricalCoding(
-        levels=tuple(in_level_order(pool.levels_left_of(labels))),
+        levels=tuple(
+            sorted(levels, key=lambda level: (level == BLANK, level == OTHER)) if ordered else in_level_order(levels)
+        ),
         pooled=pool.labels,
         pooled_as=pool.level,
         private=tuple(place for place, label in enumerate(pool.labels) if label in pool.private),

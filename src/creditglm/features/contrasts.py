@@ -66,7 +66,7 @@ def lay_out(formula: Formula, rows: TrainingRows, one_hot: bool = False) -> Layo
 
 
 def coefficient_names(layout: Layout, before_level: str = "") -> list[str]:
-    names = [INTERCEPT] * layout.intercept
+    names = [INTERCEPT] if layout.intercept else []
     for term in layout.terms:
         choices = [_column_names(part, before_level) for part in reversed(term.parts)]
         names += [":".join(reversed(chosen)) for chosen in product(*choices)]

@@ -1,5 +1,6 @@
 """Why some rows cannot be scored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,13 @@ class Fault:
     rows: Mask
     cause: str  # it holds no borrower's value, so it may be logged
     shows: str | None = None  # the column whose value a row's own status adds
+
+
+def rows_at_fault(faults: Iterable[Fault], rows: int) -> Mask:
+    found = np.zeros(rows, dtype=bool)
+    for fault in faults:
+        found |= fault.rows
+    return found
 
 
 def refuse_faults(faults: list[Fault]) -> None:

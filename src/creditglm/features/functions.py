@@ -1,73 +1,108 @@
-"""Everything that a formula may call. This list is the whole language."""
+"""Everything that a formula may call. These two lists are the whole language."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from dataclasses import dataclass
+from functools import cache, reduce
 
 import numpy as np
 
-from creditglm.data.labels import Factor
+from creditglm.arrays import Floats, Mask
+from creditglm.data.labels import BLANK, OTHER, Factor, numbers_of
 from creditglm.errors import FormulaError, suggestion
-from creditglm.features.terms import bases, factors, woe
-from creditglm.features.values import Learned, Value, column_of_numbers, numbers, truth
-from creditglm.formula.tree import Call, Node
+from creditglm.features.terms import categories, choice, polynomial, splines, summaries, woe
+from creditglm.features.terms.base import LearnedTerm
+from creditglm.features.values import Value, column_of_numbers, is_logical, known_level, number_list, numbers
+from creditglm.formula.terms import variables_in
+from creditglm.formula.tree import Call
 
-_DEEPEST = 120
+_LONGEST_SEQUENCE = 10_000
+
+TERMS: dict[str, type[LearnedTerm]] = {
+    "mean": summaries.Mean,
+    "median": summaries.Median,
+    "sd": summaries.StandardDeviation,
+    "scale": summaries.Scaled,
+    "poly": polynomial.Polynomial,
+    "bs": splines.BSpline,
+    "ns": splines.NaturalSpline,
+    "woe": woe.Woe,
+    "cut": categories.Intervals,
+    "relevel": categories.Relevelled,
+    "ifelse": choice.Choice,
+    **dict.fromkeys(["factor", "as.factor", "C"], categories.Categories),
+}
 
 
 @dataclass(frozen=True)
 class Function:
-    """With `learn`, the call's arguments go to it, and `apply` gets the first one and what was learned."""
+    """One that learns nothing. Its flags mean what those of a `LearnedTerm` do."""
 
     apply: Callable[..., Value]
-    learn: Callable[..., Learned] | None = None
-    sees_blanks: bool = False  # a numeric column comes with its blanks unfilled
-    follows_blanks: bool = False  # so does an expression, which is blank where one of its columns is
-    takes_infinity: bool = False  # for any other function, an infinite argument is a fault
-    teach: Callable[..., Learned] | None = None  # after `learn`: also gets the first argument and the defaults
-
-    @cached_property
-    def signature(self) -> inspect.Signature:
-        return inspect.signature(self.learn or self.apply)
+    takes_infinity: bool = True  # as in R, so that a cap, a comparison or a bin further out can make use of it
+    sees_blanks: bool = False
+    follows_blanks: bool = False
 
 
-def keyword_name(typed: str) -> str:
-    return typed.replace(".", "_").lower()
+def _unary(operation: Callable[..., Value], takes_infinity: bool = True) -> Function:
+    return Function(lambda x: operation(numbers(x)), takes_infinity)
 
 
-def _unary(operation: Callable[..., Value]) -> Function:
-    return Function(lambda x: operation(numbers(x)))
-
-
-def _binary(operation: Callable[..., Value]) -> Function:
-    return Function(lambda x, y: operation(numbers(x), numbers(y)))
+def _binary(operation: Callable[..., Value], takes_infinity: bool = True) -> Function:
+    return Function(lambda x, y: operation(numbers(x), numbers(y)), takes_infinity)
 
 
 def _signed(operation: Callable[..., Value]) -> Function:
     return Function(lambda x, y=None: operation(0.0, numbers(x)) if y is None else operation(numbers(x), numbers(y)))
 
 
-def _summary(statistic: Callable[..., Value]) -> Function:
-    def learn(x: Value, na_rm: Value = False) -> Learned:
-        truth(na_rm, "na.rm")  # blanks are filled by now, so it changes nothing
-        return {"value": float(statistic(column_of_numbers(x)))}
+def _is_blank(x: Value) -> Mask:
+    return x.is_level(BLANK) if isinstance(x, Factor) else np.isnan(column_of_numbers(x))
 
-    return Function(lambda x, value: value, learn)
+
+def _is_among(x: Value, choices: Value) -> Mask:
+    choices = choices if isinstance(choices, list) else [choices]
+    if not isinstance(x, Factor):
+        return np.isin(column_of_numbers(x), number_list(choices, "What numbers are compared with"))
+    return np.isin(x.codes, [x.levels.index(known_level(x, one)) for one in choices])
 
 
 def _equal(x: Value, y: Value) -> Value:
     if isinstance(y, Factor):
         x, y = y, x
-    if isinstance(x, Factor) and not isinstance(y, list):
-        return factors.is_among(x, y)
+    if isinstance(x, Factor) and not isinstance(y, list) and not (is_logical(x) and isinstance(y, Factor | np.ndarray)):
+        return _is_among(x, y)
     return numbers(x) == numbers(y)
 
 
 def _constants(first: Value, *others: Value) -> list[Value]:
-    if not all(isinstance(item, str | float | bool) for item in (first, *others)):
+    items = [one for item in (first, *others) for one in (item if isinstance(item, list) else [item])]
+    if not all(isinstance(item, str | float | bool) for item in items):
         raise FormulaError("c() lists constants, not columns.")
-    return [first, *others]
+    return items
+
+
+def _sequence(first: Value, last: Value) -> list[float]:
+    if not (isinstance(first, float) and isinstance(last, float) and abs(last - first) < _LONGEST_SEQUENCE):
+        raise FormulaError(f'Here ":" lists up to {_LONGEST_SEQUENCE:,} numbers, as 1:3 does. For a product, use "*".')
+    step = 1.0 if last >= first else -1.0
+    return [first + step * count for count in range(int(abs(last - first) + 1e-10) + 1)]
+
+
+def _as_numeric(x: Value) -> Floats:
+    """As for R's factors, a level's place. Where R would give the number in a label instead, neither is guessed."""
+    if not isinstance(x, Factor) or is_logical(x):
+        return numbers(x)
+    written, places = numbers_of(x.levels), np.arange(1, len(x.levels) + 1, dtype=np.float64)
+    if {BLANK, OTHER} & set(x.levels):
+        raise FormulaError(
+            "Blank and pooled labels have no place among the levels. Use ifelse() to give each a number."
+        )
+    if np.isfinite(written).any() and not (written == places).all():
+        raise FormulaError(
+            "R gives the places of these labels or their numbers, by their type. Read the column as numbers."
+        )
+    return places.take(x.codes)
 
 
 def _log(x: Value, base: Value = None) -> Value:
@@ -75,25 +110,25 @@ def _log(x: Value, base: Value = None) -> Value:
 
 
 FUNCTIONS: dict[str, Function] = {
-    "(": Function(lambda x: x),
+    **dict.fromkeys(["(", "I"], Function(lambda x: x)),
     "+": _signed(np.add),
     "-": _signed(np.subtract),
     "*": _binary(np.multiply),
     "/": _binary(lambda x, y: x / (y + 0.0)),  # a negative zero would turn an Inf around
-    "^": _binary(np.power),
+    "^": _binary(np.power, takes_infinity=False),
     "<": _binary(np.less),
     "<=": _binary(np.less_equal),
     ">": _binary(np.greater),
     ">=": _binary(np.greater_equal),
     "==": Function(_equal),
     "!=": Function(lambda x, y: ~_equal(x, y)),
-    "%in%": Function(factors.is_among),
-    "&": _binary(np.logical_and),
-    "|": _binary(np.logical_or),
-    "!": _unary(np.logical_not),
-    "I": Function(lambda x: x),
+    "%in%": Function(_is_among, takes_infinity=False),
+    "&": _binary(np.logical_and, takes_infinity=False),
+    "|": _binary(np.logical_or, takes_infinity=False),
+    "!": _unary(np.logical_not, takes_infinity=False),
+    ":": Function(_sequence),
     "c": Function(_constants),
-    "offset": Function(lambda x: column_of_numbers(x)),
+    "offset": Function(lambda x: column_of_numbers(x), takes_infinity=False),
     "abs": _unary(np.abs),
     "exp": _unary(np.exp),
     "sqrt": _unary(np.sqrt),
@@ -103,48 +138,44 @@ FUNCTIONS: dict[str, Function] = {
     "log10": _unary(np.log10),
     "pmin": Function(lambda x, *others: reduce(np.minimum, map(numbers, others), numbers(x))),
     "pmax": Function(lambda x, *others: reduce(np.maximum, map(numbers, others), numbers(x))),
-    "mean": _summary(np.mean),
-    "median": _summary(np.median),
-    "sd": _summary(lambda x: np.std(x, ddof=1)),
-    "scale": Function(bases.scale, bases.learn_scale),
-    "poly": Function(bases.poly, bases.learn_poly),
-    "bs": Function(bases.bs, bases.learn_bs),
-    "ns": Function(bases.ns, bases.learn_ns),
-    "is.na": Function(factors.is_blank, sees_blanks=True, follows_blanks=True),
-    "woe": Function(woe.woe, woe.learn_woe, sees_blanks=True, follows_blanks=True, teach=woe.teach_woe),
-    "cut": Function(factors.cut, factors.learn_cut),
-    "relevel": Function(factors.factor, factors.learn_relevel),
-    **dict.fromkeys(["factor", "as.factor", "C"], Function(factors.factor, factors.learn_factor, sees_blanks=True)),
+    "as.numeric": Function(_as_numeric),
+    "as.integer": Function(lambda x: np.trunc(_as_numeric(x)) + 0.0, takes_infinity=False),
+    "is.na": Function(_is_blank, sees_blanks=True, follows_blanks=True),
 }
-# As in R, an Inf passes through arithmetic, and a cap, a comparison or a bin can make it a usable value.
-_TAKING_INFINITY = "( I + - * / < <= > >= == != abs exp sqrt log log1p log2 log10 pmin pmax is.na woe cut"
-FUNCTIONS |= {name: replace(FUNCTIONS[name], takes_infinity=True) for name in _TAKING_INFINITY.split()}
 
 
-def check_calls(node: Node, depth: int = 0) -> None:
+def function_of(call: Call) -> Function | type[LearnedTerm]:
+    if found := FUNCTIONS.get(call.function) or TERMS.get(call.function):
+        return found
+    hint = suggestion(call.function, (name for name in (*FUNCTIONS, *TERMS) if name[0].isalpha()))
+    raise call.place.error(f'A formula cannot compute "{call.function}". {hint}')
+
+
+def keyword_name(typed: str) -> str:
+    return typed.replace(".", "_").lower()
+
+
+def check_formula(text: str) -> None:
     """Refuse unknown functions and arguments, before any data is read."""
-    if not isinstance(node, Call):
-        return
-    if depth > _DEEPEST:
-        raise node.place.error("This expression is too long. Compute it as a column of the table.")
-    if node.function == "~":
-        raise node.place.error('A formula has only one "~".')
-    if node.function != ":":
-        keywords = [keyword_name(key) for key, _ in node.keywords]
-        signature = function_of(node).signature
-        try:
-            signature.bind(*node.arguments, **dict.fromkeys(keywords))
-            if not node.arguments or len(set(keywords)) < len(keywords):
-                raise TypeError
-        except TypeError:
-            takes = ", ".join(signature.parameters).replace("_", ".").replace("boundary", "Boundary")
-            raise node.place.error(f"These arguments do not fit {node.function}({takes}).") from None
-    for child in node.children:
-        check_calls(child, depth + 1)
+    for node in (node for variable in variables_in(text) for node in variable.walk()):
+        if isinstance(node, Call):
+            check_call(node)
 
 
-def function_of(call: Call) -> Function:
-    if call.function not in FUNCTIONS:
-        hint = suggestion(call.function, (name for name in FUNCTIONS if name[0].isalpha()))
-        raise call.place.error(f'A formula cannot compute "{call.function}". {hint}')
-    return FUNCTIONS[call.function]
+def check_call(call: Call) -> None:
+    signature, keywords = _signature(function_of(call)), [keyword_name(key) for key, _ in call.keywords]
+    try:
+        signature.bind(*call.arguments, **dict.fromkeys(keywords))
+        if not call.arguments or len(set(keywords)) < len(keywords):
+            raise TypeError
+    except TypeError:
+        takes = ", ".join(signature.parameters).replace("_", ".").replace("boundary", "Boundary")
+        raise call.place.error(f"These arguments do not fit {call.function}({takes}).") from None
+
+
+@cache
+def _signature(function: Function | type[LearnedTerm]) -> inspect.Signature:
+    if isinstance(function, Function):
+        return inspect.signature(function.apply)
+    _, *in_a_formula = inspect.signature(function.learn).parameters.values()
+    return inspect.Signature(in_a_formula)

@@ -10,11 +10,11 @@ from creditglm.arrays import Floats, Integers
 from creditglm.data.labels import Factor
 from creditglm.errors import StoreError
 from creditglm.features.faults import Fault
-from creditglm.features.functions import check_calls
+from creditglm.features.functions import check_call
 from creditglm.features.rows import EncodedRows
 from creditglm.features.values import Basis, Value
 from creditglm.formula.parser import parse
-from creditglm.formula.tree import Node, columns_of
+from creditglm.formula.tree import Call, Node, columns_of
 from creditglm.frozen import Frozen
 from creditglm.solver.design import CELL_TYPE, Design
 from creditglm.threads import for_each_block
@@ -34,7 +34,9 @@ class Part(Frozen):
     @cached_property
     def node(self) -> Node:
         node = parse(self.expression)
-        check_calls(node)
+        for part in node.walk():
+            if isinstance(part, Call):
+                check_call(part)
         return node
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from creditglm.arrays import Floats
 from creditglm.data.labels import BLANK, OTHER, Factor
-from creditglm.features.terms.binning import are_counts
+from creditglm.data.loans import are_counts
 from creditglm.study.options import EncodingOptions
 
 

@@ -1,33 +1,41 @@
 """A table seen through an encoding. Each expression is evaluated once, however many variants use it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, SerializeAsAny, field_validator
 
 from creditglm.arrays import Mask
 from creditglm.data.labels import BLANK, Factor, to_numbers
 from creditglm.errors import DataError, FormulaError
 from creditglm.features.columns import Coding, Column, NumericCoding, apply_coding
 from creditglm.features.faults import Fault
-from creditglm.features.functions import Function, function_of, keyword_name
-from creditglm.features.uses import filled_names, needing_finite_values, sees_blanks
-from creditglm.features.values import Basis, Learned, Value, column_of_numbers
+from creditglm.features.functions import TERMS, Function, function_of, keyword_name
+from creditglm.features.terms.base import LearnedTerm
+from creditglm.features.terms.choice import takes_the_first
+from creditglm.features.uses import filled_names, sees_blanks
+from creditglm.features.values import Basis, Value, column_of_numbers
 from creditglm.formula.tree import Call, Constant, Name, Node
 from creditglm.frozen import Frozen
 from creditglm.names import Headers
 from creditglm.threads import for_each_column
 
-_NOT_FINITE = "is not a finite number"
-
 
 class Encoding(Frozen):
     columns: dict[str, Coding]
-    learned: dict[str, Learned]  # by the source of the call that learned it
+    learned: dict[str, SerializeAsAny[LearnedTerm]]  # by the source of the call that learned it
     infinite: list[str] = Field(default_factory=list)  # the sources of those that were infinite in some training row
     blanks_stay_blank: bool = False  # if not, an expression inside woe() or is.na() gets its columns filled
+
+    @field_validator("learned", mode="before")
+    @classmethod
+    def _typed_by_function(cls, learned: object) -> object:
+        if not isinstance(learned, dict):
+            return learned
+        kinds = {source: TERMS.get(source.partition("(")[0], LearnedTerm) for source in learned}
+        return {key: kinds[key].from_stored(one) if isinstance(one, dict) else one for key, one in learned.items()}
 
     def only_for(self, variables: Iterable[Node]) -> "Encoding":
         nodes = {node.source: node for variable in variables for node in variable.walk()}
@@ -45,6 +53,14 @@ class Encoding(Frozen):
             return []
         names = dict.fromkeys(name.column for name in filled_names(first))
         return [name for name in names if self.columns[name].kind == "numeric"]
+
+    def special_codes_of(self, call: Call) -> tuple[float, ...]:
+        """The study's codes for a column that this call takes as it stands, if the call tells codes from blanks."""
+        kind, first = TERMS.get(call.function), call.arguments[0]
+        if not (kind and kind.sees_special_codes and isinstance(first, Name)):
+            return ()
+        coding = self.columns[first.column]
+        return coding.screen.special if coding.screen and coding.kind == "numeric" else ()
 
 
 class EncodedRows:
@@ -102,11 +118,8 @@ class EncodedRows:
             self.unbounded_value(variable)  # a fault shows only once its expression is evaluated
         nodes = {node.source: node for variable in variables for node in variable.walk()}.values()
         faults = [fault for node in nodes if isinstance(node, Name) for fault in self.column(node.column).faults]
-        faults += [self._faults[node.source] for node in nodes if node.source in self._faults]
-        if self._infinite:
-            bounded = [node for variable in variables for node in needing_finite_values(variable)]
-            bounded += variables if finite else []
-            faults += [fault for node in bounded for fault in self._infinite_origins(node)]
+        if self._faults or self._infinite:
+            faults += [fault for variable in variables for fault in self._faults_within(variable, finite)]
         faults += filter(None, (self.far_outside(node.column) for node in nodes if isinstance(node, Name)))
         return [fault for fault in faults if fault.rows.any()]
 
@@ -130,24 +143,23 @@ class EncodedRows:
     def _read_column(self, name: str) -> Column:
         return apply_coding(self.encoding.columns[name], name, self.series(name))
 
-    def _learned(self, call: Call, function: Function, arguments: list[Value], keywords: Learned) -> Learned:
+    def _term(
+        self, call: Call, kind: type[LearnedTerm], arguments: list[Value], keywords: dict[str, Value]
+    ) -> LearnedTerm:
         return self.encoding.learned[call.source]
-
-    def _arguments(self, call: Call) -> tuple[list[Value], Learned]:
-        value_of = self.unbounded_value if function_of(call).takes_infinity else self.value
-        arguments = list(map(value_of, call.arguments))
-        if columns := self.encoding.blanks_seen_by(call):
-            arguments[0] = self._unfilled(call, arguments[0], columns)
-        return arguments, {keyword_name(key): value_of(value) for key, value in call.keywords}
 
     def _evaluate(self, call: Call) -> Value:
         function = function_of(call)
-        arguments, keywords = self._arguments(call)
+        value_of = self.unbounded_value if function.takes_infinity else self.value
+        arguments = list(map(value_of, call.arguments))
+        keywords = {keyword_name(key): value_of(value) for key, value in call.keywords}
         try:
+            if columns := self.encoding.blanks_seen_by(call):
+                arguments[0] = self._unfilled(call, arguments[0], columns)
             with np.errstate(all="ignore"):
-                if function.learn:
-                    return function.apply(arguments[0], **self._learned(call, function, arguments, keywords))
-                return function.apply(*arguments, **keywords)
+                if isinstance(function, Function):
+                    return function.apply(*arguments, **keywords)
+                return self._term(call, function, arguments, keywords).apply(*arguments[: function.applied_arguments])
         except FormulaError as error:
             raise call.place.error(str(error)) from None
 
@@ -159,17 +171,10 @@ class EncodedRows:
         if not masks or not isinstance(filled, np.ndarray):
             return filled
         unfilled = np.where(np.any(masks, axis=0), np.nan, column_of_numbers(filled))
-        if codes := self._special_codes(call):
+        if codes := self.encoding.special_codes_of(call):
             numbers = to_numbers(self.series(columns[0]))
             return np.where(np.isin(numbers, codes), numbers, unfilled)
         return unfilled
-
-    def _special_codes(self, call: Call) -> tuple[float, ...]:
-        """The study's codes for a column that this call bins as it stands."""
-        if not (function_of(call).teach and isinstance(first := call.arguments[0], Name)):
-            return ()
-        coding = self.encoding.columns[first.column]
-        return coding.screen.special if coding.screen and coding.kind == "numeric" else ()
 
     def _without_faults(self, call: Call, value: Value) -> Value:
         """Note the rows that have no usable value, and give them a harmless one."""
@@ -188,7 +193,7 @@ class EncodedRows:
         if isinstance(value, Basis):
             self._faults[call.source] = _fault(call, ~np.asarray(finite.all(axis=0)))
             return Basis(np.where(finite, array, 1.0))
-        cause = "has no training row in the bin of the value" if function_of(call).teach else _NOT_FINITE
+        cause = TERMS.get(call.function, LearnedTerm).without_a_value
         self._faults[call.source] = _fault(call, np.isnan(array), cause)
         return self._with_infinities_noted(call, np.where(np.isnan(array), 1.0, array), np.isinf(array))
 
@@ -203,15 +208,23 @@ class EncodedRows:
         self._faults[node.source] = _fault(node, infinite | earlier.rows if earlier else infinite)
         return np.where(infinite, 1.0, value)
 
-    def _infinite_origins(self, node: Node) -> list[Fault]:
-        """For the rows in which a node is infinite, the parts of it that are so too, the inner ones first."""
-        if (rows := self._infinite.get(node.source)) is None:
-            return []
-        parts = (part for part in node.walk() if part.source in self._infinite)
-        return [_fault(part, rows & self._infinite[part.source]) for part in parts]
+    def _faults_within(self, node: Node, finite: bool) -> Iterator[Fault]:
+        """The inner ones first."""
+        if isinstance(node, Call):
+            for place, child in enumerate(node.children):
+                for fault in self._faults_within(child, finite=not function_of(node).takes_infinity):
+                    if node.function == "ifelse" and place:  # a branch counts only in the rows that take it
+                        takes_it = takes_the_first(self.unbounded_value(node.arguments[0])) == (place == 1)
+                        fault = replace(fault, rows=fault.rows & takes_it)
+                    yield fault
+        if node.source in self._faults:
+            yield self._faults[node.source]
+        if finite and node.source in self._infinite:
+            for part in (part for part in node.walk() if part.source in self._infinite):
+                yield _fault(part, self._infinite[node.source] & self._infinite[part.source])
 
 
-def _fault(node: Node, rows: Mask, cause: str = _NOT_FINITE) -> Fault:
+def _fault(node: Node, rows: Mask, cause: str = LearnedTerm.without_a_value) -> Fault:
     columns = node.columns()
     subject = f'"{node.column}"' if isinstance(node, Name) else node.wording
     return Fault(rows, f"{subject} {cause}", shows=columns[0] if len(columns) == 1 else None)

@@ -6,7 +6,7 @@ from creditglm.data.loans import Loans
 from creditglm.errors import DataError
 from creditglm.features.layout import Layout
 from creditglm.features.learning import TrainingRows
-from creditglm.features.terms.woe import Defaults
+from creditglm.features.terms.base import Defaults
 from creditglm.solver.problem import Problem
 from creditglm.study.options import EncodingOptions
 
@@ -19,7 +19,7 @@ class Sample:
             only = loans.outcome.labels(of_event=bool(loans.event.any()))
             raise DataError(f"No row that is left for training has any outcome but {only}. Both classes are needed.")
         self.loans = loans
-        defaults = Defaults(loans.bad, loans.weights, options.smallest_group)
+        defaults = Defaults(loans.bad, loans.weights)
         self.rows = TrainingRows(loans.frame, options, defaults, before_dropping)
 
     def problem(self, layout: Layout) -> Problem:

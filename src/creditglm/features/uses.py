@@ -1,6 +1,6 @@
 """How expressions use their columns, as far as their text tells."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from creditglm.data.labels import label_of
 from creditglm.features.functions import function_of, keyword_name
@@ -9,11 +9,7 @@ from creditglm.formula.tree import Call, Constant, Name, Node, columns_of
 
 def filled_names(node: Node) -> Iterator[Name]:
     """The columns whose blanks this expression sees only as the median that fills them."""
-    if isinstance(node, Name):
-        yield node
-    elif isinstance(node, Call):
-        for child in node.children[1:] if sees_blanks(node) else node.children:
-            yield from filled_names(child)
+    return _names_outside(node, sees_blanks)
 
 
 def sees_blanks(call: Call) -> bool:
@@ -22,32 +18,21 @@ def sees_blanks(call: Call) -> bool:
     return function.follows_blanks or (function.sees_blanks and isinstance(call.arguments[0], Name))
 
 
-def only_tested_for_blanks(variables: Iterable[Node]) -> list[str]:
+def only_tested_for_blanks(variables: Sequence[Node]) -> list[str]:
     """The columns that stand in is.na() and nowhere else. R drops no row for a blank in one of them."""
-    variables = list(variables)
-    elsewhere = {column for variable in variables for column in _columns_outside(variable, {"is.na"})}
-    return [column for column in columns_of(variables) if column not in elsewhere]
+    return _only_inside(variables, {"is.na"})
 
 
-def always_capped(variables: Iterable[Node]) -> list[str]:
+def always_capped(variables: Sequence[Node]) -> list[str]:
     """The columns that are used only through a cap, a comparison or bins, all of which can take an Inf."""
-    variables, caps = list(variables), {"pmin", "pmax", "cut", "woe", "is.na", "<", "<=", ">", ">=", "==", "!="}
-    elsewhere = {column for variable in variables for column in _columns_outside(variable, caps)}
-    return [column for column in columns_of(variables) if column not in elsewhere]
-
-
-def needing_finite_values(variable: Node) -> Iterator[Node]:
-    """The inner parts of a variable in which an Inf is a fault."""
-    for node in variable.walk():
-        if isinstance(node, Call) and not function_of(node).takes_infinity:
-            yield from node.children
+    return _only_inside(variables, {"pmin", "pmax", "cut", "woe", "is.na", "<", "<=", ">", ">=", "==", "!="})
 
 
 def special_arguments(variables: Iterable[Node]) -> Iterator[tuple[str, Node]]:
     """Each column that a woe() gives special codes, with the expression that lists them."""
     for node in (node for variable in variables for node in variable.walk()):
         if isinstance(node, Call) and node.function == "woe":
-            listed = [value for key, value in node.keywords if keyword_name(key) == "special" and not value.columns()]
+            listed = [value for key, value in node.keywords if keyword_name(key) == "special" and _is_a_list(value)]
             yield from ((column, value) for column in node.arguments[0].columns() for value in listed)
 
 
@@ -56,9 +41,33 @@ def constant_labels(variables: Iterable[Node]) -> set[str]:
     return {label_of(node.value) for variable in variables for node in variable.walk() if isinstance(node, Constant)}
 
 
-def _columns_outside(node: Node, functions: set[str]) -> Iterator[str]:
+def _is_a_list(node: Node) -> bool:
+    return not node.columns() and all(
+        part.function in ("c", ":", "-", "+", "(") for part in node.walk() if isinstance(part, Call)
+    )
+
+
+def _only_inside(variables: Sequence[Node], functions: set[str]) -> list[str]:
+    outside = (name for one in variables for name in _names_outside(one, lambda call: call.function in functions))
+    elsewhere = {name.column for name in outside}
+    return [column for column in columns_of(variables) if column not in elsewhere]
+
+
+def _names_outside(node: Node, shields: Callable[[Call], bool]) -> Iterator[Name]:
+    """Those in no call that shields its first argument, nor behind a test as in ifelse(is.na(x), 0, x)."""
     if isinstance(node, Name):
-        yield node.column
-    elif isinstance(node, Call) and node.function not in functions:
-        for child in node.children:
-            yield from _columns_outside(child, functions)
+        yield node
+    elif isinstance(node, Call):
+        for child in node.children[1:] if shields(node) else node.children:
+            known_to_be_filled = _tested_before(node, child)
+            yield from (name for name in _names_outside(child, shields) if name.column not in known_to_be_filled)
+
+
+def _tested_before(call: Call, branch: Node) -> list[str]:
+    """The columns that have a value in every row that takes this branch of an ifelse."""
+    if call.function != "ifelse":
+        return []
+    test, yes, no = call.arguments
+    if isinstance(test, Call) and test.function == "!":
+        test, no = test.arguments[0], yes
+    return test.columns() if branch is no and isinstance(test, Call) and test.function == "is.na" else []

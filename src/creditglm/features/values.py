@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.data.labels import Factor
-from creditglm.errors import FormulaError
+from creditglm.data.labels import BLANK, Factor, label_of, match_levels
+from creditglm.errors import FormulaError, suggestion
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,29 @@ class Basis:
 
 # An array of floats or of booleans, a Factor, a Basis, a constant, or a list of constants.
 Value = Any
-Learned = dict[str, Any]  # what a function learned from the training rows, as JSON
+
+
+def is_logical(value: Value) -> bool:
+    if isinstance(value, Factor):
+        return bool({"FALSE", "TRUE"} >= set(value.levels) - {BLANK} > set())
+    return isinstance(value, bool) or (isinstance(value, np.ndarray) and value.dtype == bool)
+
+
+def known_level(x: Factor, wanted: Value) -> str:
+    if not isinstance(wanted, str | float | bool):
+        raise FormulaError('Categories can be compared only with a level, as in grade == "A".')
+    [level] = match_levels([label := label_of(wanted)], x.levels)
+    if level is None:
+        cause = f'No training row has the level "{label}", or so few have it that it is pooled.'
+        raise FormulaError(f"{cause} {suggestion(label, x.levels)}")
+    return level
 
 
 def numbers(value: Value) -> Floats:
+    if isinstance(value, Factor) and is_logical(value):
+        if BLANK in value.levels:
+            raise FormulaError("This column of TRUE and FALSE has blanks. Write x == TRUE, or set missing to drop.")
+        return value.is_level("TRUE").astype(np.float64)
     if isinstance(value, Factor):
         raise FormulaError("This needs numbers, but gets categories. Compare them with == or %in%.")
     if isinstance(value, Basis | str | list):

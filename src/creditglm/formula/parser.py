@@ -1,7 +1,7 @@
 """Read R's expression grammar into a tree. Nothing here, or later, hands text to an interpreter."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from creditglm.formula.tree import Call, Constant, Name, Node, Place
 
@@ -9,6 +9,7 @@ MOST_CHARACTERS = 200_000
 _DEEPEST = 60
 _TOKEN = re.compile(
     r"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?L?(?![\w.]))
+      | (?P<package>(?:base|stats|splines)::)
       | (?P<name>[\w.]+)
       | (?P<backticked>`(?:[^`\\]|\\.)+`)
       | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
@@ -77,6 +78,8 @@ class _Parser:
             return Constant(token.place, _unquoted(token.text))
         if token.kind == "backticked":
             return Name(token.place, _unquoted(token.text), token.text)
+        if token.kind == "package" and self._ahead[-1].kind == "name" and self._ahead[-2].text == "(":
+            return replace(self._call(self._ahead.pop(), depth), package=token.text)
         if token.kind != "name":
             raise self._unexpected(token, "a column, a number or a function")
         if self._ahead[-1].text == "(":

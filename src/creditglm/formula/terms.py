@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from creditglm.errors import DataError
-from creditglm.features.functions import check_calls
 from creditglm.formula.parser import parse
 from creditglm.formula.tree import Call, Constant, Name, Node, Place, backticked, columns_of
 from creditglm.names import Headers, r_name
 
 MOST_COLUMNS = 5_000
+_DEEPEST = 120
 _ALGEBRA = frozenset({"+", "-", "*", "/", ":", "^", "(", "%in%"})
 
 Term = tuple[Node, ...]
@@ -49,8 +49,29 @@ def sides(text: str) -> tuple[Name, Node]:
     if not isinstance(response, Name):
         raise response.place.error("The left side must be the target column alone; the event says what counts.")
     for _, part in _summands(right):
-        check_calls(part)
+        _check_shape(part)
     return response, right
+
+
+def variables_in(text: str) -> Iterator[Node]:
+    """The expressions that the term algebra of the right-hand side joins."""
+    waiting = [sides(text)[1]]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Call) and node.function in _ALGEBRA:
+            waiting += reversed(node.children)
+        else:
+            yield node
+
+
+def _check_shape(node: Node, depth: int = 0) -> None:
+    if depth > _DEEPEST:
+        raise node.place.error("This expression is too long. Compute it as a column of the table.")
+    if isinstance(node, Call):
+        if node.function == "~":
+            raise node.place.error('A formula has only one "~".')
+        for child in node.children:
+            _check_shape(child, depth + 1)
 
 
 def expand(text: str, headers: Sequence[str], not_in_dot: Iterable[str] = ()) -> Formula:

@@ -31,7 +31,7 @@ class Node:
     @cached_property
     def source(self) -> str:
         """Text that names columns by their exact headers: what identifies and stores an expression."""
-        return self.text(lambda name: backticked(name.column))
+        return self.text(lambda name: backticked(name.column), qualified=False)
 
     @cached_property
     def label(self) -> str:
@@ -43,7 +43,7 @@ class Node:
         """For messages: with the headers as they are."""
         return self.text(lambda name: name.column)
 
-    def text(self, spell: "Callable[[Name], str]") -> str:
+    def text(self, spell: "Callable[[Name], str]", qualified: bool = True) -> str:
         raise NotImplementedError
 
     def walk(self) -> "Iterator[Node]":
@@ -59,7 +59,7 @@ class Name(Node):
     column: str
     spelling: str
 
-    def text(self, spell: "Callable[[Name], str]") -> str:
+    def text(self, spell: "Callable[[Name], str]", qualified: bool = True) -> str:
         return spell(self)
 
 
@@ -67,7 +67,7 @@ class Name(Node):
 class Constant(Node):
     value: float | str | bool
 
-    def text(self, spell: Callable[[Name], str]) -> str:
+    def text(self, spell: Callable[[Name], str], qualified: bool = True) -> str:
         if isinstance(self.value, str):
             return _quoted(self.value, '"')
         return str(self.value).upper() if isinstance(self.value, bool) else _number_text(self.value)
@@ -80,18 +80,19 @@ class Call(Node):
     function: str
     arguments: tuple[Node, ...]
     keywords: tuple[tuple[str, Node], ...] = ()
+    package: str = ""  # such as "splines::", which shows in R's names and means nothing more
 
     @property
     def children(self) -> tuple[Node, ...]:
         return self.arguments + tuple(value for _, value in self.keywords)
 
-    def text(self, spell: Callable[[Name], str]) -> str:
-        parts = [argument.text(spell) for argument in self.arguments]
+    def text(self, spell: Callable[[Name], str], qualified: bool = True) -> str:
+        parts = [argument.text(spell, qualified) for argument in self.arguments]
         if self.function == "(":
             return f"({parts[0]})"
         if self.function not in OPERATORS:
-            parts += [f"{key} = {value.text(spell)}" for key, value in self.keywords]
-            return f"{self.function}({', '.join(parts)})"
+            parts += [f"{key} = {value.text(spell, qualified)}" for key, value in self.keywords]
+            return f"{self.package if qualified else ''}{self.function}({', '.join(parts)})"
         if len(parts) == 1:
             return self.function + parts[0]
         return (f" {self.function} " if self.function in _SPACED else self.function).join(parts)

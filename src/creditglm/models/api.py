@@ -11,6 +11,7 @@ from creditglm.data.identifiers import not_predictors
 from creditglm.data.loans import Loans, usable_loans
 from creditglm.data.target import read_outcome, read_weights
 from creditglm.errors import DataError, FormulaError, SeparationWarning, counted
+from creditglm.features.functions import check_formula
 from creditglm.features.learning import with_formulas
 from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula, expand
@@ -116,6 +117,8 @@ def _prepare(
     if isinstance(weights, str):
         not_in_dot.append(headers.require(weights))
         weights = frame[not_in_dot[-1]]
+    for text in texts:
+        check_formula(text)
     formulas = [expand(text, headers.all, not_in_dot) for text in texts]
     if len({formula.response for formula in formulas}) != 1:
         raise FormulaError("Give one or more formulas, all with the same target on the left.")

@@ -5,10 +5,10 @@ import pandas as pd
 
 from creditglm.data.labels import Factor, holds_numbers, to_factor
 from creditglm.errors import FormulaError
+from creditglm.features.functions import check_formula
 from creditglm.features.layout import as_factor
 from creditglm.features.pooling import pool_of
 from creditglm.features.sample import Sample
-from creditglm.features.terms.factors import factor as with_levels
 from creditglm.formula.terms import expand
 from creditglm.formula.tree import backticked
 from creditglm.names import Headers
@@ -21,6 +21,7 @@ def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
     headers = list(loans.frame.columns)
     header = None if "(" in expression and expression not in headers else Headers(headers).require(expression)
     text = f"{backticked(loans.outcome.column)} ~ {expression if header is None else backticked(header)}"
+    check_formula(text)
     variable = expand(text, headers).variables()[0]
     value = sample.rows.value(variable) if header is None else _levels(sample, header)
     factor = as_factor(value)
@@ -45,4 +46,4 @@ def _levels(sample: Sample, header: str) -> Factor:
     if len(found.levels) > _MOST_LEVELS_TABULATED and holds_numbers(sample.loans.frame[header]):
         return found
     pool = pool_of(found, found.levels, sample.loans.weights, sample.rows.options)
-    return with_levels(found, pool.levels_left_of(found.levels), pool.labels, pool.level)
+    return found.with_levels(pool.levels_left_of(found.levels), dict.fromkeys(pool.labels, pool.level))

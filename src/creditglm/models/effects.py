@@ -9,7 +9,7 @@ from creditglm.arrays import Floats
 from creditglm.data.labels import Factor
 from creditglm.data.loans import Loans
 from creditglm.features.layout import Layout, Part, as_factor
-from creditglm.features.values import Learned, Value
+from creditglm.features.values import Value
 from creditglm.formula.tree import Name
 from creditglm.metrics.normal import two_sided_p
 from creditglm.models.model import Model
@@ -64,7 +64,7 @@ class _Averages:
 
     def slopes(self) -> Iterator[tuple[str, Floats]]:
         # Steps, as from cut(), woe() or a comparison, are held still: they have their own level changes.
-        steps = {source: value for source, value in self._values.items() if as_factor(value) or self._bins(source)}
+        steps = {source: value for source, value in self._values.items() if as_factor(value) or self._steps(source)}
         sloped = (part.node for part in self._layout.parts if part.node.source not in steps)
         smooth = {column for node in sloped for column in node.columns()}
         for name in self._names:
@@ -80,13 +80,14 @@ class _Averages:
         for part in self._layout.parts:
             source, size = part.node.source, len(self._rows)
             settings = {level: self._at_level(source, code) for code, level in enumerate(part.levels or ())}
-            settings |= {f" {one['label']}": np.full(size, one["woe"]) for one in self._bins(source) if one["rows"]}
+            settings |= {f" {label}": np.full(size, value) for label, value in self._steps(source).items()}
             totals = list(self._totals(source, [{source: value} for value in settings.values()], self._shares))
             for level, total in zip(list(settings)[1:], totals[1:], strict=True):
                 yield part.label + level, total - totals[0]
 
-    def _bins(self, source: str) -> list[Learned]:
-        return self._model.record.encoding.learned.get(source, {}).get("bins", [])
+    def _steps(self, source: str) -> dict[str, float]:
+        term = self._model.record.encoding.learned.get(source)
+        return term.steps() if term else {}
 
     def _at_level(self, source: str, code: int) -> Value:
         value = self._values[source]

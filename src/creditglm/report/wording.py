@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats
+from creditglm.features.functions import TERMS
 from creditglm.features.layout import Part
 from creditglm.formula.tree import Call, Name
 from creditglm.models.model import Model
@@ -32,7 +33,7 @@ def natural_step(values: Floats) -> float:
 def coefficient_readings(model: Model, steps: dict[str, float], typical: float) -> list[str]:
     """A phrase for each coefficient, given a step for each numeric column and a typical probability."""
     layout, estimates = model.record.layout, model.params.to_numpy()
-    readings = ["The starting point, before any other term."] * layout.intercept
+    readings = ["The starting point, before any other term."] if layout.intercept else []
     for term, span in layout.placed_terms:
         [part, *others] = term.parts
         shared = any(
@@ -90,8 +91,8 @@ def _change(part: Part, steps: dict[str, float]) -> tuple[str, float] | None:
         return f"Each {step:,.10g} more", step
     if isinstance(node, Call) and node.function in ("log", "log1p") and len(node.children) == 1:
         return "Doubling it", math.log(2)
-    if isinstance(node, Call) and node.function == "woe":
-        return "A bin that is one unit of WoE safer", 1
+    if isinstance(node, Call) and node.function in TERMS and (words := TERMS[node.function].one_unit):
+        return words, 1
     return ("Each unit more", 1) if part.width == 1 else None
 
 

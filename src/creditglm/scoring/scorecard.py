@@ -1,17 +1,16 @@
 """A model's bins, and its points."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from creditglm.arrays import Floats
-from creditglm.data.labels import BLANK
 from creditglm.errors import FitError
 from creditglm.features.layout import TermLayout
-from creditglm.features.values import Learned
+from creditglm.features.terms.woe import Woe
 from creditglm.formula.tree import Call, Name
 from creditglm.models.record import ModelRecord
 from creditglm.study.decisions import PointsScale
@@ -23,8 +22,9 @@ def woe_tables(record: ModelRecord) -> dict[str, pd.DataFrame]:
     """The bins that score, for each woe(), by its label. A column's information value is the sum of `iv`."""
     tables = {}
     for node in (node for variable in record.layout.variables for node in variable.walk()):
-        if isinstance(node, Call) and node.function == "woe":
-            table = pd.DataFrame([one for _, one in _scoring_bins(node, record)]).set_index("label").rename_axis("bin")
+        if isinstance(node, Call) and isinstance(term := record.encoding.learned.get(node.source), Woe):
+            bins = term.scoring_bins(_takes_blanks(node, record))
+            table = pd.DataFrame([one.model_dump() for one in bins]).set_index("label").rename_axis("bin")
             table.insert(1, "share", table["rows"] / table["rows"].sum())
             table.insert(3, "default_rate", table["defaults"] / table["rows"])
             name = node.arguments[0].wording
@@ -32,25 +32,20 @@ def woe_tables(record: ModelRecord) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _scoring_bins(call: Call, record: ModelRecord) -> Iterator[tuple[int, Learned]]:
-    """Each bin that an applicant can get a probability from, with its place among all of them."""
-    codings = [record.encoding.columns[name] for name in record.encoding.blanks_seen_by(call)]
+def _takes_blanks(call: Call, record: ModelRecord) -> bool:
     is_an_expression = not isinstance(call.arguments[0], Name)  # then a special code is a blank too
-    takes_blanks = any(
+    return any(
         one.kind == "numeric"
         and one.fill is not None
         and (one.takes_blanks or (is_an_expression and one.screen and one.screen.special))
-        for one in codings
+        for one in map(record.encoding.columns.__getitem__, record.encoding.blanks_seen_by(call))
     )
-    for place, one in enumerate(record.encoding.learned[call.source]["bins"]):
-        if one["woe"] is not None and (one["rows"] or one["label"] != BLANK or takes_blanks):
-            yield place, one
 
 
 def reversed_woe_terms(record: ModelRecord) -> list[str]:
     """Those whose coefficient turns the order of their bins around, as overlapping columns can."""
     beta = record.beta() * record.outcome.toward_default
-    return [term.label for term, span in record.layout.placed_terms if _is_woe(term) and beta[span.start] > 0]
+    return [term.label for term, span in record.layout.placed_terms if _woe_of(term, record) and beta[span.start] > 0]
 
 
 def points_of(pds: Floats, scale: PointsScale) -> Floats:
@@ -69,46 +64,37 @@ def points_table(record: ModelRecord) -> pd.DataFrame:
     scale, layout = record.points or PointsScale(), record.layout
     factor = -_per_log_odds(scale) * record.outcome.toward_default
     beta = record.beta()
-    base = _at_even_odds(scale) + factor * (beta[0] * layout.intercept + math.log(record.odds_factor))
+    base = _at_even_odds(scale) + factor * ((beta[0] if layout.intercept else 0.0) + math.log(record.odds_factor))
     lines = [{"term": "(base)", "points": base}]
     for term, span in layout.placed_terms:
         for line, effect in _term_lines(term, beta[span], record):
             column = ", ".join(term.source_columns())
             lines.append({"term": term.label, "column": column, **line, "points": factor * effect + 0.0})
-    return pd.DataFrame(lines, columns=["term", "column", "bin", "above", "up_to", "woe", "points"])
+    table = pd.DataFrame(lines, columns=["term", "column", "bin", "above", "up_to", "woe", "points"])
+    return table.astype({"above": float, "up_to": float})
 
 
-def _term_lines(term: TermLayout, beta: Floats, record: ModelRecord) -> Iterator[tuple[Learned, float]]:
-    [part, *others] = term.parts
-    if others or not (_is_woe(term) or part.levels):
-        raise FitError(f"{term.label} is not binned, so it has no points. Wrap each column in woe() or cut().")
+def _term_lines(term: TermLayout, beta: Floats, record: ModelRecord) -> Iterator[tuple[Mapping[str, object], float]]:
+    part, binned = term.parts[0], _woe_of(term, record)
     coding = record.encoding.columns[term.source_columns()[0]]
 
     def with_pooled(level: str) -> list[str]:
         return coding.labels_of(level) if coding.kind == "categorical" else [level]
 
-    if part.levels:
-        effects = np.append(np.zeros(len(part.levels) - part.width), beta)
-        for level, effect in zip(part.levels, effects, strict=True):
+    if binned and isinstance(part.node, Call):
+        for line in binned.lines(_takes_blanks(part.node, record)):
+            for label in with_pooled(line.label):
+                yield {"bin": label, "woe": line.woe, "above": line.above, "up_to": line.up_to}, beta[0] * line.woe
+    elif part.levels and len(term.parts) == 1:
+        for level, effect in zip(part.levels, np.append(np.zeros(len(part.levels) - part.width), beta), strict=True):
             yield from (({"bin": label}, effect) for label in with_pooled(level))
-        return
-    learned = record.encoding.learned[part.node.source]
-    bins, edges = learned["bins"], [-np.inf, *learned.get("edges", ()), np.inf]
-    if "groups" in learned:
-        for level, place in learned["groups"].items():
-            if (evidence := bins[place]["woe"]) is not None:
-                yield from (({"bin": label, "woe": evidence}, beta[0] * evidence) for label in with_pooled(level))
-        return
-    assert isinstance(part.node, Call)
-    for place, one in _scoring_bins(part.node, record):
-        bounds = dict(zip(("above", "up_to"), edges[place : place + 2], strict=True)) if place < len(edges) - 1 else {}
-        finite = {key: bound for key, bound in bounds.items() if np.isfinite(bound)}
-        yield {"bin": one["label"], "woe": one["woe"], **finite}, beta[0] * one["woe"]
+    else:
+        raise FitError(f"{term.label} is not binned, so it has no points. Wrap each column in woe() or cut().")
 
 
-def _is_woe(term: TermLayout) -> bool:
-    node = term.parts[0].node
-    return len(term.parts) == 1 and isinstance(node, Call) and node.function == "woe"
+def _woe_of(term: TermLayout, record: ModelRecord) -> Woe | None:
+    learned = record.encoding.learned.get(term.parts[0].expression)
+    return learned if isinstance(learned, Woe) and len(term.parts) == 1 else None
 
 
 def _per_log_odds(scale: PointsScale) -> float:

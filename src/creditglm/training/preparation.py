@@ -10,14 +10,18 @@ from creditglm.data.labels import BLANK, Factor
 from creditglm.data.loans import Loans
 from creditglm.data.roles import Roles
 from creditglm.data.splitting import Split
-from creditglm.errors import CreditGLMError, FormulaError, counted
+from creditglm.errors import CreditGLMError, FormulaError, StudyError, counted
 from creditglm.features.columns import NumericCoding
+from creditglm.features.functions import check_formula
 from creditglm.features.rows import EncodedRows
 from creditglm.features.sample import Sample
+from creditglm.features.terms.woe import Woe
 from creditglm.features.uses import constant_labels
+from creditglm.formula.terms import sides
 from creditglm.formula.tree import backticked
 from creditglm.models.fitting import ModelSpec
 from creditglm.models.variants import penalty_of
+from creditglm.names import squeezed
 from creditglm.study.schema import Study
 
 OUTCOMES_PER_COEFFICIENT = 5  # of the rarer outcome
@@ -57,7 +61,8 @@ class Prepared:
             blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
             blanks = 0 if blank is None else int(np.count_nonzero(blank))
             if isinstance(coding, NumericCoding):
-                is_binned = any(one.startswith("woe(") and backticked(name) in one for one in rows.encoding.learned)
+                learned_terms = rows.encoding.learned.items()
+                is_binned = any(isinstance(term, Woe) and backticked(name) in source for source, term in learned_terms)
                 learned = _fate_of_a_blank(coding, is_binned)
                 if coding.range:
                     learned = f"from {coding.range}; {learned}"
@@ -97,6 +102,18 @@ def _fate_of_a_blank(coding: NumericCoding, is_binned: bool) -> str:
     if is_binned:
         return f"a blank has its own bin in woe(); elsewhere it takes {median}"
     return f"a blank takes {median}, and a term of its own"
+
+
+def check_formulas(study: Study) -> None:
+    """What can be told of the formulas without the data."""
+    for name, spec in study.formulas.items():
+        try:
+            check_formula(spec.formula)
+            response, _ = sides(spec.formula)
+            if squeezed(response.column) not in (wanted := squeezed(study.target.column), "x" + wanted):
+                raise response.place.error(f'The left side must be the target, "{study.target.column}".')
+        except FormulaError as error:
+            raise StudyError(f"{study.file.name}: formulas.{name}: {error}") from None
 
 
 def refuse_unusable_formulas(split: Split, study: Study) -> None:

@@ -62,7 +62,7 @@ class TextColumn:
         codes, categories = pd.factorize(self.values.to_pandas())
         return pd.Categorical.from_codes(self.by_row(codes.astype(np.int32), -1), categories, validate=False)
 
-    def as_labels(self) -> pd.api.extensions.ExtensionArray:
+    def as_labels(self, ordered: bool = False) -> pd.api.extensions.ExtensionArray:
         """Labels that differ only as typing makes them differ take their commonest spelling."""
         if len(self.values) > _MOST_LABELS:
             return self.as_written()
@@ -71,9 +71,11 @@ class TextColumn:
         spellings: dict[str, str] = {}
         for _, label in sorted(zip(-self.counts, labels, strict=True)):
             spellings.setdefault(key(label), label)
-        codes, categories = pd.factorize(pd.array([spellings[key(label)] for label in labels], dtype="str"), sort=True)
+        codes, categories = pd.factorize(
+            pd.array([spellings[key(label)] for label in labels], dtype="str"), sort=not ordered
+        )
         return pd.Categorical.from_codes(
-            self.by_row(codes.astype(np.min_scalar_type(-len(codes) - 1)), -1), categories, validate=False
+            self.by_row(codes.astype(np.min_scalar_type(-len(codes) - 1)), -1), categories, ordered, validate=False
         )
 
     def _without(self, dropped: pa.Array) -> "TextColumn":

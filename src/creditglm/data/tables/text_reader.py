@@ -62,7 +62,8 @@ class TextReader:
     def convert(self, name: str, notation: Notation, marks_elsewhere: Callable[[], set[Decimal]]) -> TypedColumn:
         """`marks_elsewhere` gives the decimal marks of the file's columns that `notation` has not seen."""
         if self.kind == "text":
-            return TypedColumn(ColumnType(kind="text"), self._text.as_labels())
+            is_ordered = _is_coded_text(self._column.type) and self._column.type.ordered
+            return TypedColumn(ColumnType(kind="text"), self._text.as_labels(is_ordered))
         if self.kind == "date":
             return self._as_dates(notation)
         return self._as_numbers(name, notation, marks_elsewhere)

@@ -13,11 +13,6 @@ _COST_OF_A_BIN = {True: 0.1, False: 3.0}  # in log-likelihood; bins that may go 
 _MOST_PILES, _LEAST_SHARE_OF_A_PILE = 10, 0.002
 
 
-def are_counts(weights: Floats | None) -> bool:
-    """Whole weights say how many loans each row stands for."""
-    return weights is not None and bool((weights == np.round(weights)).all())
-
-
 def candidate_ends(rows: Floats) -> Integers:
     """Given the rows of each ordered value, the values after which a bin may end.
 

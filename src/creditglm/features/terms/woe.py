@@ -4,9 +4,10 @@ The bins of a number are its ranges, then each special code, then the blanks. A 
 no weight of evidence, and a value in it is not scored.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betainc
@@ -15,7 +16,9 @@ from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.labels import BLANK, Factor, label_of
 from creditglm.errors import FormulaError, listing
 from creditglm.features.terms import binning
-from creditglm.features.values import Learned, Value, column_of_numbers, number_list, truth
+from creditglm.features.terms.base import Defaults, LearnedTerm, Training
+from creditglm.features.values import Value, column_of_numbers, number_list, truth
+from creditglm.frozen import Frozen
 from creditglm.threads import for_each_block
 
 _USUAL_SHARE = 0.05
@@ -24,29 +27,93 @@ _DEFAULTS_TO_JUDGE = 5  # a bin in which fewer are expected is too small to judg
 _SIGNIFICANT = 0.05
 
 
-@dataclass(frozen=True)
-class Defaults:
-    """What a supervised function learns from."""
+class Bin(Frozen):
+    label: str
+    rows: float
+    defaults: float
+    woe: float | None  # none if it had no training rows
+    iv: float
 
-    bad: Mask
-    weights: Floats | None
-    smallest_group: int = 0  # a code or blank with fewer rows must not show a rate of its own
 
-    @cached_property
-    def loans(self) -> Floats | None:
-        """How many loans each row stands for: its weight if the weights are counts, and otherwise one on average."""
-        if self.weights is None or binning.are_counts(self.weights):
-            return self.weights
-        return self.weights / self.weights.mean()
+class Line(NamedTuple):
+    """What a scorecard shows for a bin of numbers, or for one level of a group."""
 
-    @property
-    def total(self) -> float:
-        return float(len(self.bad) if self.loans is None else self.loans.sum())
+    label: str
+    woe: float
+    above: float | None = None
+    up_to: float | None = None
 
-    def by_bin(self, bins: Integers, count: int) -> tuple[Floats, Floats]:
-        """Loans and defaults."""
-        counts = np.bincount(2 * bins.astype(np.intp) + self.bad, self.loans, 2 * count).reshape(-1, 2)
-        return counts.sum(axis=1, dtype=np.float64), counts[:, 1].astype(np.float64)
+
+class Woe(LearnedTerm):
+    sees_blanks = follows_blanks = sees_special_codes = takes_infinity = True
+    without_a_value = "has no training row in the bin of the value"
+    one_unit = "A bin that is one unit of WoE safer"
+
+    bins: list[Bin]
+
+    @classmethod
+    def learn(
+        cls,
+        training: Training,
+        x: Value,
+        edges: Value = None,
+        *,
+        special: Value = None,
+        min_share: Value = None,
+        monotone: Value = True,
+    ) -> "Woe":
+        if min_share is not None and not 0 <= number_list([min_share], "min_share")[0] <= 0.5:
+            raise FormulaError("min_share is the smallest bin's share of the rows, from 0 to 0.5.")
+        monotone = truth(monotone, "monotone")
+        if isinstance(x, Factor):
+            if not (edges is None and special is None):
+                raise FormulaError("edges and special are for numbers, and this has categories.")
+            return _bins_of_levels(x, training.defaults, _BinRule(min_share, monotone=True))
+        codes = sorted({*training.special_codes, *(_finite_numbers(special, "special") or ())})
+        rule = _BinRule(min_share, monotone)
+        return _bins_of_numbers(column_of_numbers(x), training, rule, _finite_numbers(edges, "edges"), codes)
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> "Woe":
+        return (WoeOfLevels if "groups" in fields else WoeOfNumbers).model_validate(fields)
+
+    def steps(self) -> dict[str, float]:
+        return {one.label: one.woe for one in self.bins if one.rows and one.woe is not None}
+
+    def scoring_bins(self, takes_blanks: bool) -> list[Bin]:
+        """Those that an applicant can get a probability from."""
+        return [one for one in self.bins if one.woe is not None and (one.rows or one.label != BLANK or takes_blanks)]
+
+    def lines(self, takes_blanks: bool) -> Iterator[Line]:
+        raise NotImplementedError
+
+    def _evidence(self) -> Floats:
+        return np.array([one.woe for one in self.bins], dtype=np.float64)
+
+
+class WoeOfNumbers(Woe):
+    edges: list[float]
+    special: list[float]
+
+    def apply(self, x: Value) -> Floats:
+        return self._evidence().take(_places(column_of_numbers(x), self.edges, self.special))
+
+    def lines(self, takes_blanks: bool) -> Iterator[Line]:
+        bounds = dict(zip((one.label for one in self.bins), pairwise([None, *self.edges, None]), strict=False))
+        for one in self.scoring_bins(takes_blanks):
+            yield Line(one.label, one.woe or 0.0, *bounds.get(one.label, ()))
+
+
+class WoeOfLevels(Woe):
+    groups: dict[str, int]  # each level's bin
+
+    def apply(self, x: Factor) -> Floats:
+        return self._evidence().take([self.groups[level] for level in x.levels]).take(x.codes)
+
+    def lines(self, takes_blanks: bool) -> Iterator[Line]:
+        for level, place in self.groups.items():
+            if (evidence := self.bins[place].woe) is not None:
+                yield Line(level, evidence)
 
 
 @dataclass(frozen=True)
@@ -60,37 +127,8 @@ class _BinRule:
         return binning.best_starts(rows, bad, self.min_share * total, self.monotone, None, may_differ)
 
 
-def learn_woe(
-    x: Value, edges: Value = None, *, special: Value = None, min_share: Value = None, monotone: Value = True
-) -> Learned:
-    """This only reads the arguments; `teach_woe` has the outcomes."""
-    if min_share is not None and not 0 <= number_list([min_share], "min_share")[0] <= 0.5:
-        raise FormulaError("min_share is the smallest bin's share of the rows, from 0 to 0.5.")
-    if isinstance(x, Factor) and not (edges is None and special is None):
-        raise FormulaError("edges and special are for numbers, and this has categories.")
-    given = {"edges": edges, "special": special}
-    lists = {name: sorted(set(filter(np.isfinite, number_list(v, name)))) for name, v in given.items() if v is not None}
-    return {"min_share": min_share, "monotone": truth(monotone, "monotone"), **lists}
-
-
-def teach_woe(x: Value, defaults: Defaults, min_share: float | None, monotone: bool, **lists: list[float]) -> Learned:
-    if isinstance(x, Factor):
-        return _bins_of_levels(x, defaults, _BinRule(min_share, monotone=True))
-    numbers, rule = column_of_numbers(x), _BinRule(min_share, monotone)
-    return _bins_of_numbers(numbers, defaults, rule, lists.get("edges"), lists.get("special", []))
-
-
-def woe(
-    x: Value,
-    bins: list[Learned],
-    groups: dict[str, int] | None = None,
-    edges: list[float] | None = None,
-    special: list[float] | None = None,
-) -> Floats:
-    evidence = np.array([one["woe"] for one in bins], dtype=np.float64)
-    if groups is not None:
-        return evidence.take([groups[level] for level in x.levels]).take(x.codes)
-    return evidence.take(_places(column_of_numbers(x), edges or [], special or []))
+def _finite_numbers(given: Value, name: str) -> list[float] | None:
+    return None if given is None else sorted(set(filter(np.isfinite, number_list(given, name))))
 
 
 def in_single_precision(edge: float) -> float | None:
@@ -116,9 +154,9 @@ def _places(numbers: Floats, edges: list[float], special: list[float]) -> Intege
 
 
 def _bins_of_numbers(
-    numbers: Floats, defaults: Defaults, rule: _BinRule, given_edges: list[float] | None, special: list[float]
-) -> Learned:
-    fine = given_edges
+    numbers: Floats, training: Training, rule: _BinRule, given_edges: list[float] | None, special: list[float]
+) -> WoeOfNumbers:
+    fine, defaults = given_edges, training.defaults
     if fine is None:
         is_ordinary = ~(np.isnan(numbers) | np.isin(numbers, special))
         weights = None if defaults.loans is None else defaults.loans[is_ordinary]
@@ -128,7 +166,7 @@ def _bins_of_numbers(
     starts = rule.starts(rows[:ranges], bad[:ranges], defaults.total) if given_edges is None else range(1, ranges)
     edges = [fine[start - 1] for start in starts]
 
-    is_hidden = (np.bincount(places, minlength=len(rows)) < defaults.smallest_group)[ranges:]
+    is_hidden = (np.bincount(places, minlength=len(rows)) < training.options.smallest_group)[ranges:]
     has_rows = rows[ranges:] > 0
     rows, bad = (np.add.reduceat(amounts, [0, *starts, *range(ranges, len(amounts))]) for amounts in (rows, bad))
     ranges = len(edges) + 1
@@ -141,14 +179,15 @@ def _bins_of_numbers(
     labels = [*(f"({low}, {high}]" for low, high in pairwise(texts)), *map(label_of, special), BLANK]
     is_given = np.arange(len(rows)) >= (ranges if given_edges is None else 0)
     bins = _described(labels, rows, bad, is_given)
-    of_the_median = bins[middle]["woe"] or 0.0
-    for one, was_seen in zip(bins[ranges:], has_rows, strict=True):
-        if one["woe"] is None:  # a blank that training never had is scored only where the median is asked for
-            one["woe"] = of_the_median if one["label"] == BLANK and not was_seen else min(of_the_median, 0.0)
-    return {"edges": edges, "special": special, "bins": bins}
+    of_the_median = bins[middle].woe or 0.0
+    for place, was_seen in enumerate(has_rows, start=ranges):
+        if bins[place].woe is None:  # a blank that training never had is scored only where the median is asked for
+            evidence = of_the_median if labels[place] == BLANK and not was_seen else min(of_the_median, 0.0)
+            bins[place] = bins[place].model_copy(update={"woe": evidence})
+    return WoeOfNumbers(edges=edges, special=special, bins=bins)
 
 
-def _bins_of_levels(x: Factor, defaults: Defaults, rule: _BinRule) -> Learned:
+def _bins_of_levels(x: Factor, defaults: Defaults, rule: _BinRule) -> WoeOfLevels:
     rows, bad = defaults.by_bin(x.codes, len(x.levels))
     # Among many levels, the luckiest would seem to differ together; so each must do so by itself.
     gain = binning.log_likelihood(rows, bad) + binning.log_likelihood(rows.sum() - rows, bad.sum() - bad)
@@ -169,10 +208,10 @@ def _bins_of_levels(x: Factor, defaults: Defaults, rule: _BinRule) -> Learned:
     labels = [f"{label} [{place + 1}]" if labels.count(label) > 1 else label for place, label in enumerate(labels)]
     rows, bad = (np.bincount(list(groups.values()), amounts).astype(np.float64) for amounts in (rows, bad))
     bins = _described(labels, rows, bad, is_given=np.arange(len(labels)) >= count)
-    return {"groups": groups, "bins": bins}
+    return WoeOfLevels(groups=groups, bins=bins)
 
 
-def _described(labels: list[str], rows: Floats, bad: Floats, is_given: Mask) -> list[Learned]:
+def _described(labels: list[str], rows: Floats, bad: Floats, is_given: Mask) -> list[Bin]:
     """`is_given` marks the bins that the search did not choose, and that can therefore be of any size.
 
     A bin that lacks one outcome gets half a row of the rarer class, and the other in proportion.
@@ -184,7 +223,7 @@ def _described(labels: list[str], rows: Floats, bad: Floats, is_given: Mask) -> 
     evidence[is_given & (evidence > 0) & _may_be_luck(rows, bad)] = 0.0
     values = (good_share - bad_share) * evidence
     return [
-        {"label": label, "rows": size, "defaults": defaulted, "woe": one if size else None, "iv": value}
+        Bin(label=label, rows=size, defaults=defaulted, woe=one if size else None, iv=value)
         for label, size, defaulted, one, value in zip(
             labels, rows.tolist(), bad.tolist(), evidence.tolist(), values.tolist(), strict=True
         )

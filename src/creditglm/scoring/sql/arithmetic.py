@@ -50,7 +50,8 @@ def _comparison(sign: str) -> Callable[..., str]:
 
 
 ARITHMETIC: dict[str, Callable[..., str]] = {
-    "offset": lambda x: x,
+    **dict.fromkeys(["offset", "as.numeric"], lambda x: x),
+    "as.integer": lambda x: case([(f"{x} < 0", f"CEIL({x})")], f"FLOOR({x})"),
     **{name: _comparison(name) for name in ("<", "<=", ">", ">=")},
     "==": _comparison("="),
     "!=": _comparison("<>"),

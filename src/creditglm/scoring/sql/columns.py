@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from creditglm.data.column_rules import enforced_conditions
 from creditglm.data.labels import BLANK, TRUTHS, folded, label_of, numbers_of, unpadded
 from creditglm.errors import FitError
 from creditglm.features.columns import CategoricalCoding, NumericCoding, apply_coding
+from creditglm.features.faults import rows_at_fault
 from creditglm.scoring.sql.cells import exact_text, folded_text, number_in
-from creditglm.scoring.sql.text import LARGEST, NULL, Steps, case, literal
+from creditglm.scoring.sql.text import LARGEST, NULL, Steps, among, case, literal
 from creditglm.study.options import ValueRule
 
 
@@ -26,24 +27,26 @@ class NumberSql:
 
 def number_sql(name: str, coding: NumericCoding, steps: Steps, may_be_infinite: bool) -> NumberSql:
     written, empty = number_in(name, steps, truths=coding.is_flag)
-    screen = coding.screen or ValueRule(on_fail="warn")
+    screen = coding.screen or ValueRule()
     follows_rule = [f"ABS({written}) {'<=' if may_be_infinite else '<'} {literal(LARGEST)}"]
-    if screen.on_fail != "warn":
-        bounds = ((">=", screen.min), ("<=", screen.max))
-        follows_rule += [f"{written} {sign} {literal(bound)}" for sign, bound in bounds if bound is not None]
-        if screen.allowed:
-            follows_rule.append(_among(written, np.nan_to_num(numbers_of(map(label_of, screen.allowed)), nan=np.inf)))
+    for condition in enforced_conditions(screen):
+        is_a_set = condition.operator == "IN"
+        follows_rule.append(
+            among(written, condition.numbers)
+            if is_a_set
+            else f"{written} {condition.operator} {literal(condition.numbers[0])}"
+        )
     usable = " AND ".join(follows_rule)
     blank = f"{written} IS NULL OR NOT ({usable})" if screen.on_fail == "blank" else f"{empty} = 1"
     if seen := coding.range:
         in_range = f"{written} BETWEEN {literal(seen.lowest_scored)} AND {literal(seen.highest_scored)}"
-        usable += f" AND ({in_range} OR {_among(written, seen.codes)})" if seen.codes else f" AND {in_range}"
+        usable += f" AND ({in_range} OR {among(written, seen.codes)})" if seen.codes else f" AND {in_range}"
 
     fill = NULL if coding.fill is None else literal(coding.fill)
     branches = [(blank, fill if coding.takes_blanks else NULL), (usable, written)]
     if screen.special:
-        branches.insert(0, (_among(written, screen.special), fill))
-        blank = f"{_among(written, screen.special)} OR {blank}"
+        branches.insert(0, (among(written, screen.special), fill))
+        blank = f"{among(written, screen.special)} OR {blank}"
     return NumberSql(steps.define(case(branches), written, empty), blank, written)
 
 
@@ -73,10 +76,6 @@ def level_sql(name: str, coding: CategoricalCoding, steps: Steps) -> str:
     return steps.define(level, used)
 
 
-def _among(value: str, numbers: Iterable[float]) -> str:
-    return f"{value} IN ({', '.join(map(literal, numbers))})"
-
-
 def _key(label: str) -> str:
     return unpadded(folded(label))
 
@@ -97,5 +96,5 @@ def _key_literals(label: str) -> list[str]:
 
 def _codes(name: str, coding: CategoricalCoding, labels: list[str]) -> list[object]:
     column = apply_coding(coding, name, pd.Series(labels, dtype=object))
-    faulty = np.any([np.zeros(len(labels), dtype=bool), *(fault.rows for fault in column.faults)], axis=0)
+    faulty = rows_at_fault(column.faults, len(labels))
     return [NULL if bad else int(code) for code, bad in zip(column.values.codes, faulty, strict=True)]  # type: ignore[union-attr]

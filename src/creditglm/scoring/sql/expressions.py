@@ -1,27 +1,27 @@
 """A formula's expressions as SQL values. A category or a truth is its level's place; NULL always spreads."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from creditglm.data.labels import BLANK, Factor, numbers_of
+from creditglm.data.labels import BLANK, Factor
 from creditglm.errors import FitError
 from creditglm.features.columns import NumericCoding
-from creditglm.features.functions import function_of, keyword_name
+from creditglm.features.faults import rows_at_fault
+from creditglm.features.functions import FUNCTIONS, function_of, keyword_name
 from creditglm.features.layout import as_factor
 from creditglm.features.rows import EncodedRows, Encoding
-from creditglm.features.terms.factors import factor
-from creditglm.features.terms.woe import in_single_precision
-from creditglm.features.values import Learned
+from creditglm.features.terms.choice import Choice, labelled
+from creditglm.features.values import Value, numbers
 from creditglm.formula.tree import Call, Name, Node
-from creditglm.scoring.sql.arithmetic import ARITHMETIC, KINDS_OF_NUMBER, ONE, ZERO, finite, truth
+from creditglm.scoring.sql.arithmetic import ARITHMETIC, KINDS_OF_NUMBER, finite, truth
 from creditglm.scoring.sql.columns import NumberSql, level_sql, number_sql
-from creditglm.scoring.sql.pieces import cut_sql, spline_sql
-from creditglm.scoring.sql.text import NULL, Steps, case, double, literal
+from creditglm.scoring.sql.terms import TERM_SQL
+from creditglm.scoring.sql.terms.argument import Argument
+from creditglm.scoring.sql.text import NULL, Steps, among, case, double, literal, number_or_null
 
 
 class Expressions:
@@ -58,11 +58,12 @@ class Expressions:
     def _column(self, node: Node) -> str:
         assert isinstance(node, Name)
         coding = self._encoding.columns[node.column]
-        if isinstance(coding, NumericCoding):
-            column = number_sql(node.column, coding, self._steps, node.source in self._encoding.infinite)
-            self._numbers[node.column] = column
-            return column.value
-        return level_sql(node.column, coding, self._steps)
+        if not isinstance(coding, NumericCoding):
+            return level_sql(node.column, coding, self._steps)
+        self._numbers[node.column] = number_sql(
+            node.column, coding, self._steps, node.source in self._encoding.infinite
+        )
+        return self._numbers[node.column].value
 
     def _call(self, call: Call) -> list[str]:
         if call.function in ("(", "I"):
@@ -70,39 +71,33 @@ class Expressions:
         varying = [child for child in call.children if child.columns()]
         is_column = isinstance(self._shapes.value(call), Factor | np.ndarray)
         if is_column and len(varying) == 1 and as_factor(self._shapes.value(varying[0])):
-            return [self._or_blank(call, self._by_level(call, varying[0]))]
-        learned, define = self._encoding.learned.get(call.source, {}), self._steps.define
+            return [self._by_level(call, varying[0])]
         if call.function in ARITHMETIC or call.function in ("pmin", "pmax"):
             return [self._arithmetic(call)]
-        x, uses = self._number(call.arguments[0], call)
-        match call.function:
-            case "mean" | "median" | "sd":
-                return [define(f"0 * {x} + {literal(learned['value'])}", uses)]
-            case "scale":
-                return [define(f"({x} - {literal(learned['center'])}) / {literal(learned['scale'])}", uses)]
-            case "%in%":
-                choices = np.atleast_1d(self._shapes.value(call.arguments[1]))
-                return [define(truth(f"{x} IN ({', '.join(map(literal, choices))})"), uses)]
-            case "cut":
-                return [define(cut_sql(x, **learned), uses)]
-            case "poly":
-                return self._poly(define(x, uses), **learned)
-            case "bs" | "ns":
-                return [define(column, uses) for column in spline_sql(x, **learned)]
-            case "is.na":
-                return [self._or_blank(call, define(case([(f"{x} IS NOT NULL", 0)]), uses))]
-            case "factor" | "as.factor" | "C":
-                return [self._or_blank(call, define(self._level_of_number(call, x, **learned), uses))]
-            case "woe":
-                return [self._woe(call, x, uses, **learned)]
-        raise FitError(f"{call.wording} cannot be written in SQL. Export JSON, or compute it as a column.")
+        first, term = call.arguments[0], self._encoding.learned.get(call.source)
+        x, uses = self._number(first, call)
+        if isinstance(term, Choice):
+            return [self._choice(call, term, x, uses)]
+        if call.function == "%in%":
+            return [self._steps.define(truth(among(x, np.atleast_1d(self._shapes.value(call.arguments[1])))), uses)]
+        if call.function == "is.na":
+            return [self._steps.define(self._or_blank(call, case([(f"{x} IS NOT NULL", 0)])), uses)]
+        if type(term) not in TERM_SQL or term is None:
+            raise FitError(f"{call.wording} cannot be written in SQL. Export JSON, or compute it as a column.")
+        written = (
+            self._numbers[first.column].written if isinstance(first, Name) and first.column in self._numbers else None
+        )
+        return TERM_SQL[type(term)](term, Argument(x, written, partial(self._or_blank, call), self._steps, uses))
 
     def _number(self, node: Node, user: Call) -> tuple[str, str]:
         """As a double, and the value that it uses."""
+        shape = self._shapes.value(node)
         if not node.columns():
-            return double(literal(self._shapes.value(node))), ""
+            return double(literal(shape)), ""
         [name] = self._unbounded_values(node) if function_of(user).takes_infinity else self.values(node)
-        return double(name) if as_factor(self._shapes.value(node)) else name, name
+        if as_factor(shape) is None:
+            return name, name
+        return double(case(enumerate(map(literal, numbers(_each_level(shape)))), of=name)), name
 
     def _arithmetic(self, call: Call) -> str:
         arguments = [self._number(child, call) for child in call.children]
@@ -132,89 +127,61 @@ class Expressions:
             else [("1 = 1", self._shapes.value(child))]
             for child, text in zip(call.children, texts, strict=True)
         ]
-        keys = [keyword_name(key) for key, _ in call.keywords]
+        keys, given = [keyword_name(key) for key, _ in call.keywords], len(call.arguments)
         for kinds in product(*choices):
-            conditions, numbers = zip(*kinds, strict=True)
-            given = len(call.arguments)
+            conditions, values = zip(*kinds, strict=True)
             with np.errstate(all="ignore"):
-                result = float(
-                    function_of(call).apply(*numbers[:given], **dict(zip(keys, numbers[given:], strict=True)))
-                )
-            if np.isinf([*numbers, result]).any():
-                yield " AND ".join(conditions), NULL if np.isnan(result) else literal(result)
+                result = FUNCTIONS[call.function].apply(*values[:given], **dict(zip(keys, values[given:], strict=True)))
+            if np.isinf([*values, result]).any():
+                yield " AND ".join(conditions), number_or_null(result)
 
     def _by_level(self, call: Call, argument: Node) -> str:
         """Whatever is made from one category is a table, which the model's own functions fill in."""
-        shape = self._shapes.value(argument)
-        levels = (
-            np.array([False, True])
-            if not isinstance(shape, Factor)
-            else Factor(np.arange(len(shape.levels)), shape.levels)
-        )
-        supposed = self._shapes.supposing({argument.source: levels})
+        supposed = self._shapes.supposing({argument.source: _each_level(self._shapes.value(argument))})
         result = supposed.unbounded_value(call)
-        found = as_factor(result)
-        if not found and call.source not in self._encoding.infinite:
-            result = np.where(np.isinf(result), np.nan, result)
-        texts = [str(code) for code in found.codes] if found else list(map(_number_or_null, result))
-        for fault in supposed.faults([call], finite=False):
-            texts = [NULL if faulty else text for text, faulty in zip(texts, fault.rows, strict=True)]
-        [name] = self.values(argument)
-        table = case(((code, text) for code, text in enumerate(texts) if text != NULL), of=name)
-        return self._steps.define(table if found else double(table), name)
-
-    def _or_blank(self, call: Call, value: str) -> str:
-        """`value`, but for blank rows, if the function tells a blank from the median that fills it."""
-        if not (columns := [self._numbers[name] for name in self._encoding.blanks_seen_by(call)]):
-            return value
-        learned = self._encoding.learned.get(call.source, {})
-        if call.function == "is.na":
-            of_a_blank = "1"
-        elif call.function == "woe":
-            of_a_blank = _number_or_null(learned["bins"][learned.get("groups", {}).get(BLANK, -1)]["woe"])
-        else:
-            [code] = factor(np.array([np.nan]), **learned).codes
-            of_a_blank = NULL if code < 0 else str(code)
-        [argument] = self._unbounded_values(call.arguments[0])
-        blank = " OR ".join(column.blank for column in columns)
-        result = case([(f"{argument} IS NULL", NULL), (blank, of_a_blank)], value)
-        return self._steps.define(double(result) if call.function == "woe" else result, value, argument)
-
-    def _woe(self, call: Call, x: str, uses: str, bins: list[Learned], edges: list[float], special: list[float]) -> str:
-        evidence = [_number_or_null(one["woe"]) for one in bins]
-        branches = [(f"{x} IS NULL", NULL)]
-        for edge, value in zip(edges, evidence, strict=False):
-            twin = in_single_precision(edge)
-            branches.append((f"{x} <= {literal(edge)}" + (f" OR {x} = {literal(twin)}" if twin else ""), value))
-        first = call.arguments[0]
-        written = self._numbers[first.column].written if isinstance(first, Name) else x
-        codes = [
-            (f"{written} = {literal(code)}", value)
-            for code, value in zip(special, evidence[len(edges) + 1 :], strict=False)
-        ]
-        if written == x:  # what the median of a blank works out to is no code
-            branches[1:1], codes = codes, []
-        value = self._or_blank(call, self._steps.define(double(case(branches, evidence[len(edges)])), uses))
-        return self._steps.define(double(case([(f"{x} IS NULL", NULL), *codes], value)), value) if codes else value
-
-    def _level_of_number(self, call: Call, x: str, levels: list[str], **pool: Any) -> str:
-        labels = [*levels, *pool.get("pooled", ())]
-        numbers = numbers_of(labels)[np.isfinite(numbers_of(labels))]
-        slack = 0 if isinstance(call.arguments[0], Name) else 1e-14  # a database may compute another last digit
-        return case(
-            (f"ABS({x} - {literal(number)}) <= {literal(slack * abs(number))}", code)
-            for number, code in zip(numbers, factor(numbers, levels, **pool).codes, strict=True)
+        texts = _as_sql(result)
+        is_faulty = rows_at_fault(
+            supposed.faults([call], finite=call.source not in self._encoding.infinite), len(texts)
         )
+        [name] = self.values(argument)
+        table = self._or_blank(
+            call, case(((code, text) for code, text in enumerate(texts) if not is_faulty[code]), of=name)
+        )
+        return self._steps.define(table if as_factor(result) else double(table), name)
 
-    def _poly(self, x: str, centers: list[float], norms: list[float] | None) -> list[str]:
-        columns = [ZERO, ONE if norms is None else literal(1 / norms[0])]
-        for place, center in enumerate(centers):
-            step = f"({x} - {literal(center)}) * {columns[-1]}"
-            if norms:
-                step = f"({step} - {literal(norms[place])} * {columns[-2]}) / {literal(norms[place + 1])}"
-            columns.append(self._steps.define(step, x, *columns[-2:]))
-        return columns[2:]
+    def _or_blank(self, call: Call, sql: str) -> str:
+        """`sql`, but for blank rows, if the function tells a blank from the median that fills it."""
+        if not (columns := [self._numbers[name] for name in self._encoding.blanks_seen_by(call)]):
+            return sql
+        first = call.arguments[0]
+        is_a_category = isinstance(self._shapes.value(first), Factor)
+        blank = Factor(np.zeros(1, dtype=np.int8), (BLANK,)) if is_a_category else np.array([np.nan])
+        [of_a_blank] = _as_sql((self._encoding.learned.get(call.source) or FUNCTIONS[call.function]).apply(blank))
+        [argument] = self._unbounded_values(first)
+        return case([(f"{argument} IS NULL", NULL), (" OR ".join(column.blank for column in columns), of_a_blank)], sql)
+
+    def _choice(self, call: Call, term: Choice, test: str, uses: str) -> str:
+        """A branch may be NULL where it is not taken, but a column that cannot be read spoils the row."""
+        branches = []
+        for branch in call.arguments[1:]:
+            if term.levels is None:
+                branches.append(self._number(branch, call))
+                continue
+            codes = _as_sql(_each_level(labelled(self._shapes.value(branch))).with_levels(term.levels))
+            name = self.values(branch)[0] if branch.columns() else ""
+            branches.append((case(enumerate(codes), of=name) if name else codes[0], name))
+        columns = [self._unbounded_values(node)[0] for node in call.walk() if isinstance(node, Name)]
+        unread = " OR ".join(f"{column} IS NULL" for column in dict.fromkeys(columns))
+        sql = case([(unread, NULL), (f"{test} <> 0", branches[0][0]), (f"{test} = 0", branches[1][0])])
+        return self._steps.define(sql, uses, *(used for _, used in branches))
 
 
-def _number_or_null(number: float | None) -> str:
-    return NULL if number is None or np.isnan(number) else literal(number)
+def _each_level(shape: Value) -> Value:
+    """A row for each level of a category or a truth."""
+    return Factor(np.arange(len(shape.levels)), shape.levels) if isinstance(shape, Factor) else np.array([False, True])
+
+
+def _as_sql(values: Value) -> list[str]:
+    if found := as_factor(values):
+        return [NULL if code < 0 else str(code) for code in found.codes]
+    return list(map(number_or_null, values))

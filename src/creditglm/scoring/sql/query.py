@@ -25,10 +25,11 @@ def model_sql(model: Model, table: str = "applicants", dialect: str = "duckdb", 
     if (factor := record.odds_factor) != 1:
         probability = f"{literal(factor)} * {probability} / ({literal(factor)} * {probability} + (1 - {probability}))"
 
+    barrier = _BARRIER if is_native else ""
     origin, parts = f"{'.'.join(map(quoted, table.split('.')))} AS a", list[str]()
     for number, values in enumerate(steps.selections(), start=1):
         listed = ",\n    ".join(f"{origin}.*" if value == "*" else value for value in values)
-        parts.append(f"creditglm_{number} AS (\n  SELECT {listed}\n  FROM {origin}{_BARRIER * is_native}\n)")
+        parts.append(f"creditglm_{number} AS (\n  SELECT {listed}\n  FROM {origin}{barrier}\n)")
         origin = f"creditglm_{number}"
     shown = [*(f"{value} AS {quoted(name)}" for name, value in kept.items()), f"{probability} AS probability"]
     query = f"WITH {', '.join(parts)}\nSELECT {', '.join(shown)}\nFROM {origin}\n"
@@ -37,7 +38,7 @@ def model_sql(model: Model, table: str = "applicants", dialect: str = "duckdb", 
 
 def _linear_predictor(model: Model, steps: Steps) -> str:
     layout, expressions = model.record.layout, Expressions(model.record.encoding, steps)
-    parts = [literal(model.beta[0])] * layout.intercept
+    parts = [literal(model.beta[0])] if layout.intercept else []
     parts += [_term(term, model.beta[span], expressions) for term, span in layout.placed_terms]
     parts += [value for part in layout.offsets for value in expressions.values(part.node)]
     used = [value for node in layout.variables for value in expressions.values(node)]

@@ -27,6 +27,14 @@ def literal(value: str | float) -> str:
     return f"({text})" if text.startswith("-") else text
 
 
+def number_or_null(number: float | None) -> str:
+    return NULL if number is None or math.isnan(number) else literal(number)
+
+
+def among(value: str, numbers: Iterable[float]) -> str:
+    return f"{value} IN ({', '.join(map(literal, numbers)) or literal(math.inf)})"
+
+
 def double(expression: str) -> str:
     return f"CAST({expression} AS DOUBLE PRECISION)"
 
@@ -35,8 +43,10 @@ def case(branches: Iterable[tuple[object, object]], otherwise: object = NULL, of
     whens = [f"WHEN {condition} THEN {result}" for condition, result in branches]
     if not whens:
         return str(otherwise)
-    parts = [f"CASE {of}".strip(), *whens, *[f"ELSE {otherwise}"] * (otherwise != NULL), "END"]
-    return (" " if len(whens) < 3 else "\n      ").join(parts)
+    gap = " " if len(whens) < 3 else "\n      "
+    if otherwise != NULL:
+        whens.append(f"ELSE {otherwise}")
+    return gap.join([f"CASE {of}".strip(), *whens, "END"])
 
 
 def total(parts: Sequence[str], gap: str = " ") -> str:

@@ -1,0 +1,80 @@
+"""What every kind of term has: it learns from training rows, applies to any rows, and describes itself."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from creditglm.arrays import Floats, Integers, Mask
+from creditglm.data.loans import are_counts
+from creditglm.features.values import Value
+from creditglm.frozen import Frozen
+from creditglm.study.options import EncodingOptions
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """The outcomes of the training rows."""
+
+    bad: Mask
+    weights: Floats | None
+
+    @cached_property
+    def loans(self) -> Floats | None:
+        """How many loans each row stands for: its weight if the weights are counts, and otherwise one on average."""
+        if self.weights is None or are_counts(self.weights):
+            return self.weights
+        return self.weights / self.weights.mean()
+
+    @property
+    def total(self) -> float:
+        return float(len(self.bad) if self.loans is None else self.loans.sum())
+
+    def by_bin(self, bins: Integers, count: int) -> tuple[Floats, Floats]:
+        """Loans and defaults."""
+        counts = np.bincount(2 * bins.astype(np.intp) + self.bad, self.loans, 2 * count).reshape(-1, 2)
+        return counts.sum(axis=1, dtype=np.float64), counts[:, 1].astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a term may learn from, beside its own arguments."""
+
+    label: str  # of the term, for messages
+    defaults: Defaults
+    options: EncodingOptions
+    special_codes: tuple[float, ...]  # the study's, if the first argument is a column as it stands
+    before_dropping: Value  # the first argument, with the rows that were dropped; R takes knots and means from those
+
+
+class LearnedTerm(Frozen):
+    """A call in a formula whose meaning is learned from the training rows. Its fields are stored with the model.
+
+    A new kind is a subclass that `functions.TERMS` lists, and a function that `scoring/sql/terms` lists.
+    """
+
+    sees_blanks: ClassVar[bool] = False  # a numeric column comes with its blanks unfilled
+    follows_blanks: ClassVar[bool] = False  # so does an expression, which is blank where one of its columns is
+    sees_special_codes: ClassVar[bool] = False  # otherwise they are blanks
+    takes_infinity: ClassVar[bool] = False
+    applied_arguments: ClassVar[int] = 1  # how many of the call's arguments `apply` gets; the rest are settings
+    without_a_value: ClassVar[str] = "is not a finite number"  # the status of a row for which `apply` gives NaN
+    one_unit: ClassVar[str | None] = None  # what a rise of one in its value is, in the words of a report
+
+    @classmethod
+    def learn(cls, training: Training, *arguments: Any, **keywords: Any) -> "LearnedTerm":
+        """Its parameters after `training` are those of the call in a formula."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> "LearnedTerm":
+        return cls.model_validate(fields)
+
+    def apply(self, *arguments: Any) -> Value:
+        """Numbers, a `Basis` or a `Factor`. NaN, or the code -1, marks a row that it has no value for."""
+        raise NotImplementedError
+
+    def steps(self) -> dict[str, float]:
+        """If its values are few numbers, those that training had, by their labels."""
+        return {}
