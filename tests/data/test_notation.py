@@ -51,6 +51,8 @@ def test_nor_does_the_mark_that_the_study_set_for_training(tmp_path):
     right = pytest.approx(creditglm.run(study).models["a-logit"].predict(APPLICANT).tolist())
     study.with_name("new-a.csv").write_text(ENGLISH)
     assert "--decimal" in scored(study, "new-a.csv", code=1)
+    study.with_name("new-a.csv").write_text(GERMAN.replace(";", ","))
+    assert "--decimal" in scored(study, "new-a.csv", code=1)
     assert probabilities(study, a=ENGLISH.replace(",48,", ",48.0,")) == right
     assert probabilities(study, a=GERMAN) == right
 
@@ -103,13 +105,14 @@ def test_every_member_of_an_archive_is_read(tmp_path, name):
         read(tmp_path, name)
 
 
-def test_a_partition_keeps_its_zero_and_every_part_is_read(lending):
+@pytest.mark.parametrize("source", ["hive", "hive/*", "hive/*/*/*.parquet"])
+def test_a_partition_keeps_its_zero_and_every_part_is_read(lending, source):
     applicants = lender(30, seed=4).assign(year=2024)
     applicants.to_parquet(folder := lending.with_name("hive"), partition_cols=["region", "year"], index=False)
     part = next(folder.rglob("*.parquet"))
     part.rename(part.with_name("_first.parquet"))
     (folder / "_SUCCESS").touch()
-    written = scored(lending, "hive", ending="parquet").sort_values("loan_id")
+    written = scored(lending, source, ending="parquet").sort_values("loan_id")
     assert (written["region"].tolist(), set(written["year"])) == (applicants["region"].tolist(), {2024})
     np.testing.assert_allclose(written["probability"], creditglm.load(lending, 1).predict(applicants))
 
@@ -186,3 +189,14 @@ def test_an_assumed_code_page_is_named_and_a_set_one_does_not_garble_utf8(tmp_pa
     for name in ("cp1250.csv", "utf-8.csv", "utf-16.csv"):
         written = scored(study, name)
         assert (set(written["status"]), written["home"].tolist()) == ({"ok"}, loans["home"].tolist())
+
+
+@pytest.mark.parametrize(("plain", "read_as"), [(38, 48.5), (0.38, 0.485)])
+def test_a_cell_that_shows_a_percentage_among_plain_ones_is_on_their_scale(tmp_path, plain, read_as):
+    sheet = (workbook := openpyxl.Workbook()).active
+    for row in (["id", "dti"], ["A", plain], ["B", 0.485], ["C", plain]):
+        sheet.append(row)
+    sheet["B3"].number_format = "0.0%"
+    workbook.save(tmp_path / "a.xlsx")
+    table = read(tmp_path, "a.xlsx")
+    assert (table.frame["dti"].tolist(), table.ambiguities) == ([plain, read_as, plain], {})

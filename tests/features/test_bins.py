@@ -129,3 +129,17 @@ def test_a_term_with_one_bin_is_a_point_to_weigh(tmp_path):
     loans = book().assign(flag=(np.arange(600) % 50 == 0).astype(int))
     caveats = creditglm.run(write_study(tmp_path, loans, formulas={"a": "default ~ woe(rate) + woe(flag)"})).caveats
     assert [caveat[:22] for caveat in caveats if "one bin" in caveat] == ["woe(flag) has one bin,"]
+
+
+@pytest.mark.parametrize("code", [-1, 50, 999])
+def test_a_value_that_goes_against_the_trend_gets_a_bin_and_the_rest_keep_theirs(code):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 100, 20_000).round(1)
+    rate = 0.02 + 0.002 * (100 - x if code == 999 else x)
+    x[:600], rate[:600] = code, 0.6
+    loans = pd.DataFrame({"x": x, "bad": rng.random(len(x)) < rate})
+    model = glm("bad ~ woe(x)", loans)
+    of_code, low, high = model.predict(pd.DataFrame({"x": [code, 5, 95]}))
+    assert of_code == pytest.approx(loans["bad"][x == code].mean(), abs=1e-6)
+    assert sorted([low, high]) == pytest.approx([0.03, 0.21], abs=0.025)
+    assert str(code) not in table_of(loans, "woe(x, monotone = TRUE)").index

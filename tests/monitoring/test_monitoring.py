@@ -170,3 +170,14 @@ def test_maturity_follows_the_rule_of_training_and_not_the_clock(live):
     assert counted() == pytest.approx((364, 364), abs=8)  # a few are taken for training rows
     assert counted(as_of="2020-03-31") == pytest.approx((90, 90), abs=4)
     assert counted("--as-of", "2022-01-01")[0] == pytest.approx(730, abs=15)
+
+
+def test_defaults_under_a_new_label_raise_an_alert_and_an_excluded_label_does_not(live):
+    loans = batch(1000, 0).astype({"default": str})
+    loans.loc[:99, "default"], loans.loc[100, "default"] = "written off", "Canary"
+    loans.to_csv(path := live.with_name("batch.csv"), index=False)
+    said = cli("monitor", live, path, code=1)
+    assert "ALERT (outcomes): unknown rate is 10.1%" in said
+    assert '("written off")' in said
+    edit(live, target={"column": "default", "event": 1, "exclude": "written off"})
+    assert "No alerts" in cli("monitor", live, path)

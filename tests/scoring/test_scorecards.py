@@ -9,7 +9,7 @@ from scipy import stats
 
 import creditglm
 from creditglm import CreditGLMError, glm
-from creditglm.features.terms.binning import best_starts
+from creditglm.features.terms.binning import best_bins
 from support import book, cli, make_champion, write_study
 
 
@@ -52,7 +52,7 @@ def test_the_binning_equals_a_search_of_every_partition(seed):
         )
 
     best = max(merit(starts) for count in range(8) for starts in combinations(range(1, 8), count))
-    assert merit(best_starts(rows, bad, 100, monotone=True)) == pytest.approx(best)
+    assert merit(best_bins(rows, bad, 100, monotone=True)[1]) == pytest.approx(best)
 
 
 def test_manual_edges_grouped_levels_and_humps():

@@ -15,7 +15,7 @@ from creditglm.data.tables import delimited
 from support import cli, edit, fitted, lender, read, scored, store_of, write_study
 
 RISKY = {"income": 21_000, "years": 2, "dti": 58.5, "flag": 1, "region": "10"}
-FAR_OUT = [("income", 2_100_000), ("years", 999), ("dti", -999), ("income", -1), ("income", 21), ("flag", 9)]
+FAR_OUT = [("income", 2_100_000), ("years", 999), ("dti", -999), ("income", -1), ("income", 21), ("flag", 2)]
 
 
 def test_a_far_out_value_gets_no_probability_through_any_interface(lending):
@@ -181,3 +181,15 @@ def test_under_one_held_out_row_in_a_thousand_is_turned_away(name, target):
         train, test = train_test_split(loans, test_size=0.3, random_state=seed, stratify=loans[target])
         model = glm(f"`{target}` ~ .", train, penalty="l2", standardize=True).changed(extrapolates=False)
         assert model.score(test)["probability"].isna().mean() < 0.001
+
+
+def test_a_small_percentage_that_arrives_as_a_fraction_is_far_outside():
+    model = glm("default ~ rate", lender().assign(rate=lambda loans: 5 + loans["dti"] / 4))
+    assert model.score(pd.DataFrame({"rate": [4, 0.12]}))["probability"].notna().tolist() == [True, False]
+
+
+def test_a_rule_that_blanks_values_does_not_hide_another_scale():
+    loans = lender()
+    fit = fitted("default ~ dti", loans, screens={"dti": {"max": 100, "on_fail": "blank"}}, median_for=["dti"])
+    statuses = fit.changed(extrapolates=False).score(loans.assign(dti=loans["dti"] * 100))["status"]
+    assert statuses.str.contains("100 times larger").all()

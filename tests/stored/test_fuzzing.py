@@ -22,7 +22,7 @@ from creditglm.study.loading import load_study
 from creditglm.training.preparation import check_formulas
 from support import DATA, book
 
-STORED = DATA / "release_0_1"
+STORED = DATA / "release_0_2"
 CASES = int(os.environ.get("CREDITGLM_FUZZ_CASES", "800"))
 ATOMS = [
     "age",
@@ -128,7 +128,7 @@ def studies(rng, path):
 
 def models(rng, path):
     path.write_text(json.dumps(damaged(MODEL, rng)))
-    creditglm.Model.read(path).score(LOANS)
+    creditglm.Model.read(path).score(LOANS.assign(phone="Y"))
 
 
 LOANS = book(80).assign(age=lambda frame: frame["age"].mask(frame.index % 9 == 0))

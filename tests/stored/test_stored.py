@@ -1,4 +1,4 @@
-"""What release 0.1 stored must open, and score the same, in every later release."""
+"""What release 0.2.0 stored must open, and score the same, in every later release."""
 
 import json
 import shutil
@@ -20,14 +20,16 @@ from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
 from support import DATA, cli, history, store_of
 
-STORED = DATA / "release_0_1"
+STORED = DATA / "release_0_2"
 EVENTS = json.loads((STORED / "record.json").read_text())
 
 
 def test_the_model_scores_as_it_did():
-    scored = pd.read_csv(STORED / "scored.csv", dtype={f"reason_{rank}": "str" for rank in range(1, 5)})
+    scored = pd.read_csv(
+        STORED / "scored.csv", dtype=dict.fromkeys(["filled", *(f"reason_{rank}" for rank in range(1, 5))], "str")
+    )
     now = creditglm.Model.read(STORED / "model.json").score(scored)
-    then = scored.loc[:, "probability":"status"]
+    then = scored.loc[:, "probability":"filled"]
     pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-12)
 
 
@@ -66,7 +68,9 @@ def workspace(tmp_path):
 
 
 def assert_opens_whole(study):
-    assert history(study) == json.loads(study.with_name("history.json").read_text())
+    then, now = json.loads(study.with_name("history.json").read_text()), history(study)
+    assert now["champion"] == then["champion"]
+    assert all(now[key][: len(then[key])] == then[key] for key in ("versions", "events"))
     cli("score", study, study.with_name("loans.csv"), "-o", study.with_name("again.csv"))
     then, now = (pd.read_csv(study.with_name(name)) for name in ("scored.csv", "again.csv"))
     pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-12)
@@ -77,8 +81,9 @@ def test_the_workspace_opens_and_work_goes_on_in_it(workspace):
     for version, variant in enumerate(["card-logit", "small-logit"], start=1):
         cli("report", workspace, "--version", version, "-o", page := workspace.with_name("report.html"))
         assert f"This is version {version}, {variant}." in page.read_text()
+    assert "Average marginal effects" in cli("show", workspace, "--version", 1)
     assert "No alerts" in cli("monitor", workspace, workspace.with_name("loans.csv"))
-    assert not creditglm.run(workspace).is_new_version
+    assert [creditglm.run(workspace).registered_version for _ in range(2)] == [3, 3]  # which has the newer guards
     shutil.rmtree(workspace.parent / ".creditglm" / "artifacts" / "lender")
     assert_opens_whole(workspace)
     assert creditglm.load(workspace, 2).record.formula == "default ~ rate"

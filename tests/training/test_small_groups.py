@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import creditglm
-from support import book, cli, stored_bytes, write_study
+from support import book, cli, fitted, stored_bytes, write_study
 
 FORMULAS = {
     "plain": "default ~ rate + grade + factor(branch) + home",
@@ -95,3 +95,27 @@ def test_a_pickled_fit_holds_no_rows_and_a_copy_keeps_them():
     model, again = grid["a-logit"], pickle.loads(content)["a-logit"]
     pd.testing.assert_frame_equal(again.predict_interval(loans), model.predict_interval(loans))
     pd.testing.assert_frame_equal(copy.deepcopy(model).term_tests(), model.term_tests())
+
+
+@pytest.mark.parametrize("term", ["flag", "I(flag == 1)", "I(flag == 0)", "I(rate > 30)", "home:I(flag == 1)"])
+def test_a_column_that_sets_under_five_rows_apart_is_not_estimated(term):
+    loans = book().assign(flag=0)
+    loans.loc[:2, ["flag", "rate", "default"]] = 1, 35.0, 1
+    model = fitted(f"default ~ {term}", loans, smallest_group=5)
+    assert model.record.estimator == "ml"
+    assert model.predict(loans)[:3].max() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("term", "joined"),
+    [
+        ("woe(rate, c(10, 30))", "woe(rate, 10)"),
+        ("cut(rate, c(0, 10, 30, 50))", "cut(rate, c(0, 10, 50))"),
+        ("cut(rate, c(0, 10, 30, 50), c('a', 'b', 'c'))", "cut(rate, c(0, 10, 50))"),
+    ],
+)
+def test_a_fixed_interval_of_under_five_rows_joins_its_neighbour(term, joined):
+    loans = book()
+    loans.loc[:2, ["rate", "default"]] = 35.0, 1
+    model = fitted(f"default ~ {term}", loans, smallest_group=5)
+    np.testing.assert_allclose(model.predict(loans), creditglm.glm(f"default ~ {joined}", loans).predict(loans))

@@ -109,10 +109,11 @@ def folded(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
-def sameness(labels: Iterable[str]) -> Callable[[str], str]:
+def sameness(labels: Iterable[str], merges_all_truths: bool = False) -> Callable[[str], str]:
     """What makes two labels of this column the same; in a column of yes and no, so does their meaning."""
     spellings = {folded(label) for label in labels if label != BLANK}
-    if spellings <= TRUTHS.keys() and sum(bool(spellings & pair) for pair in _SHORT_TRUTHS) <= 1:
+    pairs_in_use = sum(bool(spellings & pair) for pair in _SHORT_TRUTHS)
+    if spellings <= TRUTHS.keys() and (pairs_in_use <= 1 or merges_all_truths):
         return lambda label: TRUTHS.get(folded(label), folded(label))
     return folded
 
@@ -122,12 +123,12 @@ def unpadded(label: str) -> str:
     return label.rstrip("0").removesuffix(".") if re.fullmatch(r"-?\d+\.\d+", label) else label
 
 
-def match_levels(labels: Iterable[str], known: Iterable[str]) -> list[str | None]:
+def match_levels(labels: Iterable[str], known: Iterable[str], merges_all_truths: bool = False) -> list[str | None]:
     """Each label's known level: the same text, or else the only one that is just typed differently."""
     labels, exact = list(labels), set(known)
     if exact.issuperset(labels):
         return [*labels]
-    same = sameness(exact)
+    same = sameness(exact, merges_all_truths)
 
     def key(label: str) -> str:
         return same(unpadded(folded(label)))

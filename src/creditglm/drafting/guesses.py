@@ -14,6 +14,7 @@ from creditglm.data.naming import mentions, sounding_later, sounds_protected
 from creditglm.data.tables.table import Table
 from creditglm.drafting.selection import strongest_together
 from creditglm.errors import DataError, listing
+from creditglm.features.ranges import is_clear_of_zero
 from creditglm.metrics.screening import LEAKING_AUC, strength_alone
 from creditglm.names import Headers
 from creditglm.study.data import Target
@@ -106,7 +107,9 @@ class Guesses:
             return rule | ({"min": 18, "max": 100, "on_fail": "drop"} if 18 <= values.median() <= 70 else {})
         if mentions(name, r"(emp|employ\w*)\b.*\b(length|years?)|years? employed") and values.quantile(0.99) <= 60:
             return rule | {"min": 0, "max": 70, "on_fail": "blank"}
-        return rule | ({"min": 0} if mentions(name, "income|inc|amount|amnt|salary") and values.min() >= 0 else {})
+        # A limit prevails over the training range, and this one would let an amount in thousands be scored.
+        reaches_zero = values.min() >= 0 and not is_clear_of_zero(values.min(), values.median())
+        return rule | ({"min": 0} if mentions(name, "income|inc|amount|amnt|salary") and reaches_zero else {})
 
     @cached_property
     def _coefficients(self) -> int:

@@ -26,7 +26,7 @@ from creditglm.data.labels import (
 from creditglm.errors import DataError
 from creditglm.features.faults import Fault
 from creditglm.features.pooling import pool_of
-from creditglm.features.ranges import TrainingRange, learn_range
+from creditglm.features.ranges import TrainingRange, is_a_flag, learn_range
 from creditglm.features.scale import Scale
 from creditglm.frozen import Frozen
 from creditglm.sampling import quantiles
@@ -75,13 +75,10 @@ class NumericCoding(Frozen):
         cause = f'"{name}" is far outside its training range of {self.range}'
         return Fault(rows if column.blank is None else rows & ~column.blank, cause, shows=name)
 
-    def quantities(self, column: Column) -> Floats:
-        """Its values, with NaN for those that are blank, unusable or codes."""
-        numbers = np.asarray(column.values)
-        unusable = [fault.rows for fault in column.faults] + ([] if column.blank is None else [column.blank])
-        if self.range and self.range.codes:
-            unusable.append(np.isin(numbers, self.range.codes))
-        return np.where(np.any(unusable, axis=0), np.nan, numbers) if unusable else numbers
+    def quantities(self, written: Floats) -> Floats:
+        """With NaN for codes. What the study's rule would make blank stays, or it would hide another scale."""
+        codes = [*(self.range.codes if self.range else ()), *(self.screen.special if self.screen else ())]
+        return np.where(np.isin(written, codes), np.nan, written) if codes else written
 
 
 class CategoricalCoding(Frozen):
@@ -91,6 +88,7 @@ class CategoricalCoding(Frozen):
     pooled_as: str = OTHER
     private: tuple[int, ...] = ()  # the places in `pooled` of those that may be named nowhere else
     screen: ValueRule | None = None
+    merges_all_truths: bool = True  # as format 1 did; otherwise Y, T and 1 are one label only if no other pair occurs
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -109,7 +107,7 @@ class CategoricalCoding(Frozen):
         if found.levels == self.levels:
             return Column(found, None)
         places, labels = self.places, labels_under_rule(found.levels, self.screen)
-        codes = [places.get(level or "", -1) for level in match_levels(labels, places)]
+        codes = [places.get(level or "", -1) for level in match_levels(labels, places, self.merges_all_truths)]
         faults, blank = [], None
         if -1 in codes:
             unknown, blank = np.equal(codes, -1).take(found.codes), found.is_level(BLANK)
@@ -154,13 +152,12 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions) -> Nume
 
     quantities = finite[~np.isin(finite, codes)] if codes else finite
     seen = learn_range(quantities, codes, screen, others[np.isinf(others)]) if len(quantities) else None
-    spans_0_to_1 = seen is not None and (seen.low, seen.high) == (0, 1)
     return NumericCoding(
         fill=quantiles(finite, [0.5])[0] if is_filled else None,
         had_blanks=blanks >= max(options.smallest_group, 1),
         screen=screen,
         takes_blanks=blanks > coded_blanks or name in options.median_for,
-        is_flag=spans_0_to_1 and bool(np.isin(finite, (0, 1)).all()),
+        is_flag=is_a_flag(finite),
         range=seen,
         scale=None if name in options.accept_scale else Scale.of(quantities),
     )
@@ -181,5 +178,6 @@ def _learn_categorical(
         pooled=pool.labels,
         pooled_as=pool.level,
         private=tuple(place for place, label in enumerate(pool.labels) if label in pool.private),
+        merges_all_truths=False,
         screen=screen,
     )

@@ -9,6 +9,7 @@ import numpy as np
 from creditglm.arrays import Floats
 from creditglm.data.labels import BLANK, OTHER, Factor
 from creditglm.data.loans import are_counts
+from creditglm.solver.design import Design
 from creditglm.study.options import EncodingOptions
 
 
@@ -40,6 +41,22 @@ def pool_of(found: Factor, labels: Sequence[str], weights: Floats | None, option
     if pooled and kept and sum(rows[label] for label in (*pooled, OTHER)) < options.smallest_group:
         return Pool(pooled, max(kept, key=rows.__getitem__), frozenset(private))
     return Pool(pooled, OTHER, frozenset(private))
+
+
+def empty_columns_of_small_groups(design: Design, fewest: int, has_an_intercept: bool) -> None:
+    """A column that sets only a few rows apart, as a rare flag or combination does, is emptied and so not estimated."""
+    for line in design.dense:
+        usual = np.median(line[: 2 * fewest - 1])
+        if np.count_nonzero(line[:1000] != usual) < fewest and 0 < np.count_nonzero(line != usual) < fewest:
+            line[:] = 0
+    for place, cells in enumerate(design.cells):
+        rows = np.bincount(cells, minlength=design.width + 1)
+        emptied, in_no_column = np.flatnonzero((rows[:-1] > 0) & (rows[:-1] < fewest)), rows[-1]
+        would_stand_alone = in_no_column < fewest and (in_no_column or len(emptied))
+        if would_stand_alone and has_an_intercept and place >= len(design.values):
+            emptied = np.append(emptied, rows.argmax())  # the largest group shares the intercept with them
+        if len(emptied):
+            cells[np.isin(cells, emptied)] = design.width
 
 
 def _by_label(labels: Sequence[str], amounts: np.ndarray) -> Counter[str]:

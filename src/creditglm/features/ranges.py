@@ -12,8 +12,8 @@ from creditglm.sampling import evenly_spaced
 from creditglm.study.options import ValueRule
 
 _SAMPLE_ROWS = 20_000
-_ROWS_FOR_ONE_STRAY, _ROWS_FOR_EACH_FURTHER_STRAY = 500, 10_000
-_TAIL_POWER = 0.75
+_ROWS_FOR_ONE_STRAY, _ROWS_FOR_EACH_FURTHER_STRAY = 500, 4_000
+_TAIL_POWER = 0.5
 
 
 class TrainingRange(Frozen):
@@ -38,7 +38,7 @@ class TrainingRange(Frozen):
 def learn_range(numbers: Floats, codes: Sequence[float], screen: ValueRule | None, infinities: Floats) -> TrainingRange:
     """`numbers` are the finite training values other than the codes, and `infinities` are the infinite ones.
 
-    The limits lie about one width beyond the range. They are measured without the outermost row in ten thousand,
+    The limits lie about one width beyond the range. They are measured without the outermost row in 4,000,
     since a single mistyped income would otherwise let every other mistake through.
     """
     sample = np.sort(numbers[evenly_spaced(len(numbers), _SAMPLE_ROWS)])
@@ -54,6 +54,8 @@ def learn_range(numbers: Floats, codes: Sequence[float], screen: ValueRule | Non
         lowest = bottom - width * _reach(median - bottom, median - first)
     else:
         lowest = min(_lowest_of_a_positive_column(bottom, median, width), float(bottoms[0]))
+    if is_a_flag(numbers):
+        lowest, highest = 0.0, 1.0
     if screen and screen.min is not None:  # the study has said what is plausible
         lowest = min(lowest, screen.min)
     if screen and screen.max is not None:
@@ -61,6 +63,8 @@ def learn_range(numbers: Floats, codes: Sequence[float], screen: ValueRule | Non
 
     ends = [bottoms[bottoms >= lowest][0], tops[tops <= highest][0], *np.unique(infinities)]
     allowed = numbers_of(map(label_of, screen.allowed if screen else ()))
+    if lowest > 0 and bottom < min(10, median - bottom):  # none at all is no matter of units, as with a count
+        allowed = np.append(allowed, 0.0)
     return TrainingRange(
         low=_rounded(min(ends), width, math.floor),
         high=_rounded(max(ends), width, math.ceil),
@@ -70,6 +74,16 @@ def learn_range(numbers: Floats, codes: Sequence[float], screen: ValueRule | Non
     )
 
 
+def is_a_flag(numbers: Floats) -> bool:
+    """Whether they are 0 and 1, and nothing else."""
+    holds_no_other = all(((some == 0) | (some == 1)).all() for some in (numbers[:100], numbers))
+    return holds_no_other and bool(numbers.any() and not numbers.all())
+
+
+def is_clear_of_zero(bottom: float, median: float) -> bool:
+    return bottom > median / (100 if bottom >= 10 else 10)
+
+
 def _reach(to_the_end: float, to_the_percentile: float) -> float:
     """How many widths to allow. In a long tail, the next record is often several times the last."""
     return (to_the_end / to_the_percentile) ** _TAIL_POWER if to_the_end > to_the_percentile > 0 else 1.0
@@ -77,8 +91,7 @@ def _reach(to_the_end: float, to_the_percentile: float) -> float:
 
 def _lowest_of_a_positive_column(bottom: float, median: float, width: float) -> float:
     """A negative value is a code here; and where amounts keep well clear of zero, a tiny one is in other units."""
-    is_clear_of_zero = bottom >= 10 and bottom > median / 100
-    return max(bottom - max(median - bottom, width / 4), bottom / 10 if is_clear_of_zero else 0.0)
+    return max(bottom - max(median - bottom, width / 4), bottom / 10 if is_clear_of_zero(bottom, median) else 0.0)
 
 
 def _rounded(value: float, width: float, outward: Callable[[float], int]) -> float:

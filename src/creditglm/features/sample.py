@@ -6,6 +6,7 @@ from creditglm.data.loans import Loans
 from creditglm.errors import DataError
 from creditglm.features.layout import Layout
 from creditglm.features.learning import TrainingRows
+from creditglm.features.pooling import empty_columns_of_small_groups
 from creditglm.features.terms.base import Defaults
 from creditglm.solver.problem import Problem
 from creditglm.study.options import EncodingOptions
@@ -24,4 +25,6 @@ class Sample:
 
     def problem(self, layout: Layout) -> Problem:
         design, _ = layout.design(self.rows)
+        if fewest := self.rows.options.smallest_group:
+            empty_columns_of_small_groups(design, fewest, layout.intercept)
         return Problem(design, self.loans.event, self.loans.weights, layout.offset(self.rows))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
-from creditglm.data.labels import Factor, label_of
+from creditglm.data.labels import Factor, label_of, to_numbers
 from creditglm.features.faults import Fault
 from creditglm.features.layout import Layout
 from creditglm.features.rows import EncodedRows
@@ -44,9 +44,8 @@ def scaled_quantities(rows: EncodedRows, accepted: Iterable[str] = ()) -> dict[s
     """For each column whose units can be checked, its scale in training and its numbers in these rows."""
     codings = rows.encoding.columns
     unchecked = set(map(Headers(codings).find, [accepted] if isinstance(accepted, str) else accepted))
-    rows.read_columns(codings)
     return {
-        name: (coding.scale, coding.quantities(rows.column(name)))
+        name: (coding.scale, coding.quantities(to_numbers(rows.series(name))))
         for name, coding in codings.items()
         if coding.kind == "numeric" and coding.scale and name not in unchecked
     }

@@ -9,17 +9,25 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats
-from creditglm.data.labels import rows_labelled, to_numbers
+from creditglm.data.labels import BLANK, rows_labelled, to_factor, to_numbers
 from creditglm.data.maturity import outcomes_read_on, too_young, youth_wording
 from creditglm.data.tables.table import Table
-from creditglm.errors import DataError, counted
+from creditglm.data.target import Outcome
+from creditglm.errors import DataError, counted, listing
 from creditglm.features.rows import EncodedRows
 from creditglm.metrics.discrimination import auc
 from creditglm.metrics.grades import grade_tests
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.stability import SCORE, Profile, as_column
 from creditglm.models.model import Model
-from creditglm.monitoring.drift import FALSE_ALARMS, AlertRules, DriftMeasure, book_default_rate
+from creditglm.monitoring.drift import (
+    FALSE_ALARMS,
+    MATERIAL_UNUSABLE,
+    OUTCOMES,
+    AlertRules,
+    DriftMeasure,
+    book_default_rate,
+)
 from creditglm.names import Headers
 from creditglm.registry.champion import Champion
 from creditglm.scoring.reading import reader_like_training, refuse_ambiguities
@@ -28,6 +36,7 @@ from creditglm.study.options import ColumnType, ReadOptions
 from creditglm.study.schema import Study
 
 _LEAST_OF_EACH_CLASS = 10
+_FEWEST_ROWS_OF_A_NAMED_LABEL = 5
 _FEW_ROWS = 100  # fewer cannot fill the ten bins of a PSI
 
 
@@ -77,6 +86,8 @@ def observe(champion: Champion, study: Study, batch: Batch) -> MonitoringResult:
     notes = list(filter(None, [table.origin.encoding_note]))
     if len(table) < _FEW_ROWS:
         notes.append(f"Only {counted(len(table), 'row')} came, too few to show any but gross drift.")
+    if target := Headers(table.frame.columns).find(record.outcome.column):
+        readings += _unknown_outcomes(table.frame[target], record.outcome, study, notes)
     outcomes, grades = _outcomes(table.frame, probability, champion, study, batch, notes), None
     tolerance = study.gates.calibration_tolerance
     if len(outcomes):
@@ -87,10 +98,7 @@ def observe(champion: Champion, study: Study, batch: Batch) -> MonitoringResult:
     elif len(outcomes):
         notes.append(f"AUC and grades are not judged: they need {_LEAST_OF_EACH_CLASS} new loans of each outcome.")
     else:
-        has_target = Headers(table.frame.columns).find(record.outcome.column)
-        lack = (
-            "no new, scored loan has an outcome yet" if has_target else f'there is no column "{record.outcome.column}"'
-        )
+        lack = "no new, scored loan has an outcome yet" if target else f'there is no column "{record.outcome.column}"'
         notes.append(f"AUC and default rates are not judged: {lack}.")
     return MonitoringResult(
         champion.version, table.origin.name, table.fingerprint, len(table), len(outcomes), readings, grades, notes
@@ -131,6 +139,22 @@ def _score_readings(model: Model, probability: Floats, profile: Profile, limits:
         yield limits.rate(
             SCORE, "approval_rate", approved, len(scored), profile.approval_rate, training_rows, material, both=True
         )
+
+
+def _unknown_outcomes(target: pd.Series, outcome: Outcome, study: Study, notes: list[str]) -> list[DriftMeasure]:
+    """If defaults came under a new label, the rest of the book would look sound. It adds to `notes`."""
+    unknown = ~rows_labelled(target, (*outcome.event, *outcome.non_event, *study.target.exclude, BLANK))
+    if not unknown.any():
+        return []
+    found = to_factor(target[unknown])
+    counts = zip(found.levels, found.counts(), strict=True)
+    named = listing(f'"{label}"' for label, rows in counts if rows >= _FEWEST_ROWS_OF_A_NAMED_LABEL) or "rare labels"
+    notes.append(
+        f"In {counted(unknown.sum(), 'row')} the outcome is one that the model does not know ({named}), and does not "
+        "count. Correct them; or if they have no outcome yet, list those labels under target.exclude."
+    )
+    share = float(unknown.sum() / np.count_nonzero(~rows_labelled(target, (*study.target.exclude, BLANK))))
+    return [DriftMeasure(OUTCOMES, "unknown_rate", share, 0.0, MATERIAL_UNUSABLE, share > MATERIAL_UNUSABLE)]
 
 
 def _outcomes(

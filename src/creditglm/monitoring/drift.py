@@ -18,9 +18,9 @@ from creditglm.study.decisions import Monitoring
 
 FALSE_ALARMS = 0.01  # the share of same-population batches that chance alone may flag
 _LEAST_EXPECTED = 10  # rows in a bin, for the chi-square distribution to hold
-_MATERIAL_UNUSABLE = 0.01
+MATERIAL_UNUSABLE = 0.01
 _MATERIAL_FACTOR = 1.5  # for the share of rows that do not have a column's usual value
-BOOK = "(the whole book)"
+BOOK, OUTCOMES = "(the whole book)", "(outcomes)"
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class AlertRules:
         return [
             self.shift(name, frozen, counts),
             self.rate(name, "blank_rate", counts[-2], rows, blank, training_rows, self.rules.rate_change, both=True),
-            self.rate(name, unusable, counts[-1], rows, novel, training_rows, _MATERIAL_UNUSABLE),
+            self.rate(name, unusable, counts[-1], rows, novel, training_rows, MATERIAL_UNUSABLE),
         ]
 
     def remainder(
@@ -105,7 +105,7 @@ class AlertRules:
     def auc(self, now: Estimated, profile: Profile) -> DriftMeasure:
         chance = -special.ndtri(self.level) * np.hypot(now.std_error, profile.auc_std_error)
         threshold = max(self.rules.auc_drop, float(chance))
-        return DriftMeasure("(outcomes)", "auc", now.value, profile.auc, threshold, profile.auc - now.value > threshold)
+        return DriftMeasure(OUTCOMES, "auc", now.value, profile.auc, threshold, profile.auc - now.value > threshold)
 
     def grades(self, table: pd.DataFrame, training_rows: int, tolerance: float) -> list[DriftMeasure]:
         basis = training_rows / len(table)

@@ -8,7 +8,7 @@ from creditglm.report.cells import text_table
 
 def observation_text(found: MonitoringResult) -> str:
     table = found.table()
-    by_grade = table["measure"].isin(["auc", "default_rate"])
+    by_grade = table["measure"].isin(["auc", "default_rate", "unknown_rate"])
     columns = table[~by_grade].pivot(columns="measure", values="value")
     shown = columns.reindex(table[~by_grade].index.unique(), columns=table[~by_grade]["measure"].unique())
     parts = [

@@ -69,7 +69,10 @@ def _is_twin(store: Store, version: Version, origin: Origin, variant: Run) -> bo
     if (version.origin.variant, version.origin.fingerprint) != (origin.variant, origin.fingerprint):
         return False
     with suppress(StoreError):
-        return version.origin == origin or load_version(store, version).agrees_with(artifacts.model_of(store, variant))
+        if version.origin == origin:
+            return True
+        earlier, model = load_version(store, version), artifacts.model_of(store, variant)
+        return earlier.record.format_version == model.record.format_version and earlier.agrees_with(model)
     return False
 
 

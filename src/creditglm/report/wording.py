@@ -48,7 +48,7 @@ def coefficient_readings(model: Model, steps: dict[str, float], typical: float) 
         for estimate in estimates[span]:
             change = None if others or (shared and not _is_indicator(part)) else _change(part, steps)
             if math.isnan(estimate):
-                readings.append("Not estimated: it repeats earlier columns.")
+                readings.append("Not estimated: it repeats earlier columns, or sets under five rows apart.")
             elif change is None:
                 readings.append("Acts together with related terms; see the average effects.")
             else:

@@ -1,5 +1,6 @@
 """Parquet files, and folders of them. Each file is read with its own types, since parts often differ in those."""
 
+import posixpath
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -72,6 +73,22 @@ def parts_of(folder: DataFile, paths: Sequence[str] | None = None) -> list[DataF
     if not parts:
         raise DataError(f"The folder {folder.name} has no files. {FOLDER_CURE}")
     return parts
+
+
+def partitions_among(files: Sequence[DataFile]) -> tuple[DataFile, list[str]] | None:
+    """If a glob matched Parquet files under names such as region=01: the folder above those, and the files' paths."""
+    if len(files) < 2 or not any("=" in file.path for file in files):
+        return None
+    home, system = PurePosixPath(posixpath.commonpath([file.path for file in files])), files[0].system
+    while "=" in home.name:
+        home = home.parent
+    paths = [path for file in files for path in (system.find(file.path) if file.is_folder else [file.path])]
+    within = [posixpath.relpath(path, home) for path in paths]
+    has_other_files = not all(path.lower().endswith(PARQUET) or holds_no_rows(path) for path in within)
+    if has_other_files or not any(map(_partition_values, within)):
+        return None
+    folder = DataFile(system, str(home), True)
+    return folder, [f"{_whole_path(folder)}/{path}" for path in within]
 
 
 def read_folder(folder: DataFile, only: str | None, paths: Sequence[str] | None = None) -> Iterator[RawRows]:

@@ -39,6 +39,10 @@ def raw_rows(source: Source, folder: Path, reading: ReadOptions) -> Iterator[Raw
         yield from read_query(source.query, source.url_env)
     files = data_files(source, folder)
     parquet.refuse_table_formats([file for file in files if file.is_folder or (file.suffix in PARQUET and files[1:])])
+    if partitioned := parquet.partitions_among(files):
+        with _explaining_damage(partitioned[0]):
+            yield from parquet.read_folder(partitioned[0], None, partitioned[1])
+        return
     for file in files:
         with _explaining_damage(file):
             yield from _read_archive(file, source, reading) if _is_an_archive(file) else _read(file, source, reading)

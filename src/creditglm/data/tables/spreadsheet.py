@@ -28,9 +28,11 @@ def read_spreadsheet(content: bytes, name: str, sheet: str | None) -> RawRows:
         parts = Workbook(archive)
         found = _sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), parts, name, sheet)
         rows = found.to_python(skip_empty_area=False, preserve_errors=True)
-        percentages = parts.percentage_columns(found.name)
+        percentages = parts.percentage_cells(found.name)
     except (zipfile.BadZipFile, CalamineError, KeyError, ParseError):
         raise DataError(f"{name} is not an xlsx workbook, or has a password. Save it again without one.") from None
+    for column, shown in percentages.items():
+        _sign_percentages_among_plain_numbers(rows, column, shown)
     opening = [[_text(cell) or "" for cell in row] for row in rows[:ROWS_SEARCHED]]
     place = header_place(opening, name)
     names = column_names(opening[place], name)
@@ -78,6 +80,18 @@ def _sheet(workbook: CalamineWorkbook, parts: Workbook, name: str, wanted: str |
     if not tables:
         raise DataError(f"{name} has no visible sheet. Name one, with data.sheet in the study or with --sheet.")
     return tables[0]
+
+
+def _sign_percentages_among_plain_numbers(rows: list[list], column: int, shown: list[int]) -> None:
+    """Where 48% was typed among numbers such as 38, the cell holds 0.48. It becomes the text that it shows."""
+    numbers = {
+        place: row[column] for place, row in enumerate(rows) if type(row[column]) in (float, int) and row[column]
+    }
+    signed = {place: numbers.pop(place) for place in shown if place in numbers}
+    if signed and numbers:
+        typical_plain, typical_signed = (np.median(np.abs(list(some.values()))) for some in (numbers, signed))
+        for place in signed if typical_plain > 10 * typical_signed else ():
+            rows[place][column] = f"{_text(round(100.0 * signed[place], 10))}%"
 
 
 def _array(cells: tuple[object, ...]) -> pa.Array:

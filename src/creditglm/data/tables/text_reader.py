@@ -106,7 +106,8 @@ class TextReader:
         marks = set(notation.marks)
         if not marks and known and known.decimal and notation.is_as_in_training(known):
             marks = {known.decimal} | (marks_elsewhere() if unclear.any() else set())
-        if unclear.any() and notation.points_are_decimal and marks != {","}:
+        points_may_group = marks == {","} or (known is not None and known.decimal == ",")
+        if unclear.any() and notation.points_are_decimal and not points_may_group:
             unclear = unclear & self.numbers.digits.str.contains(",").to_numpy()
         if not marks and unclear.any():
             marks = marks_elsewhere()

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]* )?r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
-_STYLED_CELL = re.compile(rb'<(?:\w+:)?c (?=(?:[^>]* )?r="([A-Z]{1,3})\d)(?:[^>]* )?s="(\d+)"[^>]*(?<!/)>')
+_STYLED_CELL = re.compile(rb'<(?:\w+:)?c (?=(?:[^>]* )?r="([A-Z]{1,3})(\d+))(?:[^>]* )?s="(\d+)"[^>]*(?<!/)>')
 _BUILT_IN_PERCENTAGES = {"9", "10"}
 _BLOCK_BYTES = 2**22
 
@@ -43,10 +43,10 @@ class Workbook:
         addresses = (b"".join(cell).decode() for cell in (lowest, furthest))
         return Extent(filled, int(lowest[1]), _place(furthest[0]) + 1, *addresses)
 
-    def percentage_columns(self, sheet: str) -> set[int]:
-        """The places of the columns in which one of the first cells is formatted as a percentage."""
+    def percentage_cells(self, sheet: str) -> dict[int, list[int]]:
+        """For each column, the rows whose cell is formatted as a percentage. Both count from 0."""
         if "xl/styles.xml" not in self._archive.namelist():
-            return set()
+            return {}
         styles = self._xml("xl/styles.xml")
         formats = _BUILT_IN_PERCENTAGES | {
             one.get("numFmtId")
@@ -56,8 +56,12 @@ class Workbook:
         shown = {
             place for place, one in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if one.get("numFmtId") in formats
         }
-        cells = _STYLED_CELL.findall(next(self._blocks(sheet), b"")) if shown else []
-        return {_place(letters) for letters, style in set(cells) if int(style) in shown}
+        rows: dict[bytes, list[int]] = {}
+        for block in self._blocks(sheet) if shown else ():
+            for letters, row, style in _STYLED_CELL.findall(block):
+                if int(style) in shown:
+                    rows.setdefault(letters, []).append(int(row) - 1)
+        return {_place(letters): found for letters, found in rows.items()}
 
     def _xml(self, part: str) -> ElementTree.Element:
         return ElementTree.fromstring(self._archive.read(part))

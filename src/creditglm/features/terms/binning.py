@@ -11,6 +11,7 @@ CANDIDATES = 100
 FEWEST_ROWS = 5  # of a bin that stands alone because it differs
 _COST_OF_A_BIN = {True: 0.1, False: 3.0}  # in log-likelihood; bins that may go up and down chase more noise
 _MOST_PILES, _LEAST_SHARE_OF_A_PILE = 10, 0.002
+_NEIGHBOURHOOD = 0.05  # the share of the rows, on each side of a group, that it is compared with
 
 
 def candidate_ends(rows: Floats) -> Integers:
@@ -64,15 +65,45 @@ def log_likelihood(rows: Floats, defaults: Floats) -> Floats:
         return np.where(rows > 0, rows * (xlogy(rate, rate) + xlogy(1 - rate, 1 - rate)), 0.0)
 
 
-def best_starts(
+def gain_of_standing_apart(rows: Floats, defaults: Floats, all_rows: Floats, all_defaults: Floats) -> Floats:
+    """In log-likelihood, if a group has another default rate than the rest of some larger group."""
+    apart = log_likelihood(rows, defaults) + log_likelihood(all_rows - rows, all_defaults - defaults)
+    return apart - log_likelihood(all_rows, all_defaults)
+
+
+def unlike_their_neighbours(rows: Floats, defaults: Floats) -> list[int]:
+    """The groups that differ beyond doubt from those around them, the clearest first."""
+    reached, defaulted = np.append(0, np.cumsum(rows)), np.append(0, np.cumsum(defaults))
+    reach = _NEIGHBOURHOOD * reached[-1]
+    first = np.maximum(reached.searchsorted(reached[:-1] - reach, "right") - 1, 0)
+    end = np.minimum(reached.searchsorted(reached[1:] + reach), len(rows))
+    gain = gain_of_standing_apart(rows, defaults, reached[end] - reached[first], defaulted[end] - defaulted[first])
+    differing = np.flatnonzero((gain > beyond_doubt(len(rows))) & (rows >= FEWEST_ROWS))
+    return differing[np.argsort(-gain[differing])].tolist()
+
+
+def starts_without_small_bins(rows: Integers, fewest: int) -> list[int]:
+    """Of bins that a user fixed, those that still start one once each small bin has joined its nearest neighbour."""
+    sizes = {place: int(size) for place, size in enumerate(rows)}
+    while len(filled := [place for place in sizes if sizes[place]]) > 1:
+        small = min(filled, key=sizes.__getitem__)
+        if sizes[small] >= fewest:
+            break
+        nearest = min(set(filled) - {small}, key=lambda place: (abs(place - small), sizes[place], place))
+        first, last = sorted([small, nearest])
+        sizes[first] += sum(sizes.pop(place) for place in list(sizes) if first < place <= last)
+    return list(sizes)[1:]
+
+
+def best_bins(
     rows: Floats,
     defaults: Floats,
     least_rows: float,
     monotone: bool,
     least_if_it_differs: float | None = None,
     may_differ: Mask | None = None,
-) -> list[int]:
-    """The groups at which a new bin starts: the exact optimum, by dynamic programming.
+) -> tuple[float, list[int]]:
+    """The bins' merit and the groups at which a new one starts: the exact optimum, by dynamic programming.
 
     A bin of one outcome, or of under `least_rows` but at least `least_if_it_differs`, must earn its place beyond
     doubt. If `may_differ` is given, most of its rows must also be in those groups.
@@ -86,7 +117,7 @@ def best_starts(
     if may_differ is not None:
         could_differ &= _totals_of_runs(rows * may_differ) > size / 2
     cost = np.select([is_ordinary, could_differ], [_COST_OF_A_BIN[monotone], beyond_doubt(len(rows))], np.inf)
-    return max(_best_path(merit - cost, sign * rate) for sign in ((1, -1) if monotone else (0,)))[1]
+    return max(_best_path(merit - cost, sign * rate) for sign in ((1, -1) if monotone else (0,)))
 
 
 def _totals_of_runs(amounts: Floats) -> Floats:

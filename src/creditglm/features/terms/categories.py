@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from creditglm.arrays import Integers
 from creditglm.data.identifiers import refuse_id
 from creditglm.data.labels import BLANK, OTHER, Factor, label_of, to_factor
 from creditglm.errors import FormulaError
 from creditglm.features.pooling import pool_of
+from creditglm.features.terms import binning
 from creditglm.features.terms.base import LearnedTerm, Training
 from creditglm.features.values import Basis, Value, column_of_numbers, known_level, number_list, truth, whole_number
 
@@ -77,22 +79,33 @@ class Intervals(LearnedTerm):
         if len(set(edges)) < max(len(edges), 2):
             raise FormulaError("cut needs two or more breaks, all different.")
         right, closed = truth(right, "right"), truth(include_lowest, "include.lowest")
+        rows = np.bincount(_slots(x, edges, right, closed), minlength=len(edges) + 1)[1:-1]
+        if labels is not None and not (
+            isinstance(labels, list) and len(labels) == len(set(map(label_of, labels))) == len(rows)
+        ):
+            raise FormulaError(f"labels must give {len(rows)} different names, one for each interval.")
+        bounds = [0, *binning.starts_without_small_bins(rows, training.options.smallest_group), len(rows)]
+        edges = [edges[bound] for bound in bounds]
         if labels is None:
-            labels = _interval_labels(edges, right, closed, whole_number(dig_lab, "dig.lab", 1, 15))
-        if not isinstance(labels, list) or not len(labels) == len(set(map(label_of, labels))) == len(edges) - 1:
-            raise FormulaError(f"labels must give {len(edges) - 1} different names, one for each interval.")
-        names = list(map(label_of, labels))
+            names = _interval_labels(edges, right, closed, whole_number(dig_lab, "dig.lab", 1, 15))
+        else:
+            names = [label_of(labels[first + rows[first:end].argmax()]) for first, end in pairwise(bounds)]
         term = cls(edges=edges, names=names, levels=names, right=right, closed=closed)
         levels = term.apply(x).occurring_levels()
         refuse_id(training.label, len(levels), len(training.defaults.bad))
         return term.model_copy(update={"levels": levels})
 
     def apply(self, x: Value) -> Factor:
-        column, edges = column_of_numbers(x), self.edges
-        slots = np.searchsorted(edges, column, side="left" if self.right else "right")  # 0 is below every interval
-        if self.closed:
-            slots[column == edges[0 if self.right else -1]] = 1 if self.right else len(edges) - 1
-        return Factor(slots, ("", *self.names, "")).with_levels(self.levels)
+        return Factor(_slots(x, self.edges, self.right, self.closed), ("", *self.names, "")).with_levels(self.levels)
+
+
+def _slots(x: Value, edges: list[float], right: bool, closed: bool) -> Integers:
+    """From 0, which is below every interval."""
+    column = column_of_numbers(x)
+    slots = np.searchsorted(edges, column, side="left" if right else "right")
+    if closed:
+        slots[column == edges[0 if right else -1]] = 1 if right else len(edges) - 1
+    return slots
 
 
 def _as_factor(x: Value) -> Factor:

@@ -25,6 +25,7 @@ _USUAL_SHARE = 0.05
 _PRIOR_ROWS = 20  # levels are ordered by their default rates, as if each also had this many average rows
 _DEFAULTS_TO_JUDGE = 5  # a bin in which fewer are expected is too small to judge
 _SIGNIFICANT = 0.05
+_LARGEST_CODE = 0.1  # a value that a larger share of the rows has is part of the trend, unless it has one outcome
 
 
 class Bin(Frozen):
@@ -60,17 +61,16 @@ class Woe(LearnedTerm):
         *,
         special: Value = None,
         min_share: Value = None,
-        monotone: Value = True,
+        monotone: Value = None,
     ) -> "Woe":
         if min_share is not None and not 0 <= number_list([min_share], "min_share")[0] <= 0.5:
             raise FormulaError("min_share is the smallest bin's share of the rows, from 0 to 0.5.")
-        monotone = truth(monotone, "monotone")
+        rule = _BinRule(min_share, monotone is None or truth(monotone, "monotone"), finds_codes=monotone is None)
         if isinstance(x, Factor):
             if not (edges is None and special is None):
                 raise FormulaError("edges and special are for numbers, and this has categories.")
             return _bins_of_levels(x, training.defaults, _BinRule(min_share, monotone=True))
         codes = sorted({*training.special_codes, *(_finite_numbers(special, "special") or ())})
-        rule = _BinRule(min_share, monotone)
         return _bins_of_numbers(column_of_numbers(x), training, rule, _finite_numbers(edges, "edges"), codes)
 
     @classmethod
@@ -120,11 +120,26 @@ class WoeOfLevels(Woe):
 class _BinRule:
     min_share: float | None  # if the user gave one, no bin is smaller however much it differs
     monotone: bool
+    finds_codes: bool = False
 
-    def starts(self, rows: Floats, bad: Floats, total: float, may_differ: Mask | None = None) -> list[int]:
+    def best(self, rows: Floats, bad: Floats, total: float, may_differ: Mask | None = None) -> tuple[float, list[int]]:
         if self.min_share is None:
-            return binning.best_starts(rows, bad, _USUAL_SHARE * total, self.monotone, 0, may_differ)
-        return binning.best_starts(rows, bad, self.min_share * total, self.monotone, None, may_differ)
+            return binning.best_bins(rows, bad, _USUAL_SHARE * total, self.monotone, 0, may_differ)
+        return binning.best_bins(rows, bad, self.min_share * total, self.monotone, None, may_differ)
+
+    def code_among(self, numbers: Floats, groups: Integers, rows: Floats, bad: Floats, total: float) -> float | None:
+        """A single value that goes against the trend beyond doubt, as -1 or 999 does where it stands for "unknown"."""
+        for group in binning.unlike_their_neighbours(rows, bad)[:3] if self.finds_codes else ():
+            is_pure, share = bad[group] in (0, rows[group]), rows[group] / total
+            if share < (self.min_share or 0) or (share >= _LARGEST_CODE and not is_pure):
+                continue
+            values = numbers[groups == group]
+            if len(values) >= binning.FEWEST_ROWS and np.isfinite(values[0]) and (values == values[0]).all():
+                of_the_rest, _ = self.best(np.delete(rows, group), np.delete(bad, group), total)
+                gain = of_the_rest + binning.log_likelihood(rows, bad)[group] - self.best(rows, bad, total)[0]
+                if gain > binning.beyond_doubt(len(rows)) + 1:  # a small bin that follows the trend costs as much
+                    return float(values[0])
+        return None
 
 
 def _finite_numbers(given: Value, name: str) -> list[float] | None:
@@ -163,10 +178,16 @@ def _bins_of_numbers(
         fine = binning.candidate_edges(numbers[is_ordinary], weights).tolist()
     places, ranges = _places(numbers, fine, special), len(fine) + 1
     rows, bad = defaults.by_bin(places, ranges + len(special) + 1)
-    starts = rule.starts(rows[:ranges], bad[:ranges], defaults.total) if given_edges is None else range(1, ranges)
+    counts, fewest = np.bincount(places, minlength=len(rows)), training.options.smallest_group
+    if given_edges is not None:
+        starts = binning.starts_without_small_bins(counts[:ranges], fewest)
+    elif (code := rule.code_among(numbers, places, rows[:ranges], bad[:ranges], defaults.total)) is not None:
+        return _bins_of_numbers(numbers, training, rule, None, sorted([*special, code]))
+    else:
+        _, starts = rule.best(rows[:ranges], bad[:ranges], defaults.total)
     edges = [fine[start - 1] for start in starts]
 
-    is_hidden = (np.bincount(places, minlength=len(rows)) < training.options.smallest_group)[ranges:]
+    is_hidden = counts[ranges:] < fewest
     has_rows = rows[ranges:] > 0
     rows, bad = (np.add.reduceat(amounts, [0, *starts, *range(ranges, len(amounts))]) for amounts in (rows, bad))
     ranges = len(edges) + 1
@@ -190,15 +211,14 @@ def _bins_of_numbers(
 def _bins_of_levels(x: Factor, defaults: Defaults, rule: _BinRule) -> WoeOfLevels:
     rows, bad = defaults.by_bin(x.codes, len(x.levels))
     # Among many levels, the luckiest would seem to differ together; so each must do so by itself.
-    gain = binning.log_likelihood(rows, bad) + binning.log_likelihood(rows.sum() - rows, bad.sum() - bad)
-    differs = gain - binning.log_likelihood(rows.sum(), bad.sum()) > binning.beyond_doubt(len(rows))
+    differs = binning.gain_of_standing_apart(rows, bad, rows.sum(), bad.sum()) > binning.beyond_doubt(len(rows))
     prior_rows = np.where(differs, 0, _PRIOR_ROWS)
     order = np.argsort((bad + prior_rows * bad.sum() / rows.sum()) / (rows + prior_rows), kind="stable")
     order = order[[x.levels[code] != BLANK for code in order]]
 
     fine = binning.candidate_ends(rows[order]).searchsorted(np.arange(len(order)))
     sizes, defaulted, differing = (np.bincount(fine, amounts[order], 1) for amounts in (rows, bad, rows * differs))
-    starts = rule.starts(sizes.astype(np.float64), defaulted.astype(np.float64), defaults.total, differing > sizes / 2)
+    _, starts = rule.best(sizes.astype(np.float64), defaulted.astype(np.float64), defaults.total, differing > sizes / 2)
     placed = dict(zip((x.levels[code] for code in order), np.searchsorted(starts, fine, "right").tolist(), strict=True))
     count = len(set(placed.values()))
     groups = {level: placed.get(level, count) for level in x.levels}

@@ -67,9 +67,8 @@ def level_sql(name: str, coding: CategoricalCoding, steps: Steps) -> str:
             for key in _key_literals(spelling):
                 loosely.setdefault(key, code)
 
-    key, used = folded_text(
-        name, steps, unpads=bool(np.isfinite(numbers_of([*known, *map(label_of, screen.special)])).any())
-    )
+    matched = [spelling for spelling, code in zip(spellings, codes, strict=True) if code != otherwise]
+    key, used = folded_text(name, steps, unpads=bool(np.isfinite(numbers_of(matched)).any()))
     level = case(loosely.items(), otherwise, of=key)
     if exactly:
         level = case(exactly.items(), level, of=steps.read(exact_text(name)))
