@@ -3,9 +3,9 @@
 import dagster as dg
 
 from creditglm.assets.common import Metadata, author_of, stage, table_metadata
+from creditglm.assets.resources import StoreResource
 from creditglm.registry.assessment import assess
-from creditglm.registry.versions import current_champion
-from creditglm.store.client import Store, store_errors
+from creditglm.store.client import store_errors
 from creditglm.study.schema import Study
 from creditglm.tracking.runs import close_abandoned
 from creditglm.tracking.training import LoggedRun, log_training
@@ -14,13 +14,15 @@ from creditglm.training.evaluation import Evaluation
 
 def comparison_asset(study: Study) -> dg.AssetsDefinition:
     @dg.asset(**stage(study, "comparison", "evaluation"), kinds={"mlflow"})
-    def comparison(context: dg.AssetExecutionContext, evaluation: Evaluation) -> dg.Output[LoggedRun]:
+    def comparison(
+        context: dg.AssetExecutionContext, evaluation: Evaluation, creditglm_store: StoreResource
+    ) -> dg.Output[LoggedRun]:
         """The winner out of fold, its gates, and the MLflow runs."""
-        store = Store(study)
+        registry = creditglm_store.registry_of(study)
         with store_errors():
-            assessment = assess(evaluation, study, current_champion(store))
-            close_abandoned(store, lambda run_id: _has_ended(context, run_id))
-            logged = log_training(store, assessment, author_of(context))
+            assessment = assess(evaluation, study, registry.champion())
+            close_abandoned(registry.store, lambda run_id: _has_ended(context, run_id))
+            logged = log_training(registry.store, assessment, author_of(context))
         winner = assessment.comparison.winner
         metadata: Metadata = {
             "winner": winner.variant.name,

@@ -7,7 +7,8 @@ import dagster as dg
 from creditglm.assets.common import stage, table_metadata
 from creditglm.data.splitting import Split
 from creditglm.study.schema import Study
-from creditglm.training.preparation import Prepared, prepare
+from creditglm.training.preparation import Prepared
+from creditglm.training.stages import Stages
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ def encoding_asset(study: Study) -> dg.AssetsDefinition:
     @dg.asset(**stage(study, "encoding", "split"))
     def encoding(split: Split) -> dg.Output[Prepared]:
         """Levels, references and fills, from training rows only."""
-        prepared = prepare(split, study)
+        prepared = Stages(study, split=split).prepared
         columns = prepared.column_table()
         if blanks := [f"{name} {count:,}" for name, count in columns["blanks"].items() if count]:
             log.info("Blanks in the training rows, given a level or the median: %s", ", ".join(blanks))

@@ -9,9 +9,10 @@ from creditglm.assets.common import identifier, key, stage, table_metadata
 from creditglm.errors import counted
 from creditglm.models.variants import variants_of
 from creditglm.study.schema import Study
-from creditglm.training.evaluation import Evaluation, evaluate
+from creditglm.training.evaluation import Evaluation
 from creditglm.training.fits import FailedFit, Fit
 from creditglm.training.preparation import Prepared
+from creditglm.training.stages import Stages
 
 log = logging.getLogger(__name__)
 _SHOWN = ["cutoff", "test_auc", "test_accuracy", "test_baseline_accuracy", "test_sensitivity", "test_specificity"]
@@ -28,8 +29,7 @@ def evaluation_asset(study: Study) -> dg.AssetsDefinition:
     @dg.asset(**place)
     def evaluation(encoding: Prepared, **results: Fit | FailedFit) -> dg.Output[Evaluation]:
         """Every variant across cutoffs, on the same rows."""
-        log.info("Evaluating")
-        result = evaluate([results[name] for name in fits], encoding, study)
+        result = Stages(study, prepared=encoding, fits=[results[name] for name in fits]).evaluation
         for cause, count in result.unscored_test_rows().items():
             log.warning("Not scored, and left out for all variants: %s in which %s.", counted(count, "test row"), cause)
         table = pd.DataFrame({one.variant.name: one.metrics for one in result.results}).T.reindex(columns=_SHOWN)

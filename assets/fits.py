@@ -8,8 +8,9 @@ from creditglm.assets.common import Metadata, stage, table_metadata
 from creditglm.models.variants import Variant
 from creditglm.report.cells import markdown_text
 from creditglm.study.schema import Study
-from creditglm.training.fits import FailedFit, Fit, fit_variant
+from creditglm.training.fits import FailedFit, Fit
 from creditglm.training.preparation import Prepared
+from creditglm.training.stages import Stages
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +21,7 @@ def fit_asset(study: Study, variant: Variant) -> dg.AssetsDefinition:
 
     @dg.asset(**place, description=description, kinds={variant.formula_name})  # the graph shows only the link
     def fit(context: dg.AssetExecutionContext, encoding: Prepared) -> dg.Output[object]:
-        log.info("Fitting %s", variant.name)
-        result = fit_variant(variant, encoding)
+        result = Stages(study, prepared=encoding).fit(variant)
         if isinstance(result, FailedFit):  # the other variants go on
             context.log.warning("%s failed: %s", variant.name, result.reason)
             log.warning("%s failed: %s", variant.name, result.reason)

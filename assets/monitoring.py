@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import dagster as dg
 
 from creditglm.assets.common import key, stage, table_metadata
+from creditglm.assets.resources import StoreResource
 from creditglm.monitoring.batches import Batch
 from creditglm.monitoring.recording import monitor
-from creditglm.store.client import Store
 from creditglm.study.data import Source
 from creditglm.study.schema import Study
 
@@ -16,9 +16,9 @@ def monitoring_asset(study: Study, source: Source) -> dg.AssetsDefinition:
     check = dg.AssetCheckSpec("no_alerts", asset=key(study, "monitoring"), description="Nothing has drifted.")
 
     @dg.asset(**stage(study, "monitoring"), kinds={"mlflow"}, check_specs=[check])
-    def monitoring() -> Iterator[object]:
+    def monitoring(creditglm_store: StoreResource) -> Iterator[object]:
         """Drift in the inputs and the score, and performance where outcomes have arrived."""
-        found = monitor(Store(study), Batch(source, study.file.parent))
+        found = monitor(creditglm_store.registry_of(study), Batch(source, study.file.parent))
         about = {"version": found.version, "rows": found.rows, "alerts": len(found.alerts), "batch": found.fingerprint}
         about["notes"] = "\n".join(found.notes) or "none"
         yield dg.Output(None, metadata={**about, "readings": table_metadata(found.table())})  # type: ignore[dict-item]

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from creditglm.assets.common import Metadata, stage
-from creditglm.store.client import Store
+from creditglm.assets.resources import StoreResource
 from creditglm.study.schema import Study
 from creditglm.tracking.run_result import RunResult, register_winner
 from creditglm.tracking.training import LoggedRun
@@ -11,9 +11,9 @@ from creditglm.tracking.training import LoggedRun
 
 def registered_model_asset(study: Study) -> dg.AssetsDefinition:
     @dg.asset(**stage(study, "registered_model", "comparison"), kinds={"mlflow"})
-    def registered_model(comparison: LoggedRun) -> dg.Output[RunResult]:
+    def registered_model(comparison: LoggedRun, creditglm_store: StoreResource) -> dg.Output[RunResult]:
         """The winner, as the challenger in MLflow's registry."""
-        result = register_winner(Store(study), comparison)
+        result = register_winner(creditglm_store.registry_of(study), comparison)
         metadata: Metadata = {
             "model": study.name,
             "version": result.registered_version,

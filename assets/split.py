@@ -5,9 +5,10 @@ import logging
 import dagster as dg
 
 from creditglm.assets.common import Metadata, stage
-from creditglm.data.splitting import Split, split_rows
+from creditglm.data.splitting import Split
 from creditglm.data.validated import ValidatedData
 from creditglm.study.schema import Study
+from creditglm.training.stages import Stages
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ def split_asset(study: Study) -> dg.AssetsDefinition:
     @dg.asset(**stage(study, "split", "validated_data"), kinds={"scikitlearn"})
     def split(validated_data: ValidatedData) -> dg.Output[Split]:
         """Training and test rows, and the folds."""
-        result = split_rows(validated_data, study.split)
+        result = Stages(study, data=validated_data).split
         log.info(
             f"Split into {len(result.train):,} training and {len(result.test):,} test rows (%s)", result.description
         )

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import dagster as dg
 
 from creditglm.assets.common import author_of, key, stage
+from creditglm.assets.resources import StoreResource
 from creditglm.data.loading import RawData
 from creditglm.data.quarantine import save_quarantine
 from creditglm.data.validated import Check, Validation
-from creditglm.store.client import Store
 from creditglm.study.schema import Study
 from creditglm.tracking.runs import log_refusal
+from creditglm.training.stages import Stages
 
 log = logging.getLogger(__name__)
 _CHECKS: dict[Check, str] = {
@@ -32,17 +33,14 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
     ]
 
     @dg.asset(**stage(study, "validated_data", "raw_data"), kinds={"greatexpectations"}, check_specs=specs)
-    def validated_data(context: dg.AssetExecutionContext, raw_data: RawData) -> Iterator[object]:
+    def validated_data(
+        context: dg.AssetExecutionContext, raw_data: RawData, creditglm_store: StoreResource
+    ) -> Iterator[object]:
         """The rows that passed every rule."""
-        log.info("Validating the data")
-        from creditglm.expectations.validation import (
-            validate,
-        )  # seconds to import, and loading the graph needs none of it
-
-        validation = validate(raw_data, study)
+        validation = Stages(study, raw=raw_data).validation
         yield from (_check_result(check, validation) for check in _CHECKS)
         if validation.failures:
-            log_refusal(Store(study), validation, author_of(context))
+            log_refusal(creditglm_store.of(study), validation, author_of(context))
         data = validation.passed_data()
         for finding in validation.findings:
             log.warning("%s", finding)

@@ -8,7 +8,8 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
-from creditglm.data.labels import BLANK, as_in_table, rows_labelled, to_factor
+from creditglm.data.labels import BLANK, rows_labelled, to_factor
+from creditglm.data.loans import BLANKS_CURE, without_blanks
 from creditglm.data.maturity import too_young, youth_wording
 from creditglm.data.roles import SMALLEST_GROUP, Roles
 from creditglm.data.tables.table import Table
@@ -18,7 +19,6 @@ from creditglm.expectations.rules import Rule, mask_rule
 from creditglm.features.scale import Scale
 from creditglm.features.uses import always_capped
 from creditglm.names import Headers
-from creditglm.study.data import Target
 from creditglm.study.schema import Study
 
 _MOST_LABELS_NAMED = 12  # a column with more is no target, and its values may be borrowers' own
@@ -67,17 +67,6 @@ def scale_rules(table: Table, main: Table, roles: Roles) -> Iterator[Rule]:
                 break
 
 
-def outcome_of(target: Target, header: str, column: pd.Series) -> Outcome:
-    """Unless the study says, the other outcome is the commonest label that is left."""
-    found = to_factor(column)
-    event, others, excluded = (
-        as_in_table(labels, found.levels) for labels in (target.event, target.non_event, target.exclude)
-    )
-    left = [found.levels[code] for code in np.argsort(-found.counts(), kind="stable")]
-    left = [label for label in left if label not in (*event, *excluded, BLANK)]
-    return Outcome(column=header, event=event, non_event=others or tuple(left[:1]), event_is=target.event_is)
-
-
 def exclusion_rules(table: Table, study: Study, roles: Roles, as_of: pd.Timestamp | None) -> Iterator[Rule]:
     """Rows that are no part of the sample. They go first, so that no other rule minds them."""
     if study.target.exclude:
@@ -101,19 +90,18 @@ def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
         _MOST_LABELS_NAMED,
     )
     values = f"the values are {shown}" if len(labels) <= _MOST_LABELS_NAMED else f"it has {len(labels):,} values"
-    if not rows_labelled(table.frame[name], outcome.event).any() or not outcome.non_event:
+    if not outcome.events(table.frame[name]).any() or not outcome.non_event:
         lacking = f"no row is {outcome.labels(True)}" if outcome.non_event else f"every row is {outcome.labels(True)}"
         cure = "A model needs both outcomes. Check target.event, and the extract."
         both = gxe.ExpectColumnDistinctValuesToContainSet(column="(is event)", value_set=[True, False])
-        is_event = rows_labelled(table.frame[name], outcome.event) | (not outcome.non_event)
+        is_event = outcome.events(table.frame[name]) | (not outcome.non_event)
         yield Rule(
             "target", both, f"{lacking}; {values}", cure, name, names_rows=False, columns={"(is event)": is_event}
         )
         return
-    known = rows_labelled(table.frame[name], (*outcome.event, *outcome.non_event, BLANK))
     cause = f"are neither {outcome.labels(True)} nor {outcome.labels(False)}"
     cure = f"Here {values}. Correct them, or list each under target.event, target.non_event or target.exclude."
-    yield mask_rule("target", ~known, cause, cure, name)
+    yield mask_rule("target", outcome.unknown(table.frame[name]), cause, cure, name)
 
 
 def value_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
@@ -147,13 +135,9 @@ def blank_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
         cure = f"Every loan needs one. Fill them in, or set expect.{column}.on_fail to drop."
         present = gxe.ExpectColumnValuesToNotBeNull(column=column)
         yield Rule("values", present, "are blank", cure, column, "drop" if drops else "fail")
-    needed = [column for column in roles.predictors if column not in roles.options.blanks_kept]
-    for column in needed if study.missing != "impute" else ():
-        present, cure = (
-            gxe.ExpectColumnValuesToNotBeNull(column=column),
-            "Fill them in, or set missing to impute or drop.",
-        )
-        yield Rule("values", present, "are blank", cure, column, "drop" if study.missing == "drop" else "fail")
+    for column in without_blanks(roles.predictors, roles.options):
+        present = gxe.ExpectColumnValuesToNotBeNull(column=column)
+        yield Rule("values", present, "are blank", BLANKS_CURE, column, "drop" if study.missing == "drop" else "fail")
 
 
 def role_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:

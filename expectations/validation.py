@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Integers
-from creditglm.data.labels import rows_labelled, to_numbers
+from creditglm.data.labels import to_factor, to_numbers
 from creditglm.data.loading import RawData
 from creditglm.data.loans import Loans
 from creditglm.data.maturity import outcomes_read_on
@@ -81,7 +81,7 @@ class _Inspection:
         roles = self._roles.within(set(self._frame.columns) & set(self._raw.main.frame.columns))
         outcome = None
         if all(roles.target in table.frame for table in (self._table, self._raw.main)):
-            outcome = structure.outcome_of(self._study.target, roles.target, self._raw.main.frame[roles.target])
+            outcome = Outcome.of(self._study.target, to_factor(self._raw.main.frame[roles.target]), roles.target)
 
         # Special codes are blank to every rule, but the encoding gets them as they are.
         specials = self._blank_special_codes(roles)
@@ -95,7 +95,7 @@ class _Inspection:
         if outcome is None:
             return None
 
-        event = rows_labelled(self._frame[roles.target], outcome.event)
+        event = outcome.events(self._frame[roles.target])
         weights = self._frame[roles.weights].to_numpy() if roles.weights else None
         loans = Loans(self._frame, outcome, event, weights)
         if not any(finding.check == "target" and finding.action == "fail" for finding in self.findings):

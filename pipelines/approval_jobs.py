@@ -4,8 +4,8 @@ import dagster as dg
 from pydantic import Field
 
 from creditglm.assets.common import identifier
-from creditglm.registry import approval
-from creditglm.store.client import Store, store_errors
+from creditglm.assets.resources import StoreResource
+from creditglm.store.client import store_errors
 from creditglm.study.schema import Study
 
 
@@ -23,17 +23,15 @@ def approval_jobs(study: Study) -> list[dg.JobDefinition]:
     name = identifier(study.name)
 
     @dg.op(name=f"record_approval_{name}")
-    def approve(context: dg.OpExecutionContext, config: Approval) -> None:
+    def approve(context: dg.OpExecutionContext, config: Approval, creditglm_store: StoreResource) -> None:
         with store_errors():
-            approval.approve(Store(study), config.version, config.by, config.reason, config.waive)
+            creditglm_store.registry_of(study).approve(config.version, config.by, config.reason, config.waive)
         context.log.info("Version %d is approved by %s.", config.version, config.by)
 
     @dg.op(name=f"move_champion_{name}")
-    def promote(context: dg.OpExecutionContext, config: Promotion) -> None:
-        from creditglm.expectations.rereading import current_loans
-
+    def promote(context: dg.OpExecutionContext, config: Promotion, creditglm_store: StoreResource) -> None:
         with store_errors():
-            approval.promote(Store(study), config.version, config.by, lambda: current_loans(study))
+            creditglm_store.registry_of(study).promote(config.version, config.by)
         context.log.info("Version %d is the champion.", config.version)
 
     return [

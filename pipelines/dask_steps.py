@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -9,10 +10,11 @@ from dagster._core.execution.context.system import PlanOrchestrationContext
 from dagster._core.execution.retries import RetryMode
 
 from creditglm.assets.common import FOLDER_TAG, key, training_job_name
+from creditglm.assets.resources import STORE
 from creditglm.cluster.connection import dask_client, scheduler_address, storage_url
 from creditglm.cluster.staging import stage_study
 from creditglm.cluster.values import RunFolder, new_run_url, run_folder
-from creditglm.errors import StoreError
+from creditglm.errors import CreditGLMError, MissingValueError, StoreError
 from creditglm.pipelines.liveness import alive
 from creditglm.study.schema import Study
 
@@ -45,9 +47,24 @@ def job_on_worker(url: str) -> dg.JobDefinition:
     folder = run_folder(url)
     study = folder.load("study")
     shared = dg.Definitions(
-        resources={"io_manager": RunStorage(folder), "liveness": dg.ResourceDefinition.none_resource()}
+        resources={"io_manager": RunStorage(folder), "liveness": dg.ResourceDefinition.none_resource(), **STORE}
     )
-    return dg.Definitions.merge(shared, study_definitions(study)).resolve_job_def(training_job_name(study))
+
+    @dg.failure_hook
+    def keep_refusal(context: dg.HookContext) -> None:
+        error = context.op_exception
+        if isinstance(error, CreditGLMError) and not isinstance(error, MissingValueError):  # which only follows others
+            folder.save(f"refusal-{context.run_id}", error)
+
+    job = dg.Definitions.merge(shared, study_definitions(study)).resolve_job_def(training_job_name(study))
+    return job.with_hooks({keep_refusal})
+
+
+def refusal_of(run: dg.DagsterRun) -> CreditGLMError | None:
+    """Dagster keeps errors only as text, so a worker leaves the error itself in the run's folder."""
+    with suppress(KeyError, MissingValueError):
+        return RunFolder(run.tags[FOLDER_TAG]).load(f"refusal-{run.run_id}")
+    return None
 
 
 class _OneRun(PlanOrchestrationContext):

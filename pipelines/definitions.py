@@ -14,6 +14,7 @@ from creditglm.assets.fits import fit_asset
 from creditglm.assets.monitoring import monitoring_asset
 from creditglm.assets.raw_data import raw_data_asset
 from creditglm.assets.registered_model import registered_model_asset
+from creditglm.assets.resources import STORE
 from creditglm.assets.split import split_asset
 from creditglm.assets.validated_data import validated_data_asset
 from creditglm.cluster.connection import scheduler_address
@@ -33,7 +34,24 @@ log = logging.getLogger(__name__)
 
 
 def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
-    """A study that cannot be loaded is reported and left out, unless that leaves none."""
+    """Dagster's assets, jobs, schedules, sensors and resources for some studies.
+
+    Parameters
+    ----------
+    studies : iterable of str, Path or Study
+        One that cannot be loaded is reported and left out, unless that leaves none.
+
+    Returns
+    -------
+    dagster.Definitions
+
+    Examples
+    --------
+    >>> from creditglm.example import write_example
+    >>> from creditglm.pipelines import build_definitions
+    >>> build_definitions([write_example()]).resolve_job_def("train_german_credit").name
+    'train_german_credit'
+    """
     built: dict[str, dg.Definitions] = {}
     errors = []
     for given in studies:
@@ -49,7 +67,9 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
     for left_out in errors:
         log.warning("A study is left out. %s", left_out)
     # A step in another process would spend longer on imports than on its work.
-    shared = dg.Definitions(resources={"io_manager": run_memory, "liveness": liveness}, executor=dg.in_process_executor)
+    shared = dg.Definitions(
+        resources={"io_manager": run_memory, "liveness": liveness, **STORE}, executor=dg.in_process_executor
+    )
     return dg.Definitions.merge(shared, *built.values())
 
 

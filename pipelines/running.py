@@ -1,5 +1,7 @@
 """Run a study's graph, in this process or on the cluster, and wait for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -9,9 +11,8 @@ from creditglm.assets.common import BY_TAG, FOLDER_TAG, key, training_job_name
 from creditglm.cluster.connection import scheduler_address
 from creditglm.cluster.values import RunFolder
 from creditglm.notices import notifying_of_failure
-from creditglm.pipelines.dask_steps import RESULT
+from creditglm.pipelines.dask_steps import RESULT, refusal_of
 from creditglm.pipelines.definitions import build_definitions
-from creditglm.pipelines.failures import error_in
 from creditglm.pipelines.instance import dagster_home
 from creditglm.progress import showing_progress
 from creditglm.store.client import store_errors
@@ -24,9 +25,28 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the 
 
 
 def run(study: str | Path | Study, by: str | None = None, resume: bool = False) -> RunResult:
-    """Validate, fit, compare and register. `by` is who answers for the run, and so cannot approve it.
+    """Validate, fit and compare every variant of a study, and register the winner as the challenger.
 
-    On a cluster, `resume` takes up the study's latest run at the steps that failed.
+    Parameters
+    ----------
+    study : str, Path or Study
+        The study file.
+    by : str, optional
+        Who answers for the run, and so cannot approve it. The system user by default.
+    resume : bool, default False
+        On a cluster, take up the study's latest run at the steps that failed.
+
+    Returns
+    -------
+    RunResult
+
+    Examples
+    --------
+    >>> import creditglm
+    >>> from creditglm.example import write_example
+    >>> result = creditglm.run(write_example(), by="modeller")
+    >>> result.registered_version, result.standing
+    (1, 'awaiting approval')
     """
     study = study if isinstance(study, Study) else load_study(study)
     job, tags = training_job(study), {BY_TAG: (by or "").strip() or system_user()}
@@ -35,13 +55,13 @@ def run(study: str | Path | Study, by: str | None = None, resume: bool = False) 
         notifying_of_failure(study, "A training run"),
         store_errors("Dagster's storage", "DAGSTER_HOME"),
         dg.DagsterInstance.from_config(str(dagster_home(Workspace.beside(study.file)))) as instance,
+        _interruptible(),
     ):
         if scheduler_address():
             return _run_on_cluster(study, instance, tags, resume)
         if resume:
             raise errors.StudyError("Only a run on a cluster keeps values to resume from. Run it anew.")
-        result = job.execute_in_process(_QUIET, instance, raise_on_error=False, tags=tags)
-        _raise_failure(result)
+        result = job.execute_in_process(_QUIET, instance, tags=tags)
         return result.output_for_node(key(study, RESULT).to_python_identifier())
 
 
@@ -58,13 +78,20 @@ def _run_on_cluster(study: Study, instance: dg.DagsterInstance, tags: dict[str, 
             raise errors.StudyError(f"The latest run of {study.name} did not fail, so there is nothing to resume.")
         options = dg.ReexecutionOptions.from_failure(latest[0].run_id, instance)
     job = dg.build_reconstructable_job(__name__, training_job.__name__, (str(study.file),))
-    result = dg.execute_job(job, instance, run_config=_QUIET, tags=tags, reexecution_options=options)
-    _raise_failure(result)
+    result = dg.execute_job(
+        job, instance, run_config=_QUIET, tags=tags, raise_on_error=True, reexecution_options=options
+    )
     finished = instance.get_run_by_id(result.run_id)
     assert finished is not None
+    if not result.success:
+        failures = [event.step_failure_data.error for event in result.get_step_failure_events()]
+        raise refusal_of(finished) or RuntimeError("\n".join(["The run failed.", *map(str, failures[:1])]))
     return RunFolder(finished.tags[FOLDER_TAG]).load(RESULT)
 
 
-def _raise_failure(result: dg.ExecuteInProcessResult | dg.JobExecutionResult) -> None:
-    if not result.success:
-        raise error_in(result.all_events)
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None

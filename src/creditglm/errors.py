@@ -7,7 +7,19 @@ from typing import SupportsInt
 
 
 class CreditGLMError(ValueError):
-    """A refusal that a user can act on; the command line shows it without a traceback."""
+    """A refusal that a user can act on. The command line shows it without a traceback.
+
+    Examples
+    --------
+    >>> import creditglm
+    >>> from creditglm.example import german_credit
+    >>> loans = german_credit()
+    >>> try:
+    ...     creditglm.glm("credit_risk ~ age", loans)
+    ... except creditglm.CreditGLMError as refusal:
+    ...     print(refusal)
+    The target "credit_risk" has the values "bad", "good". Say which one is the event.
+    """
 
 
 class StudyError(CreditGLMError):
@@ -49,11 +61,32 @@ class ServerError(CreditGLMError):
 
 
 class SeparationWarning(UserWarning):
-    """Maximum likelihood has no finite answer, so the fit is bias-reduced."""
+    """Maximum likelihood has no finite answer, so the fit is bias-reduced.
+
+    Examples
+    --------
+    >>> import warnings, creditglm, pandas as pd
+    >>> with warnings.catch_warnings(action="ignore", category=creditglm.SeparationWarning):
+    ...     model = creditglm.glm("y ~ x", pd.DataFrame({"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]}))
+    >>> model.record.estimator
+    'firth'
+    """
 
 
 class UnscoredRowsWarning(UserWarning):
-    """Some rows got no probability."""
+    """Some rows got no probability.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import creditglm
+    >>> from creditglm.example import german_credit
+    >>> loans = german_credit()
+    >>> model = creditglm.glm("credit_risk ~ duration + housing", loans, event="bad")
+    >>> with warnings.catch_warnings(action="ignore", category=creditglm.UnscoredRowsWarning):
+    ...     model.predict({"duration": 24, "housing": "a boat"}).tolist()
+    [nan]
+    """
 
 
 def suggestion(word: str, known: Iterable[str], otherwise: str = "") -> str:
@@ -71,5 +104,9 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])
 
 
+def plural(noun: str, count: SupportsInt) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
 def counted(count: SupportsInt, noun: str) -> str:
-    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
+    return f"{int(count):,} {plural(noun, count)}"

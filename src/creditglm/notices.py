@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
@@ -14,11 +14,11 @@ from creditglm.study.schema import Study
 log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10
 _CAUSES = {
-    DataError: "failed on its data",
-    StudyError: "failed on its study file",
-    FitError: "failed to fit a model that could win",
-    StoreError: "failed on MLflow or its workspace",
-    KeyboardInterrupt: "was stopped",
+    DataError.__name__: "failed on its data",
+    StudyError.__name__: "failed on its study file",
+    FitError.__name__: "failed to fit a model that could win",
+    StoreError.__name__: "failed on MLflow or its workspace",
+    KeyboardInterrupt.__name__: "was stopped",
 }
 
 
@@ -41,9 +41,9 @@ def notify(study: Study, event: Literal["run_failed", "challenger_waiting", "mon
     return False
 
 
-def notify_of_failure(study: Study, what: str, error: BaseException) -> None:
+def notify_of_failure(study: Study, what: str, kinds_of_error: Iterable[str]) -> None:
     """Only the kind of error is told. Its message can quote the data, and stays with those who may read that."""
-    cause = next((words for kind, words in _CAUSES.items() if isinstance(error, kind)), "failed")
+    cause = next(filter(None, map(_CAUSES.get, kinds_of_error)), "failed")
     notify(study, "run_failed", f"{what} {cause}. Its log has the details.")
 
 
@@ -53,5 +53,5 @@ def notifying_of_failure(study: Study, what: str) -> Iterator[None]:
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:
-        notify_of_failure(study, what, error)
+        notify_of_failure(study, what, [type(error).__name__])
         raise

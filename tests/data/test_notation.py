@@ -179,7 +179,7 @@ def test_an_assumed_code_page_is_named_and_a_set_one_does_not_garble_utf8(tmp_pa
     loans = book().replace({"home": {"own": "własne"}})
     for encoding in ("cp1250", "utf-8", "utf-16"):
         loans.to_csv(f"{encoding}.csv", index=False, encoding=encoding)
-    assert "encoding: cp1252  # assumed" in cli(
+    assert "encoding: cp1252 # assumed" in cli(
         "init", "cp1250.csv", "--target", "default", "--event", 1, "-o", "a.yaml"
     )
     study = write_study(tmp_path, data="cp1250.csv", formulas={"a": "default ~ home + rate"})

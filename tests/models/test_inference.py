@@ -132,7 +132,7 @@ def test_fitting_imports_none_of_the_pipeline():
 import sys, pandas, creditglm
 grid = creditglm.glm_grid({"a": "y ~ x"}, pandas.DataFrame({"x": [1, 2, 3, 4], "y": [0, 1, 0, 1]}))
 assert "<table" in grid._repr_html_() and "Coefficients" in grid["a-logit"]._repr_html_()
-print({"dagster", "mlflow", "great_expectations"} & set(sys.modules))
+print({"dagster", "mlflow", "great_expectations", "statsmodels"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

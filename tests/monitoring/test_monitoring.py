@@ -12,7 +12,7 @@ from creditglm.metrics.scored import Scored
 from creditglm.monitoring.batches import Batch, observe
 from creditglm.monitoring.drift import book_default_rate
 from creditglm.pipelines import build_definitions
-from creditglm.registry.versions import current_champion
+from creditglm.registry.registry import Registry
 from creditglm.study.data import Source
 from support import book, cli, edit, history, make_champion, store_of, write_study
 
@@ -27,7 +27,7 @@ def batch(rows, seed):
 @pytest.fixture
 def alerts_of(live):
     store = store_of(live)
-    champion = current_champion(store)
+    champion = Registry(store).champion()
 
     def alerts(loans):
         loans.to_parquet(live.with_name("batch.parquet"))
@@ -139,7 +139,7 @@ def test_a_change_inside_a_mostly_zero_column_is_seen(tmp_path):
     creditglm.run(study := write_study(tmp_path, loans_of(4000, 0), formulas={"a": "default ~ rate + arrears"}))
     make_champion(study)
     store = store_of(study)
-    champion = current_champion(store)
+    champion = Registry(store).champion()
 
     def alerts(seed, change):
         loans = loans_of(1500, seed).drop(columns="default")

@@ -113,8 +113,7 @@ def test_a_release_that_cleans_the_data_otherwise_gives_a_new_version_and_no_fal
     def stricter(data, rule):
         return split_rows(replace(data, loans=data.loans.take(np.arange(100, len(data.loans)))), rule)
 
-    for module in ("assets.split", "expectations.rereading"):
-        monkeypatch.setattr(f"creditglm.{module}.split_rows", stricter)
+    monkeypatch.setattr("creditglm.training.stages.split_rows", stricter)
     assert "no longer cleaned and split" in cli("rows", live, "--version", 1, "-o", live.with_name("r.csv"), code=1)
     assert [creditglm.run(live).registered_version for _ in range(2)] == [2, 2]
     assert "This is version 2" in report(live)
@@ -194,3 +193,8 @@ def test_the_suite_is_part_of_the_study_and_is_logged(tmp_path):
     assert creditglm.run(study).registered_version == 2
     write_suite(60)  # which the data fails; an earlier version is read under its own rules
     cli("rows", study, "--version", 1, "-o", tmp_path / "rows.csv")
+
+
+def test_a_report_warns_of_a_column_that_has_since_been_prohibited(trained):
+    edit(trained, prohibited=["age"])
+    assert "It uses age, which the study now prohibits" in report(trained, "--version", 1)

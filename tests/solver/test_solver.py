@@ -9,7 +9,6 @@ import statsmodels.api as sm
 from scipy import optimize, stats
 
 from creditglm import SeparationWarning, glm
-from creditglm.sampling import quantiles
 from creditglm.solver.links import LINKS as OUR_LINKS
 from creditglm.solver.row_terms import row_terms
 from support import LINKS, book
@@ -113,12 +112,6 @@ def test_separation_is_found_exactly_where_a_linear_program_finds_it(seed):
     with warnings.catch_warnings(action="ignore", category=SeparationWarning):
         model = glm("y ~ .", pd.DataFrame(numbers, columns=list("abc")).assign(y=event), link=LINKS[seed % 3])
     assert (model.record.estimator == "firth") == separated
-
-
-@pytest.mark.parametrize("rows", [1, 2, 7, 100, 1001])
-def test_quantiles_equal_numpy(rows):
-    values, shares = np.random.default_rng(rows).normal(size=rows).round(1), [0, 0.25, 0.5, 0.75, 1]
-    np.testing.assert_allclose(quantiles(values, shares), np.quantile(values, shares), atol=1e-15)
 
 
 @pytest.mark.parametrize("link", LINKS[:3])

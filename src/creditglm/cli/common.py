@@ -16,11 +16,9 @@ from creditglm.errors import CreditGLMError
 
 if TYPE_CHECKING:
     from creditglm.registry.evidence import Evidence
-    from creditglm.store.client import Store
+    from creditglm.registry.registry import Registry
     from creditglm.study.data import Source
     from creditglm.study.options import ReadOptions
-    from creditglm.study.schema import Study
-    from creditglm.training.reproduce import Revisit
 
 log = logging.getLogger(__name__)
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.", show_default=False)]
@@ -61,36 +59,23 @@ def refuse_overwriting(output: Path, study_file: Path, *inputs: "Source") -> Non
 
 
 @contextmanager
-def opened_store(study_file: Path) -> Iterator["Store"]:
+def opened_registry(study_file: Path) -> Iterator["Registry"]:
     from creditglm.study.loading import load_study
 
     study = load_study(study_file)
 
+    from creditglm.registry.registry import Registry
     from creditglm.store.client import Store, store_errors
 
     with store_errors():
-        yield Store(study)
+        yield Registry(Store(study))
 
 
-@contextmanager
-def opened_evidence(study_file: Path, version: int | None) -> Iterator["Evidence"]:
-    with opened_store(study_file) as store:
-        from creditglm.registry.evidence import Evidence
-
-        note_a_changed_study(evidence := Evidence.of(store, version))
-        yield evidence
-
-
-def note_a_changed_study(evidence: "Evidence") -> None:
-    if evidence.version is None and evidence.study_has_changed:
-        study = evidence.store.study
+def evidence_of(registry: "Registry", version: int | None) -> "Evidence":
+    evidence, study = registry.evidence(version), registry.study
+    if version is None and evidence.study_has_changed:
         log.warning("The latest run of %s was made with other settings than %s has now.", study.name, study.file.name)
-
-
-def reread(then: "Study", now: "Study", fingerprint: str) -> "Revisit":
-    from creditglm.expectations.rereading import rows_as_before  # seconds to import, and seldom needed
-
-    return rows_as_before(then, now, fingerprint)
+    return evidence
 
 
 def print_json(content: object) -> None:

@@ -17,7 +17,7 @@ from creditglm.cli.common import (
     Quiet,
     Sheet,
     StudyFile,
-    opened_store,
+    opened_registry,
     print_json,
     reading_options,
     refuse_overwriting,
@@ -26,7 +26,7 @@ from creditglm.cli.common import (
 from creditglm.errors import counted
 
 if TYPE_CHECKING:
-    from creditglm.registry.versions import RegisteredModel
+    from creditglm.registry.registry import RegisteredModel
     from creditglm.study.data import Source
     from creditglm.study.schema import Study
 
@@ -100,7 +100,7 @@ def serve(
 ) -> None:
     """Serve the champion over REST, with MLflow's scoring server."""
     study, model = _model(study_file, version)
-    from creditglm.scoring import serving
+    from creditglm.tracking import serving
 
     log.info("Serving version %d of %s", model.version, study.name)
     serving.serve(model, host, port)
@@ -147,21 +147,21 @@ def monitor(
     quiet: Quiet = False,
 ) -> None:
     """Hold new rows against the champion's training rows. Exits with 1 if anything raises an alert."""
-    with refusing_in_json(as_json), opened_store(study_file) as store:
+    with refusing_in_json(as_json), opened_registry(study_file) as registry:
         from creditglm.monitoring import recording as monitoring
         from creditglm.monitoring.batches import Batch
         from creditglm.monitoring.text import observation_text
         from creditglm.notices import notifying_of_failure
 
-        with notifying_of_failure(store.study, "Monitoring"):
+        with notifying_of_failure(registry.study, "Monitoring"):
             given = reading_options(decimal=decimal, day_first=day_first, encoding=encoding)
             batch = Batch(_source(data, sheet, url_env), Path(), given, as_of.date() if as_of else None)
-            found = monitoring.monitor(store, batch)
+            found = monitoring.monitor(registry, batch)
     print_json(found.to_dict()) if as_json else print(observation_text(found))
-    if found.alerts and store.study.monitoring.retrain:
+    if found.alerts and registry.study.monitoring.retrain:
         from creditglm.pipelines.running import run
 
-        result = run(store.study, by="the monitor")
+        result = run(registry.study, by="the monitor")
         outcome = "Retrained" if result.is_new_version else "The training data has not changed"
         log.warning("%s: version %d is %s.", outcome, result.registered_version, result.standing)
     raise typer.Exit(1 if found.alerts else 0)
@@ -175,7 +175,5 @@ def _source(data: str, sheet: str | None, url_env: str | None) -> "Source":
 
 
 def _model(study_file: Path, version: int | None) -> "tuple[Study, RegisteredModel]":
-    with opened_store(study_file) as store:
-        from creditglm.registry.versions import load_model
-
-        return store.study, load_model(store, version)
+    with opened_registry(study_file) as registry:
+        return registry.study, registry.load(version)

@@ -23,7 +23,7 @@ from creditglm.cli.common import (
     reading_options,
     refusing_in_json,
 )
-from creditglm.errors import StudyError, counted
+from creditglm.errors import StudyError
 
 log = logging.getLogger(__name__)
 
@@ -83,25 +83,19 @@ def init(
 
 def check(study_file: StudyFile, quiet: Quiet = False) -> None:
     """Validate the data and the formulas, and report every problem at once."""
-    from creditglm.data.loading import load_data
     from creditglm.data.quarantine import save_quarantine
-    from creditglm.data.splitting import split_rows
     from creditglm.study.loading import load_study
     from creditglm.training.preparation import check_formulas, refuse_unusable_formulas
+    from creditglm.training.stages import Stages
 
-    study = load_study(study_file)
-    check_formulas(study)
-    log.info("Reading the data")
-    raw = load_data(study)
-    log.info("Validating %s", counted(sum(map(len, raw.tables)), "row"))
-    from creditglm.expectations.validation import validate
-
-    validation = validate(raw, study)
+    check_formulas(study := load_study(study_file))
+    stages = Stages(study)
+    validation = stages.validation
     for finding in validation.findings:
         if finding.action != "fail":
             print(f"{'Warning: ' if finding.action == 'warn' else ''}{finding}\n")
-    data = validation.passed_data()
-    refuse_unusable_formulas(split_rows(data, study.split), study)
+    data = stages.data
+    refuse_unusable_formulas(stages.split, study)
     save_quarantine(validation, study)
     print(
         f"The data passed: {data.rows_read:,} rows read, {data.rows_used:,} used, "

@@ -1,6 +1,6 @@
 """Rows with their outcomes and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,9 @@ from creditglm.arrays import Floats, Mask
 from creditglm.data.labels import BLANK, holds_numbers, to_factor
 from creditglm.data.target import Outcome, of_default
 from creditglm.errors import DataError, counted
-from creditglm.study.options import Missing
+from creditglm.study.options import EncodingOptions
+
+BLANKS_CURE = "Fill them in, or set missing to impute or drop."
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,18 @@ def are_counts(weights: Floats | None) -> bool:
     return weights is not None and bool((weights == np.round(weights)).all())
 
 
-def usable_loans(loans: Loans, columns: Sequence[str], missing: Missing) -> Loans:
-    """Leave out rows of no weight and, if that is the rule, rows with a blank in any of these columns."""
+def without_blanks(predictors: Iterable[str], options: EncodingOptions) -> list[str]:
+    """The columns in which a blank drops its row or fails the fit."""
+    return [] if options.missing == "impute" else [name for name in predictors if name not in options.blanks_kept]
+
+
+def usable_loans(loans: Loans, predictors: Iterable[str], options: EncodingOptions) -> Loans:
+    """Leave out rows of no weight and, if that is the rule, rows with a blank."""
     usable = np.ones(len(loans), dtype=bool) if loans.weights is None else loans.weights > 0
-    for column in columns if missing != "impute" else ():
+    for column in without_blanks(predictors, options):
         blank = blank_rows(loans.frame[column])
-        if missing == "error" and blank.any():
-            raise DataError(
-                f'Column "{column}" is blank in {counted(np.count_nonzero(blank), "row")}. '
-                "Fill them in, or set missing to impute or drop."
-            )
+        if options.missing == "error" and blank.any():
+            raise DataError(f'Column "{column}" is blank in {counted(np.count_nonzero(blank), "row")}. {BLANKS_CURE}')
         usable &= ~blank
     return loans if usable.all() else loans.take(usable)
 

@@ -1,14 +1,15 @@
 """The outcome that is modelled, and the weight of each row."""
 
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
-from creditglm.data.labels import BLANK, label_of, match_levels, to_factor, to_numbers
+from creditglm.data.labels import BLANK, Factor, as_in_table, label_of, rows_labelled, to_factor, to_numbers
 from creditglm.errors import DataError, counted, listing
 from creditglm.frozen import Frozen
+from creditglm.study.data import Target
 from creditglm.study.options import EventIs
 
 
@@ -18,10 +19,30 @@ class Outcome(Frozen):
     non_event: tuple[str, ...]
     event_is: EventIs = "bad"
 
+    @classmethod
+    def of(cls, target: Target, found: Factor, column: str) -> Self:
+        """In the column's spelling. Unless the target says, the other outcome is the commonest label that is left."""
+        event, others, excluded = (
+            as_in_table(labels, found.levels) for labels in (target.event, target.non_event, target.exclude)
+        )
+        left = [found.levels[code] for code in np.argsort(-found.counts(), kind="stable")]
+        left = [label for label in left if label not in (*event, *excluded, BLANK)]
+        return cls(column=column, event=event, non_event=others or tuple(left[:1]), event_is=target.event_is)
+
+    def events(self, column: pd.Series) -> Mask:
+        return rows_labelled(column, self.event)
+
+    def unknown(self, column: pd.Series, excluded: tuple[str, ...] = ()) -> Mask:
+        """The rows with a label that is neither outcome."""
+        return ~rows_labelled(column, (*self.event, *self.non_event, *excluded, BLANK))
+
     @property
     def toward_default(self) -> int:
         """The sign of a change in the linear predictor that raises the PD."""
         return 1 if self.event_is == "bad" else -1
+
+    def pds(self, probability: Floats) -> Floats:
+        return of_default(probability, self.event_is)
 
     def labels(self, of_event: bool) -> str:
         return " or ".join(f'"{label}"' for label in (self.event if of_event else self.non_event))
@@ -35,6 +56,11 @@ def of_default(of_event: Side, event_is: EventIs) -> Side:
     if event_is == "bad":
         return of_event
     return ~of_event if of_event.dtype == bool else 1 - of_event  # type: ignore[misc, return-value]
+
+
+def declined(probability: Floats, cutoff: float, event_is: EventIs) -> Mask:
+    """The event is predicted strictly above the cutoff. A row without a probability is not declined."""
+    return probability > cutoff if event_is == "bad" else probability <= cutoff
 
 
 def read_outcome(column: pd.Series, event: object, event_is: EventIs = "bad") -> tuple[Outcome, Mask]:
@@ -51,12 +77,12 @@ def read_outcome(column: pd.Series, event: object, event_is: EventIs = "bad") ->
     if event is None and found.levels not in (("0", "1"), ("FALSE", "TRUE")):
         raise DataError(f"{place} has the values {values}. Say which one is the event.")
 
-    level = found.levels[1] if event is None else match_levels([label_of(event)], found.levels)[0]
-    if level is None:
-        raise DataError(f'{place} is never "{label_of(event)}". Set the event to one of {values}.')
-    [other] = set(found.levels) - {level}
-    outcome = Outcome(column=str(column.name), event=(level,), non_event=(other,), event_is=event_is)
-    return outcome, found.is_level(level)
+    [level] = as_in_table((found.levels[1] if event is None else label_of(event),), found.levels)
+    if level not in found.levels:
+        raise DataError(f'{place} is never "{level}". Set the event to one of {values}.')
+    return Outcome.of(
+        Target.model_construct(event=(level,), event_is=event_is), found, str(column.name)
+    ), found.is_level(level)
 
 
 def read_weights(column: pd.Series) -> Floats:

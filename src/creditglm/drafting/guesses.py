@@ -162,13 +162,13 @@ def _target(outcomes: pd.Series, event: Sequence[str], non_event: Sequence[str],
     return validated(Target, {"column": name, "event_is": "good" if is_good else "bad", **keys})
 
 
-def _special_codes(column: pd.Series) -> list[float]:
+def _special_codes(column: pd.Series) -> list[int]:
     """A lowest or highest value that is a well-known code; or that stands far off, and is like 666 or 1000000."""
     counts, found = column[np.isfinite(column)].value_counts().sort_index(), []
     for end, neighbour in ((0, 1), (-1, -2)) if len(counts) > 2 else ():
         value, repeats = counts.index[end], counts.iloc[end] > 1
         stands_off = abs(value) > 5 * max(abs(counts.index[neighbour]), abs(counts.index[-1 - end]))
-        is_like_a_code = re.fullmatch(r"(\d)\1{2,}" + r"|10{6,}" * int(repeats), str(int(abs(value))))
-        if (value in _SPECIAL_CODES and repeats) or (stands_off and is_like_a_code):
-            found.append(float(value))
+        is_like_a_code = re.fullmatch(r"(\d)\1{2,}|10{6,}" if repeats else r"(\d)\1{2,}", str(int(abs(value))))
+        if (value in _SPECIAL_CODES and repeats) or (stands_off and is_like_a_code and value == int(value)):
+            found.append(int(value))
     return found

@@ -1,10 +1,11 @@
 """Write the guesses about a table as a study, with a comment on each."""
 
-import json
-import re
-from collections.abc import Iterator
+import io
 
-from creditglm.data.labels import BLANK, label_of
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
+from creditglm.data.labels import BLANK
 from creditglm.data.naming import sounds_like_a_place
 from creditglm.data.tables.raw import ASSUMED_ENCODING
 from creditglm.drafting.guesses import Guesses
@@ -16,103 +17,90 @@ from creditglm.study.options import ReadOptions
 
 
 def draft_study(guesses: Guesses, source: Source, name: str, reading: ReadOptions) -> str:
-    parts = (
-        _opening(guesses, source, name),
-        _reading(guesses, reading),
-        _target(guesses),
-        _roles(guesses),
-        _formulas(guesses),
-        _rules(guesses),
-    )
-    return "".join(f"{line}\n" for part in parts for line in part)
-
-
-def _opening(guesses: Guesses, source: Source, name: str) -> Iterator[str]:
-    advice = "Sort the outcomes below, and" if guesses.unsorted else "It runs as it is, but"
+    study = CommentedMap(name=name, data={"path": source.path, "sheet": source.sheet} if source.sheet else source.path)
     numbers = list(filter(guesses.is_quantity, guesses.predictors))
-    yield f"# Drafted from {guesses.rows:,} rows. {advice} read each guess."
-    yield f"#   numbers: {listing(numbers, 12) or 'none'}"
-    yield f"#   categories: {listing((one for one in guesses.predictors if one not in numbers), 12) or 'none'}"
-    yield f"name: {_yaml(name)}"
-    sheet = f"{{path: {_yaml(source.path)}, sheet: {_yaml(source.sheet)}}}"
-    yield f"data: {sheet if source.sheet else _yaml(source.path)}"
+    study.yaml_set_start_comment(
+        f"Drafted from {guesses.rows:,} rows. "
+        f"{'Sort the outcomes below, and' if guesses.unsorted else 'It runs as it is, but'} read each guess.\n"
+        f"  numbers: {listing(numbers, 12) or 'none'}\n"
+        f"  categories: {listing((one for one in guesses.predictors if one not in numbers), 12) or 'none'}"
+    )
+    _put(study, "read", _reading(guesses, reading))
+    _put(study, "target", _target(guesses))
+    _put(study, "id", guesses.id)
+    _put(study, "date", guesses.date, "to test on the latest loans, name it under split.date")
+    _put(study, "categorical", guesses.coded, "numbers that look like codes")
+    _put(study, "pool_below", guesses.pool_below(), "a level with fewer rows has too few of the rarer outcome to judge")
+    _put(study, "prohibited", guesses.prohibited)
+    _put(study, "formulas", _formulas(guesses), "every column here must be known when the loan is decided")
+    study.yaml_set_comment_before_after_key("formulas", before=_notes(guesses))
+    rules = {name: rule for name in guesses.predictors if (rule := guesses.rule(name))}
+    _put(study, "expect", rules, "on_fail is fail (the default), warn, drop or blank")
+
+    writer, text = YAML(), io.StringIO()
+    writer.default_flow_style, writer.width = None, 1_000_000  # a list, a rule or a formula stays on its line
+    writer.dump(study, text)
+    return text.getvalue()
 
 
-def _reading(guesses: Guesses, reading: ReadOptions) -> Iterator[str]:
-    given = reading.model_dump(exclude_defaults=True)
-    if given or guesses.encoding_is_assumed:
-        yield "read:"
-    yield from (f"  {key}: {json.dumps(value)}" for key, value in given.items())
+def _put(section: CommentedMap, key: str, value: object, comment: str = "") -> None:
+    if value:
+        section[key] = value
+        if isinstance(value, CommentedMap):
+            value.fa.set_block_style()
+        if comment:
+            section.yaml_add_eol_comment(comment, key, column=0)
+
+
+def _reading(guesses: Guesses, reading: ReadOptions) -> CommentedMap:
+    section = CommentedMap(reading.model_dump(mode="json", exclude_defaults=True))
     if guesses.encoding_is_assumed:
-        yield f"  encoding: {ASSUMED_ENCODING}  # assumed; if letters are garbled, name its code page, such as cp1250"
+        _put(
+            section, "encoding", ASSUMED_ENCODING, "assumed; if letters are garbled, name its code page, such as cp1250"
+        )
+    return section
 
 
-def _target(guesses: Guesses) -> Iterator[str]:
+def _target(guesses: Guesses) -> CommentedMap:
     target = guesses.target
-    yield "target:"
-    yield f"  column: {_yaml(target.column)}"
+    section = CommentedMap(column=target.column)
     for key in ("event", "non_event", "exclude"):
-        if labels := list(getattr(target, key)):
-            remark = "  # rows with no outcome yet" if labels == [BLANK] else ""
-            yield f"  {key}: {_yaml(labels[0] if len(labels) == 1 else labels)}{remark}"
-    yield f"  event_is: {target.event_is}  # bad if the event is a default, good if it is repayment"
+        labels = list(getattr(target, key))
+        _put(
+            section,
+            key,
+            labels[0] if len(labels) == 1 else labels,
+            "rows with no outcome yet" if labels == [BLANK] else "",
+        )
+    _put(section, "event_is", target.event_is, "bad if the event is a default, good if it is repayment")
     if guesses.unsorted:
-        yield f"  # Sort these into event, non_event and exclude: {listing(map(_yaml, guesses.unsorted), 12)}"
+        unsorted = f"Sort these into event, non_event and exclude: {listing(guesses.unsorted, 12)}"
+        section.yaml_set_comment_before_after_key("event_is", before=unsorted, indent=2)
+    return section
 
 
-def _roles(guesses: Guesses) -> Iterator[str]:
-    if guesses.id:
-        yield f"id: {_yaml(guesses.id)}"
-    if date := guesses.date:
-        yield f"date: {_yaml(date)}  # to test on the latest loans, add split: {{date: {_yaml(date)}}}"
-    if guesses.coded:
-        yield f"categorical: {_yaml(guesses.coded)}  # numbers that look like codes"
-    if rows := guesses.pool_below():
-        yield f"pool_below: {rows}  # a level with fewer rows has too few of the rarer outcome to judge"
-    if guesses.prohibited:
-        yield f"prohibited: {_yaml(guesses.prohibited)}"
-    yield "# Prohibited columns are guessed from their names alone. Check every column against your own law, age too."
+def _notes(guesses: Guesses) -> str:
+    lines = ["Prohibited columns are guessed from their names alone. Check every column against your own law, age too."]
     if places := list(filter(sounds_like_a_place, guesses.predictors)):
-        yield f"# Places can stand in for them: {listing(places)}"
+        lines.append(f"Places can stand in for them: {listing(places)}")
+    return "\n".join([*lines, *(f"Left out: {name} ({why})" for name, why in guesses.left_out.items())])
 
 
-def _formulas(guesses: Guesses) -> Iterator[str]:
+def _formulas(guesses: Guesses) -> CommentedMap:
     def formula(terms: list[str]) -> str:
         return f"{_in_formula(guesses.target.column)} ~ {' + '.join(terms)}"
 
-    def line(name: str, terms: list[str]) -> str:
-        text = formula(terms)
-        return f"  {name}: {text if re.fullmatch(r'[A-Za-z0-9_ .,~+()]+', text) else _yaml(text)}"
-
-    yield "formulas:  # every column here must be known when the loan is decided"
-    yield from (f"  # Left out: {name} ({why})" for name, why in guesses.left_out.items())
+    section, plain = CommentedMap(), list(map(_in_formula, guesses.predictors))
     if strongest := guesses.strongest():
-        yield line("small", list(map(_in_formula, strongest)))
-    plain = list(map(_in_formula, guesses.predictors))
+        section["small"] = formula(list(map(_in_formula, strongest)))
     if guesses.needs_a_penalty:
-        yield "  full:  # penalised, since there are too few of the rarer outcome for so many coefficients"
-        yield from (f"  {line('formula', plain)}", "    penalty: l2", "    C: 0.05", "    standardize: true")
-        return
-    yield line("full", plain)
-    shaped = [guesses.shape(name).format(_in_formula(name)) for name in guesses.predictors]
-    if shaped != plain:
-        yield line("shaped", shaped)
-
-
-def _rules(guesses: Guesses) -> Iterator[str]:
-    if rules := {name: rule for name in guesses.predictors if (rule := guesses.rule(name))}:
-        yield "expect:  # on_fail is fail (the default), warn, drop or blank"
-    for name, rule in rules.items():
-        yield f"  {_yaml(name)}: {{{', '.join(f'{key}: {_yaml(value)}' for key, value in rule.items())}}}"
-
-
-def _yaml(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_yaml, value))}]"
-    if isinstance(value, int | float):
-        return label_of(value)
-    is_plain = re.fullmatch(r"[A-Za-z][\w./-]*", str(value)) and str(value).lower() not in ("true", "false", "null")
-    return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
+        full = CommentedMap(formula=formula(plain), penalty="l2", C=0.05, standardize=True)
+        _put(section, "full", full, "penalised, since there are too few of the rarer outcome for so many coefficients")
+        return section
+    section["full"] = formula(plain)
+    if (shaped := [guesses.shape(name).format(_in_formula(name)) for name in guesses.predictors]) != plain:
+        section["shaped"] = formula(shaped)
+    return section
 
 
 def _in_formula(header: str) -> str:

@@ -29,7 +29,7 @@ from creditglm.features.pooling import pool_of
 from creditglm.features.ranges import TrainingRange, is_a_flag, learn_range
 from creditglm.features.scale import Scale
 from creditglm.frozen import Frozen
-from creditglm.sampling import quantiles
+from creditglm.sampling import evenly_spaced
 from creditglm.study.options import EncodingOptions, ValueRule
 
 
@@ -149,11 +149,14 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions) -> Nume
     blanks = int(np.count_nonzero(np.isnan(others)))
     coded_blanks = int(np.count_nonzero(np.isin(written, screen.special))) if screen else 0
     is_filled = options.missing == "impute" or name in (*options.median_for, *options.blanks_kept)
+    may_be_used = blanks or screen or name in options.median_for  # otherwise it only stands in for unscored rows
 
     quantities = finite[~np.isin(finite, codes)] if codes else finite
     seen = learn_range(quantities, codes, screen, others[np.isinf(others)]) if len(quantities) else None
     return NumericCoding(
-        fill=quantiles(finite, [0.5])[0] if is_filled else None,
+        fill=float(np.median(finite if may_be_used else finite[evenly_spaced(len(finite), 20_000)]))
+        if is_filled
+        else None,
         had_blanks=blanks >= max(options.smallest_group, 1),
         screen=screen,
         takes_blanks=blanks > coded_blanks or name in options.median_for,

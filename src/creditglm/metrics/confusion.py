@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats
-from creditglm.data.target import of_default
 from creditglm.metrics.scored import Scored, ratio
 
 SWEEP = np.arange(101) / 100
@@ -40,6 +39,5 @@ def confusion(scored: Scored, cutoffs: Floats | None = None) -> pd.DataFrame:
 
 def decision_counts(scored: Scored, cutoff: float) -> pd.DataFrame:
     """The confusion matrix in rows, and in a lender's words."""
-    declined = of_default(scored.probability > cutoff, scored.event_is)
-    counts = np.bincount(2 * declined + scored.bad, minlength=4).reshape(2, 2)
+    counts = np.bincount(2 * scored.declined(cutoff) + scored.bad, minlength=4).reshape(2, 2)
     return pd.DataFrame(counts, pd.Index(["approved", "declined"], name="test rows"), ["good loans", "bad loans"])

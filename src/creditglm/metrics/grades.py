@@ -29,9 +29,11 @@ def grade_tests(scored: Scored, scale: Scale, odds_factor: float = 1.0) -> pd.Da
 
     Rows are graded by their recalibrated PDs, and tested at the default rate of the sample they are from.
     """
+    from statsmodels.stats.proportion import binom_test  # `glm` must not wait for it
+
     table = default_rates(scored, grade_places(scale, scored.recalibrated(odds_factor).pd), len(scale))
     defaults, others, pds = table["defaults"], table["rows"] - table["defaults"], table["mean_pd"]
-    table["binomial_p"] = special.betainc(defaults, others + 1, pds).mask(defaults == 0, 1.0).where(table["rows"] > 0)
+    table["binomial_p"] = binom_test(defaults.round(), table["rows"].round(), pds, "larger")
     table["jeffreys_p"] = special.betainc(defaults + 0.5, others + 0.5, pds)
     table.insert(0, "highest_pd", list(scale.values()))
     return table.set_axis(pd.Index(scale, name="grade"))

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
-from creditglm.data.target import of_default
+from creditglm.data.target import declined, of_default
+from creditglm.metrics.recalibration import times_odds
 from creditglm.study.options import EventIs
 
 
@@ -68,6 +69,9 @@ class Scored:
         """Scaled to add up to Kish's effective sample size, so that tests ignore the weights' unit."""
         return self.weights * (self.weights.sum() / (self.weights @ self.weights))
 
+    def declined(self, cutoff: float) -> Mask:
+        return declined(self.probability, cutoff, self.event_is)
+
     def mean(self, values: np.ndarray) -> float:
         return float(values @ self.weights / self.weights.sum())
 
@@ -75,16 +79,12 @@ class Scored:
         """The same rows with the probabilities that a recalibrated model gives."""
         return self if odds_factor == 1 else replace(self, probability=times_odds(self.probability, odds_factor))
 
+    def reweighted(self, odds_factor: float) -> "Scored":
+        """Weighted to the population whose odds of the event are that many times ours."""
+        return self if odds_factor == 1 else replace(self, weights=self.weights * np.where(self.event, odds_factor, 1))
+
     def in_population(self, odds_factor: float) -> "Scored":
-        """Recalibrated, and weighted to the population whose odds of the event are that many times ours."""
-        if odds_factor == 1:
-            return self
-        return replace(self.recalibrated(odds_factor), weights=self.weights * np.where(self.event, odds_factor, 1))
-
-
-def times_odds(probability: Floats, factor: float) -> Floats:
-    """Bayes' rule for a new prior. It acts on the probability, so it holds under every link."""
-    return probability if factor == 1 else factor * probability / (factor * probability + (1 - probability))
+        return self.recalibrated(odds_factor).reweighted(odds_factor)
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:

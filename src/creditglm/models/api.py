@@ -18,6 +18,7 @@ from creditglm.formula.terms import Formula, expand
 from creditglm.models.fitted import FittedModel
 from creditglm.models.fitting import Fitter, ModelSpec
 from creditglm.models.summary import separation_note
+from creditglm.models.variants import under_links
 from creditglm.names import Headers
 from creditglm.solver.links import link_named
 from creditglm.study.options import DEFAULT_LINKS, EncodingOptions, EventIs, Missing, Penalty, PenaltyName
@@ -25,9 +26,31 @@ from creditglm.study.validation import validated
 
 
 class Grid(dict[str, FittedModel]):
-    """Models by names like "full-logit", all fitted on the same rows."""
+    """Models by names like "full-logit", all fitted on the same rows. The example of `table` goes on from this one.
+
+    Examples
+    --------
+    >>> import creditglm
+    >>> from creditglm.example import german_credit
+    >>> loans = german_credit()
+    >>> creditglm.glm_grid({"a": "credit_risk ~ age"}, loans, "bad")["a-probit"].link.name
+    'probit'
+    """
 
     def table(self) -> pd.DataFrame:
+        """Compare the models' fit.
+
+        Returns
+        -------
+        DataFrame
+            A row for each model, with its deviance, degrees of freedom, AIC, BIC and McFadden's R².
+
+        Examples
+        --------
+        >>> grid = creditglm.glm_grid({"a": "credit_risk ~ age", "b": "credit_risk ~ duration"}, loans, "bad", ["logit"])
+        >>> grid.table()["aic"].idxmin()
+        'b-logit'
+        """
         shown = ["residual_deviance", "df_residual", "aic", "bic", "mcfadden_r2"]
         return pd.DataFrame({name: model.metrics for name, model in self.items()}).T[shown]
 
@@ -54,17 +77,60 @@ def glm(
 ) -> FittedModel:
     """Fit a binomial model to an R formula.
 
-    `event` is the target's value whose probability is modelled; only a 0/1 or boolean target may omit it.
-    `categorical` names numeric columns that are really labels. `weights` is a column's name, or one
-    number for each row. A blank in a column that had none gets no probability, unless `median_for` names
-    the column. Levels with fewer than `pool_below` rows are pooled. `penalty`, `C` and
-    `l1_ratio` mean what they do in scikit-learn.
+    Parameters
+    ----------
+    formula : str
+        Such as ``"bad ~ log(income) + ns(age, 3) + woe(purpose)"``. docs/from-r.md lists the functions.
+    data : DataFrame
+        One row for each loan.
+    event : object, optional
+        The target's value whose probability is modelled. Only a 0/1 or boolean target may omit it.
+    link : {"logit", "probit", "cloglog", "cauchit"}, default "logit"
+    categorical : iterable of str
+        Numeric columns that are really labels.
+    missing : {"impute", "drop", "error"}, default "impute"
+        A blank predictor takes the median or a level of its own, drops its row, or is refused.
+    median_for : iterable of str
+        Numbers in which a later blank takes the median, though training had none. Without that it is not scored.
+    weights : str or array-like, optional
+        A column's name, or one number for each row. They count as rows, as in R.
+    pool_below : int, default 0
+        Levels with fewer rows become ``(other)``.
+    event_is : {"bad", "good"}, default "bad"
+        Whether the event is a default or a repayment, and so who is declined.
+    penalty : {"l2", "l1", "elasticnet"}, optional
+        For the logit link only. `penalty`, `C` and `l1_ratio` mean what they do in scikit-learn.
+    C : float, default 1.0
+        The inverse of the penalty's strength.
+    l1_ratio : float, default 0.5
+        The share of L1 in an elastic net.
+    standardize : bool, optional
+        Whether the penalty sees numbers scaled to unit variance. By default it does, except under L2.
+
+    Returns
+    -------
+    FittedModel
+        A `Model` that still has its training rows.
+
+    Warns
+    -----
+    SeparationWarning
+        If maximum likelihood has no finite answer. The fit is then Firth's.
+
+    Examples
+    --------
+    >>> import creditglm
+    >>> from creditglm.example import german_credit
+    >>> loans = german_credit()
+    >>> model = creditglm.glm("credit_risk ~ duration + housing", loans, event="bad")
+    >>> round(model.deviance, 2)
+    1162.01
     """
     options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
     [expanded], sample = _prepare([formula], data, event, event_is, weights, options)
     settings = {"penalty": penalty, "C": C, "l1_ratio": l1_ratio, "standardize": standardize}
-    plan = ModelSpec(expanded, sample, validated(Penalty, settings) if penalty else None)
-    return _fit(Fitter(plan), link)
+    spec = ModelSpec(expanded, sample, validated(Penalty, settings) if penalty else None)
+    return _fit(Fitter(spec), link)
 
 
 def glm_grid(
@@ -80,14 +146,39 @@ def glm_grid(
     pool_below: int = 0,
     event_is: EventIs = "bad",
 ) -> Grid:
-    """Fit every formula under every link, on the same rows and one encoding. See `glm`."""
+    """Fit every formula under every link, on the same rows and one encoding.
+
+    Parameters
+    ----------
+    formulas : mapping of str to str
+        By name. All have the same target.
+    data, event
+        As for `glm`.
+    links : sequence of str, default ("logit", "probit", "cloglog")
+    categorical, missing, median_for, weights, pool_below, event_is
+        As for `glm`.
+
+    Returns
+    -------
+    Grid
+        A dict of models by names like ``"full-logit"``.
+
+    Examples
+    --------
+    >>> import creditglm
+    >>> from creditglm.example import german_credit
+    >>> loans = german_credit()
+    >>> grid = creditglm.glm_grid({"small": "credit_risk ~ duration"}, loans, "bad", ["logit", "probit"])
+    >>> list(grid)
+    ['small-logit', 'small-probit']
+    """
     options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
     expanded, sample = _prepare(list(formulas.values()), data, event, event_is, weights, options)
     grid = Grid()
     for name, formula in zip(formulas, expanded, strict=True):
         fitter = Fitter(ModelSpec(formula, sample))
-        for link in [links] if isinstance(links, str) else links:
-            grid[f"{name}-{link}"] = _fit(fitter, link)
+        for variant in under_links(name, formula.text, [links] if isinstance(links, str) else links):
+            grid[variant.name] = _fit(fitter, variant.link)
     return grid
 
 
@@ -127,7 +218,7 @@ def _prepare(
     loans = Loans(frame, outcome, happened, None if weights is None else _row_weights(weights, frame))
     options = with_formulas(options, formulas)
     columns = dict.fromkeys(column for formula in formulas for column in formula.columns())
-    usable = usable_loans(loans, [column for column in columns if column not in options.blanks_kept], options.missing)
+    usable = usable_loans(loans, columns, options)
     return formulas, Sample(usable, options, None if usable is loans else frame)
 
 

@@ -20,10 +20,32 @@ from creditglm.study.options import Missing
 
 
 class GLMClassifier(ClassifierMixin, BaseEstimator):
-    """A binomial GLM on a DataFrame, or on an array whose columns are then x0, x1 and so on.
+    """A binomial GLM as a scikit-learn estimator. The examples of its methods go on from this one.
 
-    The formula may leave out its left side, since `y` is the target; with none, all columns are used.
-    As throughout scikit-learn, the modelled event is `classes_[1]`. The fitted `Model` is `model_`.
+    Parameters
+    ----------
+    formula : str, optional
+        It may leave out its left side, since `y` is the target. Without one, all columns are used; those of an
+        array are x0, x1 and so on.
+    link, categorical, missing, median_for, pool_below
+        As for `glm`.
+    cutoff : float, default 0.5
+        `predict` gives the event strictly above it.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        As throughout scikit-learn, the modelled event is ``classes_[1]``.
+    model_ : Model
+
+    Examples
+    --------
+    >>> import creditglm
+    >>> from creditglm.example import german_credit
+    >>> loans = german_credit()
+    >>> classifier = creditglm.GLMClassifier("~ duration + housing").fit(loans, loans["credit_risk"] == "bad")
+    >>> classifier.classes_.tolist()
+    [False, True]
     """
 
     def __init__(
@@ -46,6 +68,25 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         self.cutoff = cutoff
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+        y : array-like
+            With two classes.
+        sample_weight : array-like, optional
+            They count as rows.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> creditglm.GLMClassifier().fit(loans[["age"]], loans["credit_risk"]).model_.columns
+        ['age']
+        """
         frame = self._frame(X, reset=True)
         y = column_or_1d(y, warn=True)
         check_consistent_length(frame, y)
@@ -73,16 +114,48 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """NaN, with a warning, for a row that cannot be scored."""
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            NaN, with a warning, for a row that cannot be scored.
+
+        Examples
+        --------
+        >>> classifier.predict_proba(loans[:1]).round(3).tolist()
+        [[0.835, 0.165]]
+        """
         check_is_fitted(self)
         return self.model_.predict_proba(self._frame(X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class of each row. It refuses if any row cannot be scored.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> classifier.predict(loans[:3]).tolist()
+        [False, False, False]
+        """
         check_is_fitted(self)
-        predictor = self.model_.predictor(self.model_.encode(self._frame(X, reset=False), extrapolating=True))
-        if predictor.faults:
-            raise DataError(f"No class can be given where {predictor.faults[0].cause}. model_.score(X) shows each row.")
-        return self.classes_[(self.model_.probability(predictor.eta) > self.cutoff).astype(int)]
+        prediction = self.model_.prediction(self._frame(X, reset=False), extrapolating=True)
+        if prediction.faults:
+            raise DataError(
+                f"No class can be given where {prediction.faults[0].cause}. model_.score(X) shows each row."
+            )
+        return self.classes_[(prediction.probability > self.cutoff).astype(int)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from creditglm.features.values import Value
 from creditglm.formula.tree import Name
 from creditglm.metrics.normal import two_sided_p
 from creditglm.models.model import Model
-from creditglm.models.predictor import linear_predictor
+from creditglm.models.predictor import predict_rows
 from creditglm.names import r_name
 from creditglm.sampling import evenly_spaced
 
@@ -37,13 +37,13 @@ def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
 
 def rise_across(model: Model, rows: pd.DataFrame, column: str) -> float:
     """The mean change in the linear predictor as a number goes from its lowest twentieth to its highest."""
-    encoded = model.encode(rows.iloc[evenly_spaced(len(rows), MOST_ROWS_AVERAGED)], extrapolating=True)
+    encoded = model.prediction(rows.iloc[evenly_spaced(len(rows), MOST_ROWS_AVERAGED)], extrapolating=True).rows
     found = encoded.column(column)
     values = np.asarray(found.values)[slice(None) if found.blank is None else ~found.blank]
     values = values[np.isfinite(values)]
     ends = np.quantile(values, [0.05, 0.95], method="nearest")
     low, high = (
-        model.predictor(model.encode(encoded.frame.assign(**{column: end}), extrapolating=True)).eta
+        model.prediction(encoded.frame.assign(**{column: end}), extrapolating=True).eta
         for end in (ends if ends[0] < ends[1] else (values.min(), values.max()))
     )
     return float(np.nan_to_num(high - low).mean())
@@ -54,8 +54,8 @@ class _Averages:
 
     def __init__(self, model: Model, loans: Loans) -> None:
         self._model, self._layout = model, model.record.layout
-        self._rows = model.encode(loans.frame, extrapolating=True)
-        self._actual = model.predictor(self._rows)
+        self._actual = model.prediction(loans.frame, extrapolating=True)
+        self._rows = self._actual.rows
         weights = loans.row_weights
         self._shares = weights / weights.sum()
         nodes = {node.source: node for variable in self._layout.variables for node in variable.walk()}
@@ -111,9 +111,9 @@ class _Averages:
         )
         columns = [column for _, span in terms for column in range(span.start, span.stop)]
         beta = self._model.beta[columns]
-        rest = self._actual.eta - linear_predictor(some, beta, self._rows).eta
+        rest = self._actual.eta - predict_rows(some, beta, link, self._rows).eta
         for values in suppositions:
-            supposed = linear_predictor(some, beta, self._rows.supposing(values))
+            supposed = predict_rows(some, beta, link, self._rows.supposing(values))
             amounts = shares * link.density(eta := rest + supposed.eta)
             gradient = self._actual.design.totals(amounts)
             gradient[columns] = supposed.design.totals(amounts)

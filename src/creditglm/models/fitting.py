@@ -34,11 +34,11 @@ class ModelSpec:
 
 
 class Fitter:
-    """Holds a plan's design, so that several links can share it."""
+    """Holds a spec's design, so that several links can share it."""
 
-    def __init__(self, plan: ModelSpec) -> None:
-        self.plan = plan
-        self.problem = plan.sample.problem(plan.layout)
+    def __init__(self, spec: ModelSpec) -> None:
+        self.spec = spec
+        self.problem = spec.sample.problem(spec.layout)
 
     @cached_property
     def conditioned(self) -> Conditioned:
@@ -46,35 +46,35 @@ class Fitter:
 
     def estimate(self, link: Link, guess: dict[str, float] | None = None) -> Estimate:
         """`guess` gives starting values by name. It changes the time taken, not the answer."""
-        plan = self.plan
-        if plan.penalty is None:
-            start = None if guess is None else np.array([guess.get(name, 0.0) for name in plan.names])
+        spec = self.spec
+        if spec.penalty is None:
+            start = None if guess is None else np.array([guess.get(name, 0.0) for name in spec.names])
             return estimate(self.conditioned, link, start)
         if link.name != "logit":
             raise StudyError(f"A penalty goes with the logit link only, not with {link.name}.")
-        return estimate_penalised(self.problem, plan.penalty, plan.layout.intercept)
+        return estimate_penalised(self.problem, spec.penalty, spec.layout.intercept)
 
     def record(self, link: Link, found: Estimate) -> ModelRecord:
-        plan, root = self.plan, found.covariance_root
-        errors = np.full(len(plan.names), np.nan) if root is None else np.linalg.norm(root, axis=1)
+        spec, root = self.spec, found.covariance_root
+        errors = np.full(len(spec.names), np.nan) if root is None else np.linalg.norm(root, axis=1)
         errors[np.isnan(found.coefficients)] = np.nan
         stored_root = None
         if root is not None and len(root) <= MOST_COLUMNS_WITH_COVARIANCE:
             stored_root = [line[place:].tolist() for place, line in enumerate(root)]
         return ModelRecord(
-            formula=plan.formula.text,
+            formula=spec.formula.text,
             link=link.name,  # type: ignore[arg-type]
             estimator=found.estimator,
-            outcome=plan.sample.loans.outcome,
+            outcome=spec.sample.loans.outcome,
             coefficients=tuple(
                 Coefficient(term=name, estimate=value, std_error=error)
-                for name, value, error in zip(plan.names, _listed(found.coefficients), _listed(errors), strict=True)
+                for name, value, error in zip(spec.names, _listed(found.coefficients), _listed(errors), strict=True)
             ),
-            statistics=fit_statistics(self.problem, link, found, plan.layout.intercept),
-            baseline=mean_effects(plan.layout, np.nan_to_num(found.coefficients), self.problem, plan.sample.rows),
-            separated=_named(found.separation, self.problem, plan.layout, plan.names) if found.separation else None,
-            encoding=plan.sample.rows.encoding.only_for(plan.layout.variables),
-            layout=plan.layout,
+            statistics=fit_statistics(self.problem, link, found, spec.layout.intercept),
+            baseline=mean_effects(spec.layout, np.nan_to_num(found.coefficients), self.problem, spec.sample.rows),
+            separated=_named(found.separation, self.problem, spec.layout, spec.names) if found.separation else None,
+            encoding=spec.sample.rows.encoding.only_for(spec.layout.variables),
+            layout=spec.layout,
             covariance_root=stored_root,
         )
 

@@ -15,13 +15,13 @@ from creditglm.solver.conditioning import condition
 from creditglm.solver.estimate import least_deviance, null_deviance
 
 
-def term_tests(model: Model, plan: ModelSpec) -> pd.DataFrame:
+def term_tests(model: Model, spec: ModelSpec) -> pd.DataFrame:
     """Type II tests: R's drop1 where no interaction contains the term, and car's Anova throughout."""
-    formula = plan.formula
+    formula = spec.formula
 
     @cache
     def without(terms: tuple[Term, ...]) -> tuple[float, int]:
-        return _deviance_and_rank(model, plan, formula.without(terms))
+        return _deviance_and_rank(model, spec, formula.without(terms))
 
     tests = {}
     for term in formula.terms:
@@ -32,10 +32,10 @@ def term_tests(model: Model, plan: ModelSpec) -> pd.DataFrame:
 
 
 def compare_nested(*pair: tuple[Model, ModelSpec]) -> pd.DataFrame:
-    (small, small_plan), (large, large_plan) = sorted(pair, key=lambda one: one[0].params.count())
-    _refuse_unless_nested(small, small_plan, large, large_plan)
-    fits = [_deviance_and_rank(model, plan, plan.formula) for model, plan in ((small, small_plan), (large, large_plan))]
-    rows = len(large_plan.sample.loans)
+    (small, small_spec), (large, large_spec) = sorted(pair, key=lambda one: one[0].params.count())
+    _refuse_unless_nested(small, small_spec, large, large_spec)
+    fits = [_deviance_and_rank(model, spec, spec.formula) for model, spec in ((small, small_spec), (large, large_spec))]
+    rows = len(large_spec.sample.loans)
     tests = [(np.nan, np.nan, np.nan), _test(*fits)]
     return pd.DataFrame(
         [(rows - rank, deviance, *test) for (deviance, rank), test in zip(fits, tests, strict=True)],
@@ -44,12 +44,12 @@ def compare_nested(*pair: tuple[Model, ModelSpec]) -> pd.DataFrame:
     )
 
 
-def _deviance_and_rank(model: Model, plan: ModelSpec, formula: Formula) -> tuple[float, int]:
+def _deviance_and_rank(model: Model, spec: ModelSpec, formula: Formula) -> tuple[float, int]:
     """Tests use the plain likelihood even after a Firth fit: its limit is finite under separation."""
-    if plan.penalty:
+    if spec.penalty:
         raise FitError("A penalised fit has no likelihood-ratio tests. Fit the formula without the penalty.")
-    layout = lay_out(formula, plan.sample.rows)
-    problem = plan.sample.problem(layout)
+    layout = lay_out(formula, spec.sample.rows)
+    problem = spec.sample.problem(layout)
     if not layout.width:
         return null_deviance(problem, model.link, intercept=False), 0
     conditioned = condition(problem)
@@ -62,8 +62,8 @@ def _test(small: tuple[float, int], large: tuple[float, int]) -> tuple[int, floa
     return df, statistic, chi_square_p(statistic, df)
 
 
-def _refuse_unless_nested(small: Model, small_plan: ModelSpec, large: Model, large_plan: ModelSpec) -> None:
-    one, other = small_plan.sample.loans, large_plan.sample.loans
+def _refuse_unless_nested(small: Model, small_spec: ModelSpec, large: Model, large_spec: ModelSpec) -> None:
+    one, other = small_spec.sample.loans, large_spec.sample.loans
     same_weights = np.array_equal(one.weights, other.weights)  # type: ignore[arg-type]
     if not (one.frame.index.equals(other.frame.index) and np.array_equal(one.event, other.event) and same_weights):
         raise FitError("The models were fitted on different rows. Fit both in one call of glm_grid.")
@@ -71,8 +71,8 @@ def _refuse_unless_nested(small: Model, small_plan: ModelSpec, large: Model, lar
         raise FitError("Models under different links are not nested. Compare their AIC instead.")
 
     # The small model is nested if the large one can reproduce an arbitrary predictor of it.
-    inner = condition(small_plan.sample.problem(small_plan.layout))
-    outer = condition(large_plan.sample.problem(large_plan.layout))
+    inner = condition(small_spec.sample.problem(small_spec.layout))
+    outer = condition(large_spec.sample.problem(large_spec.layout))
     arbitrary = inner.problem.predictor(np.random.default_rng(0).normal(size=len(inner.kept)) * inner.kept)
     left = arbitrary - outer.problem.predictor(np.zeros(len(outer.kept)))
     design, kept = outer.problem.design, outer.kept

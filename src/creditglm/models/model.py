@@ -1,7 +1,7 @@
 """A model as it is stored and scored."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -9,35 +9,85 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Mask
-from creditglm.data.labels import Factor
-from creditglm.data.target import of_default
+from creditglm.arrays import Floats
 from creditglm.errors import FitError, StoreError, StudyError, UnscoredRowsWarning, counted
-from creditglm.features.faults import Fault
 from creditglm.features.rows import EncodedRows
-from creditglm.metrics.grades import grade_places
 from creditglm.metrics.normal import normal_quantile, two_sided_p
-from creditglm.metrics.scored import times_odds
 from creditglm.models.collinearity import variance_inflation
-from creditglm.models.predictor import Predictor, filled_columns, linear_predictor, scale_faults, statuses, texts
+from creditglm.models.predictor import Prediction, predict_rows, scale_faults
 from creditglm.models.record import FORMAT_VERSION, ModelRecord
 from creditglm.models.summary import Summary, summarise
-from creditglm.scoring.reasons import reason_codes
-from creditglm.scoring.scorecard import points_of, points_table, woe_tables
+from creditglm.scoring.decisions import as_frame, scores_of
+from creditglm.scoring.scorecard import points_table, woe_tables
 from creditglm.solver.links import LINKS
 
-_NEED_ROWS = ("compare", "cross_table", "deviance_residuals", "fitted_values", "marginal_effects", "term_tests")
+_NEED_ROWS = (
+    "compare",
+    "cross_table",
+    "deviance_residuals",
+    "fitted_values",
+    "marginal_effects",
+    "term_tests",
+    "clustered_table",
+    "to_statsmodels",
+)
 Applicants: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
 
 
 class Model:
+    """A probability-of-default model, with all that it needs to score and no borrower's row.
+
+    `glm` fits one, `load` gives a registered one, and `Model.read` opens a file. The examples of its methods go on
+    from the one below.
+
+    Parameters
+    ----------
+    record : ModelRecord
+        Its stored form.
+
+    Attributes
+    ----------
+    params, bse : Series
+        The estimates and their standard errors, by R's names.
+    metrics : dict of str to float
+        The statistics of the fit; `deviance`, `null_deviance`, `aic` and `bic` are attributes too.
+    columns : list of str
+        What an applicant's row must have.
+
+    Examples
+    --------
+    >>> import creditglm
+    >>> from creditglm.example import german_credit
+    >>> loans = german_credit()
+    >>> model = creditglm.glm("credit_risk ~ duration + housing", loans, event="bad")
+    >>> model.params.round(3).to_dict()
+    {'(Intercept)': -1.175, 'duration': 0.037, 'housingown': -0.251, 'housingrent': -0.668}
+    """
+
     def __init__(self, record: ModelRecord) -> None:
         self.record = record
         self.link = LINKS[record.link]
 
     @staticmethod
     def read(path: str | Path) -> "Model":
-        """Open a model's JSON file."""
+        """Open a model's JSON file.
+
+        Parameters
+        ----------
+        path : str or Path
+            As written by `to_json` or ``creditglm export``.
+
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("model.json").write_text(model.to_json())
+        >>> creditglm.Model.read("model.json").columns
+        ['duration', 'housing']
+        """
         try:
             return Model.from_json(Path(path).read_bytes(), str(path))
         except OSError as error:
@@ -45,7 +95,25 @@ class Model:
 
     @staticmethod
     def from_json(content: str | bytes, place: str) -> "Model":
-        """A file whose parts do not fit together is refused here, by scoring made-up rows that have every level."""
+        """Open a model from the text of its file.
+
+        One whose parts do not fit together is refused here, by scoring made-up rows that have every level.
+
+        Parameters
+        ----------
+        content : str or bytes
+        place : str
+            What an error calls it.
+
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> creditglm.Model.from_json(model.to_json(), "the upload").columns
+        ['duration', 'housing']
+        """
         model = Model(ModelRecord.from_json(content, place))
         codings = model.record.encoding.columns
         values = {
@@ -54,7 +122,7 @@ class Model:
         rows = max(map(len, values.values()), default=1)
         trial = pd.DataFrame({name: np.resize(np.array(some), rows) for name, some in values.items()}, range(rows))
         try:
-            model.scores(model.encode(trial), cutoff=float(model.record.outcome.event_is == "good"))
+            scores_of(model.record, model.prediction(trial), cutoff=float(model.record.outcome.event_is == "good"))
             model.woe_tables()
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise StoreError(
@@ -63,7 +131,18 @@ class Model:
         return model
 
     def to_json(self) -> str:
-        """The model's file. One that was read in an earlier format is written in that format."""
+        """The model's file. One that was read in an earlier format is written in that format.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import json
+        >>> json.loads(model.to_json())["link"]
+        'logit'
+        """
         return self.record.model_dump_json(indent=1, exclude_unset=self.record.format_version < FORMAT_VERSION)
 
     def agrees_with(self, other: "Model") -> bool:
@@ -77,6 +156,7 @@ class Model:
         return bool((np.abs(self.beta - other.beta) <= 1e-4 * scale).all())
 
     def changed(self, **fields: object) -> "Model":
+        """A copy with other values in these fields of its record."""
         return Model(self.record.model_copy(update=fields))
 
     @property
@@ -86,6 +166,7 @@ class Model:
 
     @property
     def bse(self) -> pd.Series:
+        """The standard errors, from the expected information; NaN where aliased or penalised."""
         return self._by_term([entry.std_error for entry in self.record.coefficients])
 
     @property
@@ -95,18 +176,22 @@ class Model:
 
     @property
     def deviance(self) -> float:
+        """The residual deviance."""
         return self.record.statistics.residual_deviance
 
     @property
     def null_deviance(self) -> float:
+        """The deviance with only the intercept and the offset."""
         return self.record.statistics.null_deviance
 
     @property
     def aic(self) -> float:
+        """The deviance plus twice the number of estimates."""
         return self.metrics["aic"]
 
     @property
     def bic(self) -> float:
+        """The deviance plus ln(rows) for each estimate."""
         return self.metrics["bic"]
 
     @property
@@ -115,7 +200,23 @@ class Model:
         return list(self.record.layout.columns)
 
     def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
-        """Estimates with Wald tests and intervals, and odds ratios under the logit link."""
+        """Estimates with Wald tests and intervals.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            Of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row for each coefficient. Under the logit link it has odds ratios too.
+
+        Examples
+        --------
+        >>> model.coefficient_table().loc["duration", ["odds_ratio", "z"]].round(2).to_dict()
+        {'odds_ratio': 1.04, 'z': 6.39}
+        """
         table = pd.DataFrame({"estimate": self.params, "std_error": self.bse})
         table["z"] = table["estimate"] / table["std_error"]
         table["p_value"] = two_sided_p(table["z"])
@@ -128,118 +229,207 @@ class Model:
         return table
 
     def summary(self) -> Summary:
+        """The model, laid out as R's ``summary`` does.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> model.summary().splitlines()[2]
+        'The event is credit_risk = "bad": 300 of 1,000 rows.'
+        """
         return summarise(self.record, self.coefficient_table())
 
     def vif(self) -> pd.DataFrame:
-        """Generalised variance inflation factors, one for each term."""
+        """Generalised variance inflation factors.
+
+        Returns
+        -------
+        DataFrame
+            A row for each term, with `gvif`, `df` and `std_error_inflation`.
+
+        Examples
+        --------
+        >>> model.vif()["df"].to_dict()
+        {'duration': 1, 'housing': 2}
+        """
         return variance_inflation(self.record.layout, self.params.notna().to_numpy(), self.covariance_root)
 
-    def encode(self, applicants: Applicants, extrapolating: bool = False) -> EncodedRows:
-        if not isinstance(applicants, pd.DataFrame):
-            applicants = pd.DataFrame([dict(applicants)])
-        return EncodedRows(applicants, self.record.encoding, extrapolating)
-
-    def predictor(self, rows: EncodedRows, faults: Sequence[Fault] = ()) -> Predictor:
-        return linear_predictor(self.record.layout, self.beta, rows, faults)
-
-    def probability(self, eta: Floats) -> Floats:
-        return times_odds(self.link.probability(eta), self.record.odds_factor)
-
-    def probabilities(self, rows: EncodedRows) -> Floats:
-        """NaN where a row cannot be scored."""
-        return self.probability(self.predictor(rows).eta)
+    def prediction(self, applicants: Applicants | EncodedRows, extrapolating: bool = False) -> Prediction:
+        """What `predict` and `score` are made of. It neither warns nor looks at the scale of whole columns."""
+        record = self.record
+        if not isinstance(applicants, EncodedRows):
+            frame = applicants if isinstance(applicants, pd.DataFrame) else pd.DataFrame([dict(applicants)])
+            applicants = EncodedRows(frame, record.encoding, extrapolating)
+        return predict_rows(record.layout, self.beta, self.link, applicants, record.odds_factor)
 
     def predict(self, applicants: Applicants) -> pd.Series:
-        """The probability of the event. A row that cannot be scored gets NaN, and `score` says why.
+        """The probability of the event.
 
         A fit from `glm` extrapolates here, as R's does. A model from a run scores only the rows that `score` does.
+
+        Parameters
+        ----------
+        applicants : DataFrame, Series or mapping
+            A table, or one applicant, with every one of `columns`.
+
+        Returns
+        -------
+        Series
+            NaN for a row that cannot be scored, with an `UnscoredRowsWarning`; `score` says why.
+
+        Examples
+        --------
+        >>> model.predict({"duration": 24, "housing": "own"}).round(3).tolist()
+        [0.371]
         """
-        rows = self.encode(applicants, self.record.extrapolates)
-        probability = self.probability(self._warning_of_faults(rows).eta)
-        return pd.Series(probability, index=rows.frame.index, name="probability", copy=False)
+        prediction = self._prediction_with_warning(applicants)
+        return pd.Series(prediction.probability, index=prediction.rows.frame.index, name="probability", copy=False)
 
     def predict_proba(self, applicants: Applicants) -> Floats:
-        """Two columns, as in scikit-learn: the other outcome, then the event."""
+        """The probabilities of both outcomes, as in scikit-learn.
+
+        Parameters
+        ----------
+        applicants : DataFrame, Series or mapping
+            A table, or one applicant, with every one of `columns`.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            The other outcome, then the event.
+
+        Examples
+        --------
+        >>> model.predict_proba({"duration": 24, "housing": "own"}).round(3).tolist()
+        [[0.629, 0.371]]
+        """
         probability = self.predict(applicants).to_numpy()
         return np.column_stack([1 - probability, probability])
 
     def classify(self, applicants: Applicants, cutoff: float | None = None) -> pd.Series:
-        """1 where the probability of the event is strictly above the cutoff, and 0 where it is not."""
+        """Whether the event is predicted.
+
+        Parameters
+        ----------
+        applicants : DataFrame, Series or mapping
+            A table, or one applicant, with every one of `columns`.
+        cutoff : float, optional
+            A model from a run has its own.
+
+        Returns
+        -------
+        Series
+            1 where the probability is strictly above the cutoff, 0 where it is not, and NA where there is none.
+
+        Examples
+        --------
+        >>> model.classify(loans[:3], cutoff=0.3).tolist()
+        [0, 1, 0]
+        """
         probability = self.predict(applicants)
         return (probability > self._cutoff(cutoff)).astype("Int8").mask(probability.isna()).rename("label")
 
     def predict_interval(self, applicants: Applicants, level: float = 0.95) -> pd.DataFrame:
-        """The probability with its Wald interval, which is made on the scale of the link."""
-        rows = self.encode(applicants, self.record.extrapolates)
-        predictor, root = self._warning_of_faults(rows), self.covariance_root
-        matrix = predictor.design.to_sparse()
-        margin = np.empty(len(rows))
-        for start in range(0, len(rows), step := 2_000_000 // len(root)):
+        """The probability with its Wald interval, which is made on the scale of the link.
+
+        Parameters
+        ----------
+        applicants : DataFrame, Series or mapping
+            A table, or one applicant, with every one of `columns`.
+        level : float, default 0.95
+            Of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            With `probability`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> model.predict_interval({"duration": 24, "housing": "own"}).round(3).iloc[0].to_dict()
+        {'probability': 0.371, 'lower': 0.283, 'upper': 0.469}
+        """
+        prediction, root = self._prediction_with_warning(applicants), self.covariance_root
+        matrix, eta = prediction.design.to_sparse(), prediction.eta
+        margin = np.empty(len(eta))
+        for start in range(0, len(eta), step := 2_000_000 // len(root)):
             margin[start : start + step] = np.linalg.norm(matrix[start : start + step] @ root, axis=1)
         margin *= normal_quantile(level)
-        etas = {"probability": predictor.eta, "lower": predictor.eta - margin, "upper": predictor.eta + margin}
-        return pd.DataFrame({name: self.probability(eta) for name, eta in etas.items()}, rows.frame.index)
+        etas = {"probability": eta, "lower": eta - margin, "upper": eta + margin}
+        bounds = {name: prediction.probability_at(one) for name, one in etas.items()}
+        return pd.DataFrame(bounds, prediction.rows.frame.index)
 
     def score(
         self, applicants: Applicants, cutoff: float | None = None, accept_scale: Iterable[str] = ()
     ) -> pd.DataFrame:
-        """One row out for each row in: probability and status; and decision, grade, points and reasons if set.
+        """Decide on each applicant, and say why.
 
         A row gets no probability if it has a level, a blank or a far-out number unlike any in training. A model from a
-        run scores no row if a whole column is on another scale than in training, unless `accept_scale` names it.
-        """
-        rows = self.encode(applicants)
-        scores = self.scores(rows, cutoff, self._scale_faults(rows, accept_scale))
-        columns = {name: texts(one) if isinstance(one, Factor) else one for name, one in scores.items()}
-        return pd.DataFrame(columns, index=rows.frame.index)
+        run scores no row if a whole column is on another scale than in training.
 
-    def scores(
-        self, rows: EncodedRows, cutoff: float | None = None, faults: Sequence[Fault] = ()
-    ) -> dict[str, Floats | Factor]:
-        """The columns of `score`. A code of -1 is a blank."""
-        record, predictor = self.record, self.predictor(rows, faults)
-        probability = self.probability(predictor.eta)
-        scores: dict[str, Floats | Factor] = {"probability": probability}
-        unscored, reasons = np.isnan(probability), {}
-        if cutoff is not None or record.cutoff is not None:
-            scores["decision"] = decisions = self.decisions(probability, cutoff)
-            declined = decisions.is_level("decline")
-            wordings = tuple(record.reasons.get(column, column) for column in record.layout.columns)
-            ranked = reason_codes(record, self.beta, predictor.design, rows, np.flatnonzero(declined))
-            reasons = {f"reason_{rank}": Factor(codes, wordings) for rank, codes in enumerate(ranked, start=1)}
-        if record.grades:
-            places = grade_places(record.grades, self.pds(probability))
-            scores["rating_grade"] = Factor(np.where(unscored, -1, places), tuple(record.grades))
-        if record.points:
-            scores["points"] = points_of(self.pds(probability), record.points)
-        return {
-            **scores,
-            **reasons,
-            "status": statuses(rows, predictor.faults),
-            "filled": filled_columns(rows, unscored),
-        }
+        Parameters
+        ----------
+        applicants : DataFrame, Series or mapping
+            A table, or one applicant, with every one of `columns`.
+        cutoff : float, optional
+            A model from a run has its own. Without any, there are no decisions.
+        accept_scale : iterable of str
+            Columns that are meant as they are, on whatever scale.
+
+        Returns
+        -------
+        DataFrame
+            One row for each row in, with `probability`, `status` and `filled`; and `decision`, `reason_1` to
+            `reason_4`, `rating_grade` and `points` where the model has them.
+
+        Examples
+        --------
+        >>> scores = model.score({"duration": 48, "housing": "own"}, cutoff=0.3)
+        >>> scores.loc[0, ["decision", "reason_1", "status"]].tolist()
+        ['decline', 'duration', 'ok']
+        """
+        prediction = self._checked_for_scale(self.prediction(applicants), accept_scale)
+        cutoff = self.record.cutoff if cutoff is None else self._cutoff(cutoff)
+        return as_frame(scores_of(self.record, prediction, cutoff), prediction.rows.frame.index)
 
     def woe_tables(self) -> dict[str, pd.DataFrame]:
-        """The bins of each woe() term. A column's information value is the sum of its `iv`."""
+        """The bins of each ``woe()`` term.
+
+        Returns
+        -------
+        dict of str to DataFrame
+            By column. Its information value is the sum of `iv`.
+
+        Examples
+        --------
+        >>> card = creditglm.glm("credit_risk ~ woe(duration, c(12, 24))", loans, "bad")
+        >>> card.woe_tables()["duration"]["woe"].round(2).to_dict()
+        {'(-Inf, 12]': 0.47, '(12, 24]': 0.02, '(24, Inf]': -0.62}
+        """
         return woe_tables(self.record)
 
     def points_table(self) -> pd.DataFrame:
-        """For a fully binned logit model: the base points, and those of each bin."""
+        """The scorecard of a fully binned logit model.
+
+        Returns
+        -------
+        DataFrame
+            The base points, and those of each bin. An applicant's rows add up to the score.
+
+        Examples
+        --------
+        >>> card = creditglm.glm("credit_risk ~ woe(duration, c(12, 24))", loans, "bad")
+        >>> card.points_table()["points"].round().tolist()
+        [512.0, 13.0, 0.0, -18.0]
+        """
         return points_table(self.record)
-
-    def pds(self, probability: Floats) -> Floats:
-        return of_default(probability, self.record.outcome.event_is)
-
-    def decisions(self, probability: Floats, cutoff: float | None = None) -> Factor:
-        """With the code -1 where there is no probability."""
-        declined = self.declines(probability, self._cutoff(cutoff))
-        return Factor(declined.view(np.int8) - np.isnan(probability), ("approve", "decline"))
-
-    def declines(self, probability: Floats, cutoff: float) -> Mask:
-        return probability > cutoff if self.record.outcome.event_is == "bad" else probability <= cutoff
 
     @cached_property
     def beta(self) -> Floats:
+        """The estimates as an array, with zero where aliased."""
         return self.record.beta()
 
     @cached_property
@@ -254,8 +444,10 @@ class Model:
     if not TYPE_CHECKING:  # or any misspelt attribute would pass a type check
 
         def __getattr__(self, name: str) -> object:
-            needs_rows = " It needs the training rows: fit with glm, or use creditglm show." * (name in _NEED_ROWS)
-            raise AttributeError(f"This model has no attribute {name!r}.{needs_rows}")
+            message = f"This model has no attribute {name!r}."
+            if name in _NEED_ROWS:
+                message += " It needs the training rows: fit with glm, or use creditglm show."
+            raise AttributeError(message)
 
     def __repr__(self) -> str:
         return f"<{self.record.link} model {self.record.formula!r}, deviance {self.deviance:,.2f}>"
@@ -273,14 +465,16 @@ class Model:
             raise StudyError("Give a cutoff from 0 to 1; only a model from the pipeline has its own.")
         return cutoff
 
-    def _scale_faults(self, rows: EncodedRows, accepted: Iterable[str] = ()) -> list[Fault]:
+    def _checked_for_scale(self, prediction: Prediction, accepted: Iterable[str] = ()) -> Prediction:
         """A fit from `glm` is often tried on a grid of values, which is like no book."""
-        return [] if self.record.extrapolates else scale_faults(rows, accepted)
+        return (
+            prediction if self.record.extrapolates else prediction.with_faults(scale_faults(prediction.rows, accepted))
+        )
 
-    def _warning_of_faults(self, rows: EncodedRows) -> Predictor:
-        predictor = self.predictor(rows, self._scale_faults(rows))
-        if predictor.faults:
-            unscored = counted(np.count_nonzero(np.isnan(predictor.eta)), "row")
-            message = f"No probability for {unscored}: {predictor.faults[0].cause}. score() gives each reason."
+    def _prediction_with_warning(self, applicants: Applicants) -> Prediction:
+        prediction = self._checked_for_scale(self.prediction(applicants, self.record.extrapolates))
+        if prediction.faults:
+            unscored = counted(np.count_nonzero(np.isnan(prediction.eta)), "row")
+            message = f"No probability for {unscored}: {prediction.faults[0].cause}. score() gives each reason."
             warnings.warn(message, UnscoredRowsWarning, stacklevel=3)
-        return predictor
+        return prediction

@@ -1,32 +1,48 @@
-"""The one way from rows to their linear predictor, which folds and every interface share."""
+"""The one way from rows to their probabilities, which folds and every interface share."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from creditglm.arrays import Floats, Mask
-from creditglm.data.labels import Factor, label_of, to_numbers
-from creditglm.features.faults import Fault
+from creditglm.arrays import Floats
+from creditglm.data.labels import to_numbers
+from creditglm.features.faults import Fault, rows_at_fault
 from creditglm.features.layout import Layout
 from creditglm.features.rows import EncodedRows
 from creditglm.features.scale import Scale
+from creditglm.metrics.recalibration import times_odds
 from creditglm.names import Headers
 from creditglm.solver.design import Design
+from creditglm.solver.links import Link
 
-OK = "ok"
 _FEWEST_ROWS_WITH_A_SCALE = 3
 
 
 @dataclass(frozen=True)
-class Predictor:
-    eta: Floats  # NaN for the rows that cannot be scored
+class Prediction:
+    rows: EncodedRows
     design: Design
+    eta: Floats  # the linear predictor; NaN for the rows that cannot be scored
     faults: list[Fault]
+    link: Link
+    odds_factor: float
+
+    @property
+    def probability(self) -> Floats:
+        return self.probability_at(self.eta)
+
+    def probability_at(self, eta: Floats) -> Floats:
+        return times_odds(self.link.probability(eta), self.odds_factor)
+
+    def with_faults(self, faults: list[Fault]) -> "Prediction":
+        if not faults:
+            return self
+        eta = np.where(rows_at_fault(faults, len(self.eta)), np.nan, self.eta)
+        return replace(self, eta=eta, faults=[*self.faults, *faults])
 
 
-def linear_predictor(layout: Layout, beta: Floats, rows: EncodedRows, other_faults: Sequence[Fault] = ()) -> Predictor:
+def predict_rows(layout: Layout, beta: Floats, link: Link, rows: EncodedRows, odds_factor: float = 1.0) -> Prediction:
     with np.errstate(all="ignore"):
         design, faults = layout.design(rows)
         eta = design.times(beta)
@@ -34,10 +50,7 @@ def linear_predictor(layout: Layout, beta: Floats, rows: EncodedRows, other_faul
             eta += offset
     if not (finite := np.isfinite(eta)).all():
         faults.append(Fault(~finite, "the values are too large to score"))
-    faults += other_faults
-    for fault in faults:
-        eta[fault.rows] = np.nan
-    return Predictor(eta, design, faults)
+    return Prediction(rows, design, eta, [], link, odds_factor).with_faults(faults)
 
 
 def scaled_quantities(rows: EncodedRows, accepted: Iterable[str] = ()) -> dict[str, tuple[Scale, Floats]]:
@@ -62,38 +75,3 @@ def scale_faults(rows: EncodedRows, accepted: Iterable[str] = ()) -> list[Fault]
                 )
                 faults.append(Fault(np.ones(len(rows), dtype=bool), cause))
     return faults
-
-
-def statuses(rows: EncodedRows, faults: list[Fault]) -> Factor:
-    """For each row, OK or its first fault with the value at fault."""
-    codes, known = np.zeros(len(rows), dtype=np.int32), [OK]
-    for fault in faults:
-        places = np.flatnonzero(fault.rows & (codes == 0))
-        codes[places] = len(known)
-        if fault.shows:
-            value_codes, values = pd.factorize(rows.series(fault.shows).iloc[places], use_na_sentinel=False)
-            codes[places] += value_codes
-            known += [f"{fault.cause}: {label_of('' if pd.isna(value) else value)}" for value in values]
-        else:
-            known.append(fault.cause)
-    return Factor(codes, tuple(known))
-
-
-def filled_columns(rows: EncodedRows, unscored: Mask) -> Factor:
-    """For each row, the blank numbers that took the median though training had too few blanks to learn from."""
-    blanks = {
-        name: blank & ~unscored
-        for name, coding in rows.encoding.columns.items()
-        if coding.kind == "numeric" and not coding.had_blanks and (blank := rows.column(name).blank) is not None
-    }
-    codes, known = np.zeros(len(rows), dtype=np.int32), [""]
-    for name, blank in blanks.items():
-        places, before = pd.factorize(codes[blank])
-        codes[blank] = len(known) + places
-        known += [f"{known[code]}, {name}" if code else name for code in before]
-    return Factor(codes - 1, tuple(known[1:]))
-
-
-def texts(factor: Factor) -> pd.api.extensions.ExtensionArray:
-    """Blank where the code is -1."""
-    return pd.array(factor.levels, dtype="str").take(factor.codes, allow_fill=True)

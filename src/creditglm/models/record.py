@@ -19,6 +19,7 @@ from creditglm.study.decisions import PointsScale
 from creditglm.study.options import FileFormat, LinkName
 
 FORMAT_VERSION = 2  # a key that version 1 lacks has a default under which such a model scores as it did
+MODEL_FILE = "model.json"
 MOST_COLUMNS_WITH_COVARIANCE = 500  # beyond this it would be most of the file
 
 

@@ -8,7 +8,6 @@ from scipy import special
 
 from creditglm.arrays import Floats
 from creditglm.frozen import Frozen
-from creditglm.sampling import quantiles
 from creditglm.solver.estimate import Estimate, null_deviance
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.links import Link
@@ -62,6 +61,7 @@ def deviance_residuals(problem: Problem, link: Link, beta: Floats) -> Floats:
 def fit_statistics(problem: Problem, link: Link, estimate: Estimate, intercept: bool) -> FitStatistics:
     residuals, hits = _residuals_and_hits(problem, link, np.nan_to_num(estimate.coefficients))
     parameters = int(np.count_nonzero(~np.isnan(estimate.coefficients)))
+    residuals.sort()  # NumPy sorts in a third of the time that it takes to pick five quantiles
     return FitStatistics(
         rows=len(problem),
         events=int(np.count_nonzero(problem.event)),
@@ -71,7 +71,7 @@ def fit_statistics(problem: Problem, link: Link, estimate: Estimate, intercept: 
         df_null=len(problem) - intercept,
         df_residual=None if estimate.covariance_root is None else len(problem) - parameters,
         tjur_r2=(hits[0] / problem.event_rate + hits[1] / (1 - problem.event_rate)) / problem.total_weight - 1,
-        residual_quantiles=tuple(quantiles(residuals, [0, 0.25, 0.5, 0.75, 1])),
+        residual_quantiles=tuple(np.quantile(residuals, [0, 0.25, 0.5, 0.75, 1], overwrite_input=True)),
     )
 
 

@@ -1,18 +1,17 @@
 """Expand a study into the models to fit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from creditglm.study.options import LinkName, Penalty
+from creditglm.study.options import Penalty
 from creditglm.study.schema import FormulaSpec, Study
-
-_LOGIT_ONLY: tuple[LinkName, ...] = ("logit",)
 
 
 @dataclass(frozen=True)
 class Variant:
     formula_name: str
     formula: str
-    link: LinkName
+    link: str
 
     @property
     def name(self) -> str:
@@ -22,10 +21,14 @@ class Variant:
 def variants_of(study: Study) -> list[Variant]:
     """Every formula under every link; a penalised one under logit alone."""
     return [
-        Variant(name, spec.formula, link)
+        variant
         for name, spec in study.formulas.items()
-        for link in (_LOGIT_ONLY if spec.penalty else dict.fromkeys(study.links))
+        for variant in under_links(name, spec.formula, ["logit"] if spec.penalty else study.links)
     ]
+
+
+def under_links(name: str, formula: str, links: Iterable[str]) -> list[Variant]:
+    return [Variant(name, formula, link) for link in dict.fromkeys(links)]
 
 
 def penalty_of(spec: FormulaSpec) -> Penalty | None:

@@ -12,7 +12,7 @@ from creditglm.arrays import Floats
 from creditglm.data.labels import BLANK, rows_labelled, to_factor, to_numbers
 from creditglm.data.maturity import outcomes_read_on, too_young, youth_wording
 from creditglm.data.tables.table import Table
-from creditglm.data.target import Outcome
+from creditglm.data.target import Outcome, declined
 from creditglm.errors import DataError, counted, listing
 from creditglm.features.rows import EncodedRows
 from creditglm.metrics.discrimination import auc
@@ -75,8 +75,8 @@ def observe(champion: Champion, study: Study, batch: Batch) -> MonitoringResult:
     model, record, profile = champion.model, champion.model.record, champion.model.record.profile
     assert profile is not None
     table = _read(model, study, batch)
-    rows = model.encode(table.with_strays())
-    probability = model.probabilities(rows)
+    prediction = model.prediction(table.with_strays())
+    rows, probability = prediction.rows, prediction.probability
 
     # The whole book's default rate matters most, and has half of the false alarms to itself.
     count = 3 * len(model.columns) + 2 * len(profile.remainders) + len(record.grades or ()) + 4
@@ -134,7 +134,7 @@ def _score_readings(model: Model, probability: Floats, profile: Profile, limits:
     training_rows, material = sum(profile.score.counts), limits.rules.rate_change
     yield limits.rate(SCORE, "unscored_rate", rows - len(scored), rows, 0.0, training_rows, material)
     if len(scored):
-        approved = int(np.count_nonzero(~model.declines(scored, model.record.cutoff or 0.0)))
+        approved = int(np.count_nonzero(~declined(scored, model.record.cutoff or 0.0, model.record.outcome.event_is)))
         yield limits.shift(SCORE, profile.score, profile.score.counts_of(as_column(scored)))
         yield limits.rate(
             SCORE, "approval_rate", approved, len(scored), profile.approval_rate, training_rows, material, both=True
@@ -143,7 +143,7 @@ def _score_readings(model: Model, probability: Floats, profile: Profile, limits:
 
 def _unknown_outcomes(target: pd.Series, outcome: Outcome, study: Study, notes: list[str]) -> list[DriftMeasure]:
     """If defaults came under a new label, the rest of the book would look sound. It adds to `notes`."""
-    unknown = ~rows_labelled(target, (*outcome.event, *outcome.non_event, *study.target.exclude, BLANK))
+    unknown = outcome.unknown(target, study.target.exclude)
     if not unknown.any():
         return []
     found = to_factor(target[unknown])
@@ -163,7 +163,7 @@ def _outcomes(
     """The scored rows whose outcome is known and mature, and that the model was not trained on. It adds to `notes`."""
     outcome, headers = champion.model.record.outcome, Headers(frame.columns)
     target = frame.get(headers.find(outcome.column), pd.Series(np.full(len(frame), np.nan)))
-    event = rows_labelled(target, outcome.event)
+    event = outcome.events(target)
     known = (event | rows_labelled(target, outcome.non_event)) & ~np.isnan(probability)
     weights = (
         to_numbers(frame[name]) if study.weights and (name := headers.find(study.weights)) else np.ones(len(frame))

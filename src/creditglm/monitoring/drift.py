@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy import special
+from scipy.stats import betabinom
+from statsmodels.stats.proportion import binom_test_reject_interval
 
 from creditglm.arrays import Integers
 from creditglm.metrics.normal import Estimated
-from creditglm.metrics.scored import Scored, times_odds
+from creditglm.metrics.recalibration import times_odds
+from creditglm.metrics.scored import Scored
 from creditglm.metrics.stability import Histogram, Profile, Remainder, psi
 from creditglm.study.decisions import Monitoring
 
@@ -92,8 +95,6 @@ class AlertRules:
         both: bool = False,
     ) -> DriftMeasure:
         """`rate` is known from `basis` rows, so the count is beta-binomial. Only a rise alerts, unless `both`."""
-        from scipy.stats import betabinom
-
         sampled = min(round(rows), 100_000)  # beyond this it is chance no longer, and the tails take long to add up
         tails = np.cumsum(betabinom.pmf(np.arange(sampled + 1), sampled, rate * basis + 0.5, (1 - rate) * basis + 0.5))
         low, high = np.searchsorted(tails, [self.level / 2, 1 - self.level / 2]) / sampled
@@ -119,14 +120,12 @@ class AlertRules:
 
 def book_default_rate(outcomes: Scored, tolerance: float, level: float) -> DriftMeasure:
     """An exact two-sided binomial test at the mean PD. The odds must also be off by the factor `tolerance`."""
-    from scipy.stats import binom
-
     rows, expected = max(round(outcomes.effective_weights.sum()), 1), outcomes.mean(outcomes.pd)
-    observed = outcomes.mean(outcomes.bad)
+    observed, (too_few, too_many) = outcomes.mean(outcomes.bad), binom_test_reject_interval(expected, rows, level)
     if observed >= expected:
-        chance, material = binom.isf(level / 2, rows, expected) / rows, times_odds(np.array(expected), tolerance)
+        chance, material = (too_many - 1) / rows, times_odds(np.array(expected), tolerance)
     else:
-        chance, material = binom.ppf(level / 2, rows, expected) / rows, times_odds(np.array(expected), 1 / tolerance)
+        chance, material = (too_few + 1) / rows, times_odds(np.array(expected), 1 / tolerance)
     threshold = float(max(abs(chance - expected), abs(material - expected)))
     return DriftMeasure(
         BOOK, "default_rate", observed, expected, threshold, abs(observed - expected) > threshold + 1e-12

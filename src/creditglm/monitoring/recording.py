@@ -10,20 +10,17 @@ from creditglm.data.tables.writing import write_frame
 from creditglm.monitoring.batches import Batch, MonitoringResult, observe
 from creditglm.notices import notify
 from creditglm.registry.champion import Champion
-from creditglm.registry.record import ApprovalRecord
-from creditglm.registry.versions import footprint_of, load_model
+from creditglm.registry.registry import Registry
 from creditglm.store.client import KIND_TAG, LONGEST_TAG, Store, store_errors
 from creditglm.tracking.metric_names import metric_key
 
 _LOGGED_TAG, _SENT_TAG = "creditglm.latest_batch", "creditglm.latest_batch_sent"
 
 
-def monitor(store: Store, batch: Batch) -> MonitoringResult:
+def monitor(registry: Registry, batch: Batch) -> MonitoringResult:
     with store_errors():
-        model = load_model(store)
-        champion = Champion(
-            model.version, model, footprint_of(store, ApprovalRecord(store).history().version(model.version))
-        )
+        store, model = registry.store, registry.load()
+        champion = Champion(model.version, model, registry.footprint(model.version))
     observation = observe(champion, store.study, batch)
     with store_errors(), store.workspace.lock("monitoring"):
         run = _run_of(store, observation.version)

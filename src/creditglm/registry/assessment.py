@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from creditglm.metrics.scored import times_odds
-from creditglm.registry.champion import Arena, Champion, Duel, LostChampion
+from creditglm.registry.champion import Champion, ChampionComparison, ChampionScores, LostChampion
 from creditglm.registry.footprint import Footprint
-from creditglm.registry.gates import Gate, champion_gate, own_gates
+from creditglm.registry.gates import AgainstChampion, own_gates
+from creditglm.registry.history import GateResult
 from creditglm.study.schema import Study
 from creditglm.training.boosting import Benchmark, boosted_benchmark
 from creditglm.training.evaluation import Evaluation
@@ -16,9 +16,9 @@ from creditglm.training.ranking import Comparison, compare
 class Assessment:
     study: Study
     comparison: Comparison
-    gates: dict[str, list[Gate]]  # by variant, since a user may register any of them
+    gates: dict[str, list[GateResult]]  # by variant, since a user may register any of them
     champion: Champion | LostChampion | None
-    duel: Duel | str | None  # the subject's
+    against_champion: ChampionComparison | str | None  # the subject's
     footprint: Footprint
     benchmark: Benchmark | None
 
@@ -35,18 +35,19 @@ def assess(
     evaluation: Evaluation, study: Study, champion: Champion | LostChampion | None, subject: str | None = None
 ) -> Assessment:
     comparison, split = compare(evaluation, study, subject), evaluation.split
-    arena = Arena(champion, split.test) if champion else None
-    duels, gates = {}, {}
+    champions = ChampionScores(champion, split.test) if champion else None
+    against, gates = {}, {}
     for result in comparison.ranked:
-        name, model = result.variant.name, result.model
-        duels[name] = arena.duel(model, times_odds(result.fit.test, model.record.odds_factor)) if arena else None
-        gates[name] = [*own_gates(result, split, study.gates), champion_gate(duels[name], study.gates)]
+        name = result.variant.name
+        against[name] = champions.compare(result.model, result.test_probability) if champions else None
+        its_gates = [*own_gates(result, split, study.gates), AgainstChampion(against[name], study.gates.champion_p)]
+        gates[name] = [gate.result() for gate in its_gates]
     return Assessment(
         study,
         comparison,
         gates,
         champion,
-        duels[comparison.subject.variant.name],
+        against[comparison.subject.variant.name],
         Footprint.of(split.train.frame, split.data.roles),
         boosted_benchmark(comparison, study.split.seed) if study.benchmark else None,
     )

@@ -1,117 +1,198 @@
-"""What a model must pass before a person may approve it."""
+"""What a model must pass before a person may approve it. A new gate is a class here, and a line in `own_gates`."""
 
 import math
-from typing import Literal
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
 
 import pandas as pd
 
 from creditglm.data.splitting import Split
 from creditglm.errors import listing
-from creditglm.frozen import Frozen
 from creditglm.metrics.calibration import Calibration
+from creditglm.models.confirmation import Confirmation
 from creditglm.models.effects import rise_across
 from creditglm.models.model import Model
+from creditglm.models.record import Separated
 from creditglm.names import Headers
-from creditglm.registry.champion import Duel
+from creditglm.registry.champion import ChampionComparison
+from creditglm.registry.history import GateResult
 from creditglm.study.decisions import GateRules
 from creditglm.training.evaluation import VariantResult
 
-GateName = Literal["verified_fit", "prohibited_columns", "auc", "calibration", "champion", "signs"]
-NEVER_WAIVED: GateName = "prohibited_columns"
 _MOST_CHARACTERS = 400  # MLflow limits the size of the record that holds the gates
+_MOST_DIFFERENCES = {"deviance": 1e-6, "score": 0.01, "std_errors": 1e-3}
 
 
-class Gate(Frozen):
-    name: GateName
-    passed: bool
-    figure: str
-    threshold: str
+class Gate(ABC):
+    """It holds its numbers, and decides by them. The approval record keeps its verdict and its words."""
 
-    @property
-    def verdict(self) -> str:
-        return "passed" if self.passed else "FAILED"
+    name: ClassVar[str]
 
-    @property
-    def line(self) -> str:
-        """For a terminal, where only a failure needs its threshold."""
-        return f"{self.name} passed: {self.figure}" if self.passed else f"{self.name} {self}"
+    @abstractmethod
+    def passes(self) -> bool: ...
 
-    def __str__(self) -> str:
-        return f"{self.verdict}: {self.figure} (required: {self.threshold})"
+    @abstractmethod
+    def figure(self) -> str: ...
+
+    @abstractmethod
+    def threshold(self) -> str: ...
+
+    def result(self) -> GateResult:
+        figure, threshold = self.figure()[:_MOST_CHARACTERS], self.threshold()[:_MOST_CHARACTERS]
+        return GateResult(name=self.name, passed=bool(self.passes()), figure=figure, threshold=threshold)
 
 
 def own_gates(result: VariantResult, split: Split, rules: GateRules) -> list[Gate]:
     """The gates that do not depend on the champion."""
+    model, metrics = result.model, result.metrics
     gates = [
-        _verified_fit(result),
-        prohibited_gate(result.model, split.data.roles.prohibited),
-        _auc(result.metrics, rules),
-        _calibration(result.calibration, rules, result.model.record.odds_factor != 1),
+        VerifiedFit(result.fit.confirmation, model.record.separated, result.out_of_fold is not None),
+        ProhibitedColumns(model.columns, split.data.roles.prohibited),
+        Auc(metrics["test_auc"], metrics.get("test_auc_lower", 0.0), metrics.get("test_auc_upper", 1.0), rules.min_auc),
+        Calibrated(result.calibration, rules.calibration_tolerance, model.record.odds_factor != 1),
     ]
-    return [*gates, _signs(result.model, split.train.frame, rules)] if rules.signs else gates
+    return [*gates, Signs(dict(rules.signs), _wrong_signs(model, split.train.frame, rules))] if rules.signs else gates
 
 
-def prohibited_gate(model: Model, prohibited: tuple[str, ...]) -> Gate:
-    used = list(filter(None, map(Headers(model.columns).find, prohibited)))
-    figure = (
-        f"uses {listing(used)}" if used else f"does not use {listing(prohibited)}" if prohibited else "none is listed"
-    )
-    return _gate("prohibited_columns", not used, figure, "no prohibited column in any term")
+@dataclass(frozen=True)
+class VerifiedFit(Gate):
+    name = "verified_fit"
+    confirmation: Confirmation
+    separated: Separated | None
+    fits_every_fold: bool
+
+    def passes(self) -> bool:
+        return self._agrees() and self.fits_every_fold and not (self.separated and self.separated.complete)
+
+    def figure(self) -> str:
+        if self.separated and self.separated.complete:
+            return f"{listing(self.separated.terms)} predicts every row, as a leak would"
+        if not self.fits_every_fold:
+            return "it could not be fitted in every fold"
+        found, fit = self.confirmation, "Firth's fit" if self.separated else "the fit"
+        differences = f"the deviance differs by {found.deviance:.0e}"
+        if found.score is not None:
+            differences += f", standard errors by {found.std_errors:.0e}, and the score is {found.score:.0e}"
+        return (
+            f"statsmodels {'confirms' if self._agrees() else 'contradicts'} {fit} on {found.rows:,} rows: {differences}"
+        )
+
+    def threshold(self) -> str:
+        limits = "deviance within {deviance:.0e}, standard errors within {std_errors:g} and a score under {score:g}"
+        return f"{limits.format(**_MOST_DIFFERENCES)}; a fit in every fold; no complete separation"
+
+    def _agrees(self) -> bool:
+        return all((getattr(self.confirmation, key) or 0) <= most for key, most in _MOST_DIFFERENCES.items())
 
 
-def champion_gate(duel: Duel | str | None, rules: GateRules) -> Gate:
-    threshold = f"no lower AUC with p below {rules.champion_p:g}, by DeLong's paired test"
-    if not isinstance(duel, Duel):
-        return _gate("champion", duel is None, duel or "there was no champion yet", threshold)
-    worse = duel.difference.value < 0 and duel.difference.p_value < rules.champion_p
-    figure = (
-        f"AUC {duel.auc:.4f} against the champion's {duel.champion_auc:.4f} on {duel.rows:,} rows "
-        f"new to both and scored by both, p = {duel.difference.p_value:.3g}"
-    )
-    return _gate("champion", not worse, figure, threshold)
+@dataclass(frozen=True)
+class ProhibitedColumns(Gate):
+    name = "prohibited_columns"
+    columns: list[str]
+    prohibited: tuple[str, ...]
+
+    @property
+    def used(self) -> list[str]:
+        return list(filter(None, map(Headers(self.columns).find, self.prohibited)))
+
+    def passes(self) -> bool:
+        return not self.used
+
+    def figure(self) -> str:
+        if self.used:
+            return f"uses {listing(self.used)}"
+        return f"does not use {listing(self.prohibited)}" if self.prohibited else "none is listed"
+
+    def threshold(self) -> str:
+        return "no prohibited column in any term"
 
 
-def _gate(name: GateName, passed: bool, figure: str, threshold: str) -> Gate:
-    return Gate(
-        name=name, passed=bool(passed), figure=figure[:_MOST_CHARACTERS], threshold=threshold[:_MOST_CHARACTERS]
-    )
+@dataclass(frozen=True)
+class Auc(Gate):
+    name = "auc"
+    area: float
+    lower: float
+    upper: float
+    least: float | None
+
+    def passes(self) -> bool:
+        return self.lower > 0.5 and self.area >= (self.least or 0)
+
+    def figure(self) -> str:
+        return f"test AUC {self.area:.4f}, 95% interval {self.lower:.4f} to {self.upper:.4f}"
+
+    def threshold(self) -> str:
+        return "an interval above 0.5" + (f", and at least {self.least:g}" if self.least else "")
 
 
-def _verified_fit(result: VariantResult) -> Gate:
-    separated = result.model.record.separated
-    if separated and separated.complete:
-        passed, figure = False, f"{listing(separated.terms)} predicts every row, as a leak would"
-    elif result.out_of_fold is None:
-        passed, figure = False, "it could not be fitted in every fold"
-    else:
-        passed, figure = True, "optimum verified" + (", with Firth's penalty" if separated else "")
-    return _gate("verified_fit", passed, figure, "a verified optimum in every fold, and no complete separation")
-
-
-def _auc(metrics: dict[str, float], rules: GateRules) -> Gate:
-    area, lower = metrics["test_auc"], metrics.get("test_auc_lower", 0.0)
-    threshold = "an interval above 0.5" + (f", and at least {rules.min_auc:g}" if rules.min_auc else "")
-    figure = f"test AUC {area:.4f}, 95% interval {lower:.4f} to {metrics.get('test_auc_upper', 1.0):.4f}"
-    return _gate("auc", lower > 0.5 and area >= (rules.min_auc or 0), figure, threshold)
-
-
-def _calibration(found: Calibration, rules: GateRules, is_recalibrated: bool) -> Gate:
+@dataclass(frozen=True)
+class Calibrated(Gate):
     """It fails only if a whole interval is outside the tolerance, so noise and trifles both pass."""
-    factor, level, slope = rules.calibration_tolerance, found.intercept, found.slope
-    level_is_off = not (level.lower <= math.log(factor) and level.upper >= -math.log(factor))
-    slope_is_off = slope.lower > factor or slope.upper < 1 / factor
-    figure = (
-        f"observed odds {math.exp(level.value):.2f} times the predicted "
-        f"({math.exp(level.lower):.2f} to {math.exp(min(level.upper, 99)):.2f}), "
-        f"slope {slope.value:.2f} ({slope.lower:.2f} to {slope.upper:.2f})"
-    )
-    if is_recalibrated:
-        figure += ", before the long-run recalibration"
-    threshold = f"both 95% intervals reach into {1 / factor:.2f} to {factor:.2f}"
-    return _gate("calibration", not (level_is_off or slope_is_off), figure, threshold)
+
+    name = "calibration"
+    found: Calibration
+    tolerance: float  # a factor
+    is_recalibrated: bool
+
+    def passes(self) -> bool:
+        factor, level, slope = self.tolerance, self.found.intercept, self.found.slope
+        slope_is_off = slope.lower > factor or slope.upper < 1 / factor
+        return level.lower <= math.log(factor) and level.upper >= -math.log(factor) and not slope_is_off
+
+    def figure(self) -> str:
+        level, slope = self.found.intercept, self.found.slope
+        figure = (
+            f"observed odds {math.exp(level.value):.2f} times the predicted "
+            f"({math.exp(level.lower):.2f} to {math.exp(min(level.upper, 99)):.2f}), "
+            f"slope {slope.value:.2f} ({slope.lower:.2f} to {slope.upper:.2f})"
+        )
+        return f"{figure}, before the long-run recalibration" if self.is_recalibrated else figure
+
+    def threshold(self) -> str:
+        return f"both 95% intervals reach into {1 / self.tolerance:.2f} to {self.tolerance:.2f}"
 
 
-def _signs(model: Model, rows: pd.DataFrame, rules: GateRules) -> Gate:
+@dataclass(frozen=True)
+class AgainstChampion(Gate):
+    name = "champion"
+    found: ChampionComparison | str | None  # or why there is no comparison; None if there is no champion
+    level: float
+
+    def passes(self) -> bool:
+        if not isinstance(self.found, ChampionComparison):
+            return self.found is None
+        return not (self.found.difference.value < 0 and self.found.difference.p_value < self.level)
+
+    def figure(self) -> str:
+        if not isinstance(found := self.found, ChampionComparison):
+            return found or "there was no champion yet"
+        return (
+            f"AUC {found.auc:.4f} against the champion's {found.champion_auc:.4f} on {found.rows:,} rows "
+            f"new to both and scored by both, p = {found.difference.p_value:.3g}"
+        )
+
+    def threshold(self) -> str:
+        return f"no lower AUC with p below {self.level:g}, by DeLong's paired test"
+
+
+@dataclass(frozen=True)
+class Signs(Gate):
+    name = "signs"
+    expected: dict[str, str]
+    wrong: list[str]
+
+    def passes(self) -> bool:
+        return not self.wrong
+
+    def figure(self) -> str:
+        return listing(self.wrong) or f"all {len(self.expected)} as expected"
+
+    def threshold(self) -> str:
+        return listing((f"{name} {sign}" for name, sign in self.expected.items()), 10)
+
+
+def _wrong_signs(model: Model, rows: pd.DataFrame, rules: GateRules) -> list[str]:
     """A name that the model lacks fails, so that a typing error cannot pass for a check."""
     estimates, wrong = model.params, []
     numeric = [name for name, coding in model.record.encoding.columns.items() if coding.kind == "numeric"]
@@ -129,5 +210,4 @@ def _signs(model: Model, rows: pd.DataFrame, rules: GateRules) -> Gate:
                 wrong.append(f"the probability {movement} with {column}")
         else:
             wrong.append(f"{name} is neither a coefficient nor a number of the model")
-    figure = listing(wrong) or f"all {len(rules.signs)} as expected"
-    return _gate("signs", not wrong, figure, listing((f"{name} {sign}" for name, sign in rules.signs.items()), 10))
+    return wrong

@@ -4,15 +4,36 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from creditglm.errors import StoreError, listing
 from creditglm.frozen import Frozen
-from creditglm.registry.gates import Gate, GateName
 from creditglm.workspace import system_user
 
 FORMAT_VERSION = 1
 Action = Literal["registered", "gates redone", "approved", "rejected", "promoted", "rolled back"]
+
+
+class GateResult(Frozen):
+    name: str
+    passed: bool
+    figure: str
+    threshold: str
+
+    @property
+    def verdict(self) -> str:
+        return "passed" if self.passed else "FAILED"
+
+    @property
+    def line(self) -> str:
+        """For a terminal, where only a failure needs its threshold."""
+        return f"{self.name} passed: {self.figure}" if self.passed else f"{self.name} {self}"
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.figure} (required: {self.threshold})"
+
+
+GATE_RESULTS = TypeAdapter(tuple[GateResult, ...])
 
 
 class Origin(Frozen):
@@ -32,8 +53,8 @@ class Event(Frozen):
     system_user: str = Field(default_factory=system_user)
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     reason: str = ""
-    waived: tuple[GateName, ...] = ()
-    gates: tuple[Gate, ...] = ()
+    waived: tuple[str, ...] = ()
+    gates: tuple[GateResult, ...] = ()
     champion_version: int | None = None  # the one that the gates held it against
     origin: Origin | None = None
 
@@ -46,7 +67,9 @@ class Event(Frozen):
         who = f"{self.by} (system user {self.system_user})"
         lines = [f"{self.time:%Y-%m-%d %H:%M:%S} UTC  version {self.version} {action} by {who}"]
         lines += [f"{gate.name} {gate}" for gate in self.gates if not gate.passed or not self.origin]
-        lines += [f"waived: {name}" for name in self.waived] + [f"reason: {self.reason}"] * bool(self.reason)
+        lines += [f"waived: {name}" for name in self.waived]
+        if self.reason:
+            lines.append(f"reason: {self.reason}")
         return "\n    ".join(" ".join(line.splitlines()) for line in lines)
 
 
@@ -56,18 +79,18 @@ class Version:
     model_sha256: str
     origin: Origin
     registered_by: str
-    gates: dict[GateName, Gate]
+    gates: dict[str, GateResult]
     gated_against: int | None
     first_gated_against: int | None
     verdict: Event | None = None  # the latest approval or rejection
-    waived: set[GateName] = field(default_factory=set)
+    waived: set[str] = field(default_factory=set)
 
     @property
     def is_approved(self) -> bool:
         return self.verdict is not None and self.verdict.action == "approved"
 
     @property
-    def failed_gates(self) -> list[Gate]:
+    def failed_gates(self) -> list[GateResult]:
         return [gate for gate in self.gates.values() if not gate.passed]
 
 

@@ -6,64 +6,60 @@ from mlflow.exceptions import MlflowException
 
 from creditglm.registry.history import History, Version
 from creditglm.registry.record import ApprovalRecord
-from creditglm.store.client import Store, unless
+from creditglm.store.client import unless
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 _MOVE_TAG = "creditglm.move_under_way"
 
 
-def show_in_mlflow(ledger: ApprovalRecord, numbers: set[int | None]) -> None:
+def show_in_mlflow(record: ApprovalRecord, numbers: set[int | None]) -> None:
     """Again if the record has grown meanwhile, so that the last word is never an old one."""
     shown = 0
-    while len((history := ledger.history()).events) > shown:
+    while len((history := record.history()).events) > shown:
         shown = len(history.events)
         for number in filter(None, numbers):
             for key, value in _tags(history, history.versions[number]).items():
                 with suppress(MlflowException):  # only a mirror, and another machine may be setting the same tag
-                    ledger.store.client.set_model_version_tag(ledger.name, str(number), key, value)
+                    record.store.client.set_model_version_tag(record.name, str(number), key, value)
 
 
-def point_champion_alias(ledger: ApprovalRecord) -> None:
+def point_champion_alias(record: ApprovalRecord) -> None:
     """Until it agrees with the record, which another machine may be adding to."""
-    while (champion := ledger.history().champion) and aliased(ledger, CHAMPION) != champion:
-        set_alias(ledger, CHAMPION, champion)
-    if champion and aliased(ledger, CHALLENGER) == champion:
-        ledger.store.client.delete_registered_model_alias(ledger.name, CHALLENGER)
+    while (champion := record.history().champion) and aliased(record, CHAMPION) != champion:
+        set_alias(record, CHAMPION, champion)
+    if champion and aliased(record, CHALLENGER) == champion:
+        record.store.client.delete_registered_model_alias(record.name, CHALLENGER)
 
 
-def note_a_move(ledger: ApprovalRecord, place: int) -> None:
+def note_a_move(record: ApprovalRecord, place: int) -> None:
     """Before the event at this place is written, so that a command that is cut short after it can be told."""
     with suppress(MlflowException):  # another machine may be setting the same tag
-        ledger.store.client.set_registered_model_tag(ledger.name, _MOVE_TAG, place)
+        record.store.client.set_registered_model_tag(record.name, _MOVE_TAG, place)
 
 
-def note_the_move_done(ledger: ApprovalRecord) -> None:
-    model = ledger.registered_model()
+def note_the_move_done(record: ApprovalRecord) -> None:
+    model = record.registered_model()
     if model and _MOVE_TAG in model.tags:
         with unless("RESOURCE_DOES_NOT_EXIST"):
-            ledger.store.client.delete_registered_model_tag(ledger.name, _MOVE_TAG)
+            record.store.client.delete_registered_model_tag(record.name, _MOVE_TAG)
 
 
-def move_is_unfinished(ledger: ApprovalRecord, history: History) -> bool:
+def move_is_unfinished(record: ApprovalRecord, history: History) -> bool:
     """Whether the latest promotion or rollback is on record, but its command did not come to its end."""
-    model = ledger.registered_model()
+    model = record.registered_model()
     return model is not None and model.tags.get(_MOVE_TAG) == str(history.latest_move)
 
 
-def set_alias(ledger: ApprovalRecord, alias: str, number: int) -> None:
+def set_alias(record: ApprovalRecord, alias: str, number: int) -> None:
     """Of two machines that make one alias at the same moment, MLflow refuses one. It can then be moved."""
     with suppress(MlflowException):
-        return ledger.store.client.set_registered_model_alias(ledger.name, alias, str(number))
-    return ledger.store.client.set_registered_model_alias(ledger.name, alias, str(number))
+        return record.store.client.set_registered_model_alias(record.name, alias, str(number))
+    return record.store.client.set_registered_model_alias(record.name, alias, str(number))
 
 
-def aliased(ledger: ApprovalRecord, alias: str) -> int | None:
-    model = ledger.registered_model()
+def aliased(record: ApprovalRecord, alias: str) -> int | None:
+    model = record.registered_model()
     return int(model.aliases[alias]) if model and alias in model.aliases else None
-
-
-def challenger_of(store: Store) -> int | None:
-    return aliased(ApprovalRecord(store), CHALLENGER)
 
 
 def _tags(history: History, version: Version) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from creditglm.data.labels import OTHER, match_levels
-from creditglm.errors import counted, listing
+from creditglm.errors import counted, listing, plural
 from creditglm.models.record import ModelRecord
 from creditglm.registry.assessment import Assessment
 from creditglm.registry.champion import Champion
@@ -42,7 +42,7 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
             yield f"Other terms nearly repeat {listing(repeating)}, so signs and decline reasons are unreliable there."
     p_values = analysis.grades["jeffreys_p"].dropna()
     if low := p_values.index[p_values < _SIGNIFICANT / len(p_values)].tolist():
-        yield f"More loans defaulted than chance allows in grade{'s' * (len(low) > 1)} {listing(low, 10)}."
+        yield f"More loans defaulted than chance allows in {plural('grade', len(low))} {listing(low, 10)}."
     for finding in split.data.findings:
         if finding.suspect in subject.model.columns:
             yield finding.problem

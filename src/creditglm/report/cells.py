@@ -5,18 +5,16 @@ import re
 
 import pandas as pd
 
+from creditglm.metrics.catalogue import METRICS
 from creditglm.models.summary import aligned, p_text
 
 _SHARE, _MONEY = "{:.1%}", "{:,.2f}"
 _COLUMNS = {
-    "oof_log_loss": ("OOF log loss", "{:.4f}"),
-    "oof_brier": ("OOF Brier", "{:.4f}"),
-    "oof_auc": ("OOF AUC", "{:.4f}"),
-    "oof_ks": ("OOF KS", "{:.4f}"),
-    "test_auc": ("test AUC", "{:.4f}"),
-    "test_gini": ("test Gini", "{:.3f}"),
-    "test_ks": ("test KS", "{:.3f}"),
-    "test_log_loss": ("test log loss", "{:.4f}"),
+    **{
+        f"{side.lower()}_{name}": (f"{side} {metric.heading}", metric.style)
+        for name, metric in METRICS.items()
+        for side in ("OOF", "test")
+    },
     "aic": ("AIC", "{:,.1f}"),
     "mcfadden_r2": ("McFadden R2", "{:.3f}"),
     "lr_statistic": ("likelihood ratio", "{:,.3f}"),
@@ -41,6 +39,7 @@ _COLUMNS = {
     "cutoff": ("cutoff", "{:.4f}"),
     "p_value": ("p-value", "p"),
     "p_against_winner": ("p against winner", "p"),
+    "clustered_p_value": ("clustered p-value", "p"),
     "binomial_p": ("binomial p", "p"),
     "jeffreys_p": ("Jeffreys p", "p"),
     **{key: (key.replace("_", " "), "{:,.0f}") for key in ("rows", "defaults", "df", "blanks")},

@@ -19,8 +19,12 @@ def stored_sections(model: Model) -> Iterator[str]:
     yield section("Variance inflation", model.vif)
 
 
-def row_sections(model: FittedModel, tabulated: Sequence[str], test_rows: pd.DataFrame) -> Iterator[str]:
+def row_sections(
+    model: FittedModel, tabulated: Sequence[str], test_rows: pd.DataFrame, group: str | None
+) -> Iterator[str]:
     """Without `tabulated`, every category gets a cross-table."""
+    if group:
+        yield section(f"Standard errors clustered by {group}", partial(model.clustered_table, group))
     yield section("Likelihood-ratio test of each term", model.term_tests)
     yield section("Average marginal effects", model.marginal_effects)
     categories = [name for name, coding in model.record.encoding.columns.items() if coding.kind == "categorical"]

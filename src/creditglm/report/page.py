@@ -1,7 +1,6 @@
 """The validation report: one HTML file that needs nothing else."""
 
 import base64
-import html
 import platform
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +19,7 @@ from creditglm.metrics.grades import herfindahl
 from creditglm.models.model import Model
 from creditglm.models.summary import p_text, separation_note
 from creditglm.registry.assessment import Assessment
-from creditglm.registry.champion import Duel
+from creditglm.registry.champion import ChampionComparison
 from creditglm.report import plots, wording
 from creditglm.report.caveats import caveats
 from creditglm.report.cells import cell_lines
@@ -30,7 +29,7 @@ from creditglm.training.analysis import Analysis, analyse
 
 _MOST_COEFFICIENTS = 300
 _AT_TWO_RATES = {"highest_pd": "long_run_pd", "mean_pd": "sample_pd"}
-_LIBRARIES = "creditglm dagster great-expectations mlflow numba numpy pandas scikit-learn scipy"
+_LIBRARIES = "creditglm dagster great-expectations mlflow numba numpy pandas scikit-learn scipy statsmodels"
 
 
 def installed_versions() -> dict[str, str]:
@@ -55,7 +54,8 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
     subject, record = comparison.subject, comparison.subject.model.record
     gates, board = assessment.gates[subject.variant.name], comparison.leaderboard
     stability = analysis.stability.assign(reading=wording.stability_words(analysis.stability["psi"]))
-    return _template().render(
+    return _template("report.html").render(
+        name=study.name,
         study=study,
         assessment=assessment,
         analysis=analysis,
@@ -66,7 +66,7 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         split=evaluation.split,
         gates=gates,
         failed_gates=[gate for gate in gates if not gate.passed],
-        duel=assessment.duel if isinstance(assessment.duel, Duel) else None,
+        compared=assessment.against_champion if isinstance(assessment.against_champion, ChampionComparison) else None,
         ties=int(board["note"].str.startswith("within noise").sum()),
         chosen=analysis.strategy.loc[record.cutoff].to_dict(),
         everyone=analysis.strategy.iloc[-1].to_dict(),
@@ -74,11 +74,11 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         separation=record.separated and separation_note(record.separated),
         leaderboard=_leaderboard(board),
         columns=evaluation.prepared.column_table(),
-        coefficients=_coefficients(assessment),
+        coefficients=_coefficients(assessment, analysis),
         stability=stability,
         caveats=list(caveats(assessment, analysis)),
         grades=analysis.grades if record.odds_factor == 1 else analysis.grades.rename(columns=_AT_TWO_RATES),
-        decisions=decision_counts(subject.test.recalibrated(record.odds_factor), subject.metrics["cutoff"]),
+        decisions=decision_counts(subject.recalibrated_test, subject.metrics["cutoff"]),
         inflation=analysis.inflation,
         points=_points(subject.model),
         recalibration=_recalibration(assessment),
@@ -95,21 +95,17 @@ def finished_report(assessment: Assessment, made: Provenance) -> str:
         return report_html(assessment, analysis, plotter.pictures(charts), made)
 
 
-def stamped(page: str, lines: list[str], is_a_warning: bool) -> str:
-    """A stored report, with these lines under its heading."""
-    first, *others = map(html.escape, lines)
-    stamp = f'<p class="{"verdict held" if is_a_warning else "quiet"}"><b>{first}</b> {" ".join(others)}</p>'
-    return page.replace("</h1>", f"</h1>\n{stamp}", 1)
+def with_standing(stored: str, study_name: str, lines: list[str], is_a_warning: bool) -> str:
+    """The body of a stored report, under these lines."""
+    body = stored[stored.index("<body>") + len("<body>") : stored.rindex("</body>")]
+    return _template("standing.html").render(name=study_name, lines=lines, is_a_warning=is_a_warning, body=body)
 
 
 def _recalibration(assessment: Assessment) -> dict[str, float]:
     """Rates of default, whichever the event is."""
     subject, train = assessment.comparison.subject, assessment.evaluation.split.train
     record = subject.model.record
-    as_they_are, in_the_long_run = (
-        subject.test.recalibrated(record.odds_factor),
-        subject.test.in_population(record.odds_factor),
-    )
+    as_they_are, in_the_long_run = subject.recalibrated_test, subject.long_run_book
     return {
         "factor": record.odds_factor**record.outcome.toward_default,
         "training_rate": float(np.average(train.bad, weights=train.weights)),
@@ -127,7 +123,7 @@ def _points(model: Model) -> pd.DataFrame | None:
     return None
 
 
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -141,7 +137,7 @@ def _template() -> jinja2.Template:
         "as": lambda value, style: "n/a" if pd.isna(value) else format(value, style),
         "png": lambda picture: "data:image/png;base64," + base64.b64encode(picture).decode(),
     }
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def _leaderboard(board: pd.DataFrame) -> pd.DataFrame:
@@ -151,11 +147,13 @@ def _leaderboard(board: pd.DataFrame) -> pd.DataFrame:
     return shown.join(board[["aic", "p_against_winner"]]).assign(standing=standings(board))
 
 
-def _coefficients(assessment: Assessment) -> pd.DataFrame:
+def _coefficients(assessment: Assessment, analysis: Analysis) -> pd.DataFrame:
     model, rows = assessment.comparison.subject.model, assessment.evaluation.prepared.final.sample.rows
     values = {name: rows.column(name).values for name in model.columns}
     steps = {name: wording.natural_step(column) for name, column in values.items() if not isinstance(column, Factor)}
     table = model.coefficient_table()[["estimate", "std_error", "p_value"]].dropna(axis="columns", how="all")
+    if analysis.clustered is not None:
+        table = table.join(analysis.clustered[["std_error", "p_value"]].add_prefix("clustered_"))
     table["reading"] = wording.coefficient_readings(model, steps, float(assessment.evaluation.split.train.event.mean()))
     table.index = pd.Index(coefficient_names(model.record.layout, before_level=": "), name="term")
     return table.head(_MOST_COEFFICIENTS)
@@ -163,7 +161,7 @@ def _coefficients(assessment: Assessment) -> pd.DataFrame:
 
 def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart]:
     subject, stakes = assessment.comparison.subject, assessment.evaluation.test_stakes
-    cutoff, population = subject.metrics["cutoff"], subject.test.in_population(subject.model.record.odds_factor)
+    cutoff, population = subject.metrics["cutoff"], subject.long_run_book
     if stakes:
         second = plots.strategy_curve(population, stakes, cutoff, "profit")
     else:

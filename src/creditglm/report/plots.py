@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from statsmodels.stats.proportion import proportion_confint
 
 from creditglm.metrics.confusion import confusion
 from creditglm.metrics.discrimination import gains
-from creditglm.metrics.normal import normal_quantile
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.strategy import Stakes, strategy
 from creditglm.names import squeezed
@@ -19,7 +19,7 @@ _GUIDE = {"color": GREY, "linestyle": ":"}
 
 def variant_plots(result: VariantResult) -> dict[str, Chart]:
     name, cutoff = result.variant.name, result.model.record.cutoff
-    scored = result.test.recalibrated(result.model.record.odds_factor)
+    scored = result.recalibrated_test
     return {
         "roc.png": roc(scored, f"{name}: ROC on the test rows, AUC {result.metrics['test_auc']:.3f}"),
         "metrics_by_cutoff.png": metrics_by_cutoff(scored, cutoff, f"{name}: test metrics by cutoff"),
@@ -76,11 +76,10 @@ def gains_curve(scored: Scored) -> Chart:
 
 def calibration_plot(curve: pd.DataFrame) -> Chart:
     rate, rows, pds = curve["default_rate"], curve["rows"], curve["mean_pd"]
-    prior = normal_quantile() ** 2 / rows  # Wilson's interval
-    centre, margin = (rate + prior / 2) / (1 + prior), np.sqrt(prior * (rate * (1 - rate) + prior / 4)) / (1 + prior)
+    lower, upper = proportion_confint(rate * rows, rows, method="wilson")
     chart, diagonal = Chart("Calibration", "Mean PD", "Observed default rate", "upper left"), [0, pds.max() * 1.05]
     chart.add("plot", diagonal, diagonal, label="perfect", **_GUIDE)
-    chart.add("vlines", pds, centre - margin, centre + margin, color=BLUE, alpha=0.4, label="95% interval")
+    chart.add("vlines", pds, lower, upper, color=BLUE, alpha=0.4, label="95% interval")
     return chart.add("plot", pds, rate, "o", color=BLUE, label="a tenth of the rows")
 
 

@@ -3,57 +3,64 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from creditglm.errors import DataError, StoreError
-from creditglm.registry.evidence import Evidence, Rereader
+from creditglm.errors import DataError, StoreError, listing
+from creditglm.registry.assessment import assess
+from creditglm.registry.gates import ProhibitedColumns
 from creditglm.registry.history import History, Version
-from creditglm.registry.record import ApprovalRecord
-from creditglm.registry.version_files import VersionFiles
-from creditglm.registry.versions import champion_of
-from creditglm.report.page import Provenance, finished_report, stamped
-from creditglm.store.client import Store
-from creditglm.tracking import artifacts
-from creditglm.training.reproduce import assess_again
+from creditglm.registry.registry import Registry
+from creditglm.report.page import Provenance, finished_report, with_standing
+from creditglm.store import artifacts
 
 
-def report_of(store: Store, number: int | None, reread: Rereader) -> tuple[str, Version]:
+def report_of(registry: Registry, number: int | None) -> tuple[str, Version]:
     """The page, headed by where its version stands now."""
-    history = ApprovalRecord(store).history()
-    training = store.latest_training_run() if number is None else None
+    history, training = registry.history(), registry.evidence().training if number is None else None
     version = history.version(int(training.data.tags["registered_version"]) if training else number or 0)
     if training and training.info.run_id != version.origin.training_run_id:  # a later run that gave the same model
-        page = store.artifact(training.info.run_id, artifacts.REPORT)
+        page = registry.store.artifact(training.info.run_id, artifacts.REPORT)
     else:
-        page = kept_report(store, version, reread)
-    is_rejected = history.standing(version.number) == "rejected"
-    return stamped(page.decode(), _standing(history, version), is_rejected), version
+        page = kept_report(registry, version)
+    lines, prohibited = _standing(history, version), _prohibited_since(registry, version)
+    if prohibited:
+        lines.insert(1, f"It uses {listing(prohibited)}, which the study now prohibits, so it cannot be approved.")
+    is_a_warning = bool(prohibited) or history.standing(version.number) == "rejected"
+    return with_standing(page.decode(), registry.study.name, lines, is_a_warning), version
 
 
-def kept_report(store: Store, version: Version, reread: Rereader) -> bytes:
+def kept_report(registry: Registry, version: Version) -> bytes:
     """A run's report is about its winner and the champion of that day. Any other is made once, from the same rows."""
-    kept, name = VersionFiles.of(store, version), artifacts.REPORT
+    kept, name = registry.files(version.number), artifacts.REPORT
     if version.gated_against != version.first_gated_against:
         name = f"report-against-version-{version.gated_against}.html"
     if page := kept.find(name):
         return page
     try:
-        page = _made_again(Evidence.of(store, version.number), version, reread).encode()
+        page = _made_again(registry, version).encode()
     except (DataError, StoreError) as error:
         if first := kept.find(artifacts.REPORT):  # its heading will give the later comparison
             return first
         raise DataError(f"Version {version.number} has no report yet, and one needs its run's rows. {error}") from None
-    if not store.workspace.is_read_only:
-        kept.complete()  # a version that has a folder is taken to have its copies
+    if not registry.store.workspace.is_read_only:
         kept.keep(name, page)
     return page
 
 
-def _made_again(evidence: Evidence, version: Version, reread: Rereader) -> str:
-    store, training, variant = evidence.store, evidence.training, version.origin.variant
-    revisit, history = evidence.revisit(reread), ApprovalRecord(store).history()
+def _prohibited_since(registry: Registry, version: Version) -> list[str]:
+    if not (registry.study.prohibited and version.gates[ProhibitedColumns.name].passed):
+        return []
+    return ProhibitedColumns(registry.model_of(version).columns, registry.study.prohibited).used
+
+
+def _made_again(registry: Registry, version: Version) -> str:
+    """All variants are fitted, since each is judged only on the rows that all can score."""
+    evidence, variant = registry.evidence(version.number), version.origin.variant
     was_compared = version.gated_against is not None or version.gates["champion"].passed
-    champion = champion_of(store, version.gated_against if was_compared else history.champion)
-    assessment = assess_again(revisit, champion, variant)
-    if not assessment.comparison.subject.model.agrees_with(artifacts.model_of(store, evidence.variant())):
+    champion = registry.as_champion(version.gated_against) if was_compared else registry.champion()
+    assessment, training = (
+        assess(evidence.stages.evaluation, evidence.stages.study, champion, variant),
+        evidence.training,
+    )
+    if not assessment.comparison.subject.model.agrees_with(registry.model_of(version)):
         raise DataError("This creditglm no longer fits the same model to them. Run the study anew.")
     if was_compared:
         assessment = replace(assessment, gates=assessment.gates | {variant: list(version.gates.values())})
@@ -67,7 +74,7 @@ def _standing(history: History, version: Version) -> list[str]:
     standing = history.standing(version.number)
     lines = [
         f"This is version {version.number}, {version.origin.variant}. On {datetime.now(UTC):%Y-%m-%d} it is "
-        f"{'the ' * (standing == 'champion')}{standing}."
+        f"{'the champion' if standing == 'champion' else standing}."
     ]
     if verdict := version.verdict:
         lines.append(f"It was {verdict.summary.rstrip('.')}.")
@@ -77,6 +84,6 @@ def _standing(history: History, version: Version) -> list[str]:
         )
     if history.champion not in (None, version.number, version.gated_against):
         lines.append(f"The champion is now version {history.champion}, which this report does not hold it against.")
-    if failed := [gate.name + " (waived)" * (gate.name in version.waived) for gate in version.failed_gates]:
+    if failed := [f"{one.name} (waived)" if one.name in version.waived else one.name for one in version.failed_gates]:
         lines.append(f"On record, it fails these gates: {', '.join(failed)}.")
     return [*lines, f"Its model file has the SHA-256 {version.model_sha256}."]

@@ -9,6 +9,7 @@ from creditglm.arrays import Floats
 from creditglm.features.functions import TERMS
 from creditglm.features.layout import Part
 from creditglm.formula.tree import Call, Name
+from creditglm.metrics.recalibration import times_odds
 from creditglm.models.model import Model
 from creditglm.sampling import evenly_spaced
 
@@ -101,7 +102,7 @@ def _effect(model: Model, change: float, start: float) -> str:
     if change == 0:
         return "makes no difference"
     if model.record.link != "logit" or abs(change) > 20:  # no odds ratio, so show it on one applicant
-        before, after = model.probability(start + np.array([0, change]))
+        before, after = times_odds(model.link.probability(start + np.array([0, change])), model.record.odds_factor)
         return f"takes a {before:.1%} chance of {event} to {after:.1%}"
     if change > math.log(2):
         return f"multiplies the odds of {event} by {math.exp(change):,.1f}"

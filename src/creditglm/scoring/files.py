@@ -18,6 +18,7 @@ from creditglm.data.tables.writing import write_table
 from creditglm.errors import DataError, counted
 from creditglm.models.model import Model
 from creditglm.names import Headers
+from creditglm.scoring.decisions import Scores, scores_of
 from creditglm.scoring.reading import FileScales, refuse_ambiguities
 from creditglm.study.data import Source
 from creditglm.threads import ahead
@@ -45,7 +46,7 @@ class Tally:
                 "so nothing was written. Without --max-unscored, the status column says why."
             )
 
-    def count(self, scores: dict[str, Floats | Factor]) -> None:
+    def count(self, scores: Scores) -> None:
         decisions, filled = scores["decision"], scores["filled"]
         assert isinstance(decisions, Factor)
         assert isinstance(filled, Factor)
@@ -76,9 +77,9 @@ def score_file(
             if (note := table.origin.encoding_note) and note not in notes:
                 notes.add(note)
                 log.warning("%s", note)
-            rows = model.encode(table.with_strays())
-            scales.add(raw.name, rows)
-            tally.count(scores := model.scores(rows))
+            prediction = model.prediction(table.with_strays())
+            scales.add(raw.name, prediction.rows)
+            tally.count(scores := scores_of(model.record, prediction, model.record.cutoff))
             columns = {name: _as_arrow(values) for name, values in scores.items()}
             columns["model_version"] = pa.array(np.full(len(table), version, dtype=np.int32))
             yield _beside(_passed_through(raw, table, output), pa.table(columns))

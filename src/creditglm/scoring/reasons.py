@@ -27,13 +27,13 @@ def mean_effects(layout: Layout, beta: Floats, problem: Problem, rows: EncodedRo
     return dict(zip(layout.columns, (totals / problem.total_weight).tolist(), strict=True))
 
 
-def reason_codes(record: ModelRecord, beta: Floats, design: Design, rows: EncodedRows, declined: Integers) -> Integers:
+def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, declined: Integers) -> Integers:
     """For each rank and row, the reason's place in `layout.columns`; -1 where there is none."""
     layout, codes = record.layout, np.full((MOST_REASONS, len(design)), -1, dtype=np.int16)
     if not layout.columns:
         return codes
     toward_default = record.outcome.toward_default
-    shares, padded = _shares(layout) * toward_default, np.append(beta, 0.0)
+    shares, padded = _shares(layout) * toward_default, np.append(record.beta(), 0.0)
     baseline = np.array([record.baseline[column] for column in layout.columns]) * toward_default
     offsets = [rows.value(part.node) * toward_default for part in layout.offsets]
 

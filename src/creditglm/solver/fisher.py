@@ -7,7 +7,7 @@ that arises where the expected information is far from the true curvature.
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,8 +25,6 @@ _MOST_HALVINGS = 80
 _REMEMBERED_STEPS = 12
 _CHEAP_ROWS = 2_000  # up to here a pass costs little more with the information than without
 
-Secants = deque[tuple[Floats, Floats]]  # steps taken, each with the fall in the score along it
-
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -38,6 +36,56 @@ class Checkpoint:
     converged: bool
 
 
+@dataclass(frozen=True)
+class _Progress:
+    tolerance: float
+    passes_are_cheap: bool
+    distance: float = np.inf
+    ratio: float = np.nan  # of this distance to the one before
+
+    def to(self, distance: float) -> "_Progress":
+        return replace(self, distance=distance, ratio=distance / max(self.distance, np.finfo(float).tiny))
+
+    @property
+    def is_slow(self) -> bool:
+        return self.ratio > _GOOD_PROGRESS
+
+    @property
+    def has_converged(self) -> bool:
+        """Where more digits cost next to nothing, it goes on for as long as they come."""
+        gains_digits = self.passes_are_cheap and self.distance > self.tolerance**1.5 and self.ratio < 0.8
+        return self.distance < self.tolerance and not gains_digits
+
+    @property
+    def needs_new_information(self) -> bool:
+        """The next point needs its own if the old does badly, or if that point is likely to be the last."""
+        next_is_the_last = self.ratio > 0 and self.distance * self.ratio < self.tolerance / 10
+        return self.is_slow or next_is_the_last or self.passes_are_cheap
+
+
+class _Secants(deque[tuple[Floats, Floats]]):
+    """The latest steps s, each with the fall y in the score along it."""
+
+    def remember(self, before: Point, after: Point) -> None:
+        """Unless s'y > 0, the curvature along the step is wrong, and the earlier steps mislead too."""
+        moved, fall = after.beta - before.beta, before.score - after.score
+        if moved @ fall > 0:
+            self.append((moved, fall))
+        else:
+            self.clear()
+
+    def corrected_step(self, factor: Cholesky, score: Floats) -> Floats:
+        """information^-1 score, with the information changed so that it maps each s to its y."""
+        shares = []
+        for moved, fall in reversed(self):
+            shares.append((moved @ score) / (moved @ fall))
+            score = score - shares[-1] * fall
+        step = factor.solve(score)
+        for (moved, fall), share in zip(self, reversed(shares), strict=True):
+            step += (share - (fall @ step) / (moved @ fall)) * moved
+        return step
+
+
 def descend(
     likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED, factor: Cholesky | None = None
 ) -> Iterator[Checkpoint]:
@@ -45,38 +93,28 @@ def descend(
 
     `factor` is a guess at the information, which serves for as long as its steps do well.
     """
-    problem = likelihood.problem
-    unit = min(problem.mean_weight, 100)  # weights scale the distances
+    unit = min(likelihood.problem.mean_weight, 100)  # weights scale the distances
+    progress, secants = _Progress(tolerance, len(likelihood.problem) <= _CHEAP_ROWS), _Secants(maxlen=_REMEMBERED_STEPS)
     point = likelihood.at(start, with_information=factor is None)
-    secants: Secants = deque(maxlen=_REMEMBERED_STEPS)
-    previous, is_cheap = np.inf, len(problem) <= _CHEAP_ROWS
     for _ in range(_MOST_STEPS):
         if point.information is not None:
             factor = damped_factor(point.information)
         assert factor is not None
-        step = factor.solve(point.score)
-        distance = float(point.score @ step) / unit
-        progress, previous = distance / previous, max(distance, np.finfo(float).tiny)
-        polishing = is_cheap and distance > tolerance**1.5 and progress < 0.8  # the last digits cost next to nothing
-        slow, converged = progress > _GOOD_PROGRESS, distance < tolerance and not polishing
+        scoring_step = factor.solve(point.score)
+        progress = progress.to(float(point.score @ scoring_step) / unit)
 
-        if point.information is None and converged:
+        if point.information is not None:
+            if progress.has_converged or (progress.is_slow and progress.distance < _NEAR):
+                yield Checkpoint(point, factor, scoring_step, progress.has_converged)
+            if progress.distance > _NEAR:
+                secants.clear()
+        elif progress.has_converged:  # only a point's own information can show that
             point = likelihood.at(point.beta, with_information=True)
             continue
-        if point.information is not None and (converged or (slow and distance < _NEAR)):
-            yield Checkpoint(point, factor, step, converged)
-        if point.information is not None and distance > _NEAR:
-            secants.clear()
 
-        last_step = progress > 0 and distance * progress < tolerance / 10
-        refresh = slow or last_step or is_cheap
-        following = _halve_until_better(likelihood, point, _corrected(factor, point.score, secants), refresh)
-        moved, fall = following.beta - point.beta, point.score - following.score
-        if moved @ fall > 0:
-            secants.append((moved, fall))
-        else:
-            secants.clear()
-        point = following
+        step = secants.corrected_step(factor, point.score)
+        before, point = point, _halve_until_better(likelihood, point, step, progress.needs_new_information)
+        secants.remember(before, point)
     raise _not_converged(f"in {_MOST_STEPS} steps")
 
 
@@ -84,17 +122,6 @@ def optimum(
     likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED, factor: Cholesky | None = None
 ) -> Checkpoint:
     return next(checkpoint for checkpoint in descend(likelihood, start, tolerance, factor) if checkpoint.converged)
-
-
-def _corrected(factor: Cholesky, score: Floats, secants: Secants) -> Floats:
-    shares = []
-    for moved, fall in reversed(secants):
-        shares.append((moved @ score) / (moved @ fall))
-        score = score - shares[-1] * fall
-    step = factor.solve(score)
-    for (moved, fall), share in zip(secants, reversed(shares), strict=True):
-        step += (share - (fall @ step) / (moved @ fall)) * moved
-    return step
 
 
 def _halve_until_better(likelihood: Likelihood, point: Point, step: Floats, refresh: bool) -> Point:

@@ -1,6 +1,6 @@
 """The rows that a fit is made on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,10 @@ class Problem:
         eta = self.design.times(beta)
         return eta if self.offset is None else eta + self.offset
 
+    def take(self, rows: Integers) -> "Problem":
+        weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
+        return Problem(self.design.take(rows), self.event[rows], weights, offset)
+
     def balanced_sample(self, rows_per_class: int) -> "Problem":
         """Evenly spaced events and non-events, weighted to stand for all rows."""
         picks: list[Integers] = []
@@ -45,10 +49,5 @@ class Problem:
             pick = members[evenly_spaced(len(members), rows_per_class)]
             picks.append(pick)
             stands_for.append(np.full(len(pick), len(members) / len(pick)))
-        rows, weights = np.concatenate(picks), np.concatenate(stands_for)
-        return Problem(
-            self.design.take(rows),
-            self.event[rows],
-            weights if self.weights is None else weights * self.weights[rows],
-            None if self.offset is None else self.offset[rows],
-        )
+        sample, weights = self.take(np.concatenate(picks)), np.concatenate(stands_for)
+        return replace(sample, weights=weights if sample.weights is None else weights * sample.weights)

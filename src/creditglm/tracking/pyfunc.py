@@ -11,8 +11,8 @@ import pandas as pd
 from mlflow.models import Model as MlflowModel
 
 from creditglm.models.model import Model
+from creditglm.models.record import MODEL_FILE
 
-MODEL_FILE = "model.json"
 # creditglm itself is left out: it is not on PyPI, where its name could fetch a stranger's package.
 _LIBRARIES = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "threadpoolctl")
 

@@ -9,11 +9,11 @@ from creditglm.errors import counted
 from creditglm.models.model import Model
 from creditglm.models.summary import Summary
 from creditglm.notices import notify
-from creditglm.registry.gates import Gate
-from creditglm.registry.record import ApprovalRecord
-from creditglm.registry.registration import register
+from creditglm.registry.evidence import Evidence
+from creditglm.registry.history import GateResult
+from creditglm.registry.registry import Registry
 from creditglm.report.leaderboard import leaderboard_text
-from creditglm.store.client import Store, store_errors
+from creditglm.store.client import store_errors
 from creditglm.tracking.runs import failing_with
 from creditglm.tracking.training import LoggedRun
 from creditglm.training.boosting import Benchmark
@@ -23,12 +23,41 @@ from creditglm.training.fits import FailedFit
 
 @dataclass(frozen=True)
 class RunResult:
+    """What `run` found and registered. The examples of its methods go on from this one.
+
+    Attributes
+    ----------
+    winner : str
+        The variant that was best out of fold.
+    registered_version : int
+        Its version. If `is_new_version` is false, an earlier run had already registered the same model.
+    standing : str
+        Such as "awaiting approval".
+    gates : list of GateResult
+        Each with `name`, `passed`, `figure` and `threshold`.
+    caveats : list of str
+        The points to weigh, which fail no gate.
+    leaderboard : DataFrame
+    models : dict of str to Model
+        By variant.
+    counts : dict of str to int
+        Of the rows that were read, left out, trained on and tested on.
+
+    Examples
+    --------
+    >>> import creditglm
+    >>> from creditglm.example import write_example
+    >>> result = creditglm.run(write_example())
+    >>> len(result.models), result.counts["test_rows"]
+    (9, 300)
+    """
+
     name: str
     winner: str
     registered_version: int
     is_new_version: bool
     standing: str
-    gates: list[Gate]
+    gates: list[GateResult]
     caveats: list[str]
     leaderboard: pd.DataFrame
     models: dict[str, Model]  # by variant
@@ -39,15 +68,37 @@ class RunResult:
 
     @property
     def failed_gates(self) -> list[str]:
+        """The names of the gates that the winner failed."""
         return [gate.name for gate in self.gates if not gate.passed]
 
     def to_dict(self) -> dict[str, object]:
+        """What ``creditglm run --json`` prints.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> result.to_dict()["failed_gates"]
+        []
+        """
         plain = ("registered_version", "is_new_version", "standing", "failed_gates", "caveats", "winner")
         about = {name: getattr(self, name) for name in (*plain, "mlflow_run_id", "counts", "variants")}
         return about | {"gates": [gate.model_dump() for gate in self.gates]}
 
     def summary(self) -> Summary:
-        """What the command prints."""
+        """What ``creditglm run`` prints.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> "The winner is" in result.summary()
+        True
+        """
         number, sections = self.registered_version, [leaderboard_text(self.leaderboard)]
         sections += [f"The winner is {self.winner}.", self.models[self.winner].summary()]
         if benchmark := self.benchmark:
@@ -69,13 +120,13 @@ class RunResult:
         return self.leaderboard.to_html()
 
 
-def register_winner(store: Store, logged: LoggedRun) -> RunResult:
+def register_winner(registry: Registry, logged: LoggedRun) -> RunResult:
     comparison, evaluation = logged.assessment.comparison, logged.assessment.evaluation
-    winner = comparison.winner.variant.name
+    store, winner = registry.store, comparison.winner.variant.name
     with store_errors(), failing_with(store, logged.run_id):
         training, variant = map(store.client.get_run, (logged.run_id, logged.variant_run_ids[winner]))
-        version, is_new = register(store, training, variant, training.data.tags["mlflow.user"])
-        standing = ApprovalRecord(store).history().standing(version.number)
+        version = registry.register(Evidence(store, training), variant, training.data.tags["mlflow.user"])
+        is_new, standing = version.origin.training_run_id == logged.run_id, registry.history().standing(version.number)
         store.client.set_tag(logged.run_id, "registered_version", version.number, synchronous=True)
         store.client.set_terminated(logged.run_id)
     if is_new:

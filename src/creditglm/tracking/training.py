@@ -15,8 +15,8 @@ from creditglm.report.leaderboard import short_leaderboard
 from creditglm.report.page import Provenance, report_charts, report_html
 from creditglm.report.plots import variant_plots
 from creditglm.store.client import CHAMPION_TAG, Store
-from creditglm.tracking.artifacts import write_training_files, write_variant_files
 from creditglm.tracking.metric_names import coefficient_key, metric_key
+from creditglm.tracking.run_files import write_training_files, write_variant_files
 from creditglm.tracking.runs import Author, Runs, failing_with
 from creditglm.training.analysis import analyse
 from creditglm.training.evaluation import VariantResult

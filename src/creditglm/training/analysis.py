@@ -8,11 +8,11 @@ import pandas as pd
 from creditglm.metrics.calibration import calibration_curve
 from creditglm.metrics.discrimination import gains
 from creditglm.metrics.grades import grade_tests
-from creditglm.metrics.scored import times_odds
 from creditglm.metrics.segments import by_group, groups_of
 from creditglm.metrics.stability import SCORE, as_column
 from creditglm.metrics.strategy import cutoffs_approving, strategy
 from creditglm.models.effects import marginal_effects
+from creditglm.models.fitted import FittedModel
 from creditglm.training.ranking import Comparison
 
 _APPROVAL_RATES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0])
@@ -29,6 +29,7 @@ class Analysis:
     stability: pd.DataFrame
     effects: pd.DataFrame | None
     inflation: pd.DataFrame | None
+    clustered: pd.DataFrame | None  # standard errors that allow for the split's groups
     segments: dict[str, pd.DataFrame]  # by period and by the study's segments
     prohibited: dict[str, pd.DataFrame]
 
@@ -41,6 +42,7 @@ class Analysis:
             "grades": self.grades,
             "stability": self.stability,
             **({} if self.effects is None else {"marginal_effects": self.effects}),
+            **({} if self.clustered is None else {"clustered_errors": self.clustered}),
             **({"segments": pd.concat(groups, names=["column", "group"])} if groups else {}),
         }
 
@@ -49,9 +51,9 @@ def analyse(comparison: Comparison) -> Analysis:
     evaluation, subject = comparison.evaluation, comparison.subject
     split, model, factor = evaluation.split, subject.model, subject.model.record.odds_factor
     cutoff, roles = subject.metrics["cutoff"], split.data.roles
-    population = subject.test.in_population(factor)
+    population = subject.long_run_book
     cutoffs = np.unique(np.append(cutoffs_approving(population, _APPROVAL_RATES), cutoff))
-    approved = ~model.declines(population.probability, cutoff)
+    approved = ~population.declined(cutoff)
 
     def breakdowns(columns: list[str]) -> dict[str, pd.DataFrame]:
         found = {name: groups_of(split.test.frame[name][evaluation.test_rows]) for name in columns}
@@ -66,15 +68,24 @@ def analyse(comparison: Comparison) -> Analysis:
         stability=_stability(comparison),
         effects=marginal_effects(model, split.train) if len(model.beta) <= _MOST_EFFECTS else None,
         inflation=None if model.record.covariance_root is None else model.vif(),
+        clustered=_clustered(comparison),
         segments=breakdowns([*filter(None, [roles.date]), *roles.segments]),
         prohibited=breakdowns(list(roles.prohibited)),
     )
+
+
+def _clustered(comparison: Comparison) -> pd.DataFrame | None:
+    subject, prepared = comparison.subject, comparison.evaluation.prepared
+    record, group = subject.model.record, prepared.split.data.roles.group
+    if group is None or record.covariance_root is None:
+        return None
+    return FittedModel(record, prepared.final.spec(subject.variant.formula_name), None).clustered_table(group)
 
 
 def _stability(comparison: Comparison) -> pd.DataFrame:
     subject, unseen = comparison.subject, comparison.evaluation.prepared.final.unseen
     profile = subject.model.record.profile
     assert profile is not None
-    indices = {SCORE: profile.score.psi(as_column(times_odds(subject.fit.test, subject.model.record.odds_factor)))}
+    indices = {SCORE: profile.score.psi(as_column(subject.test_probability))}
     indices |= {name: frozen.psi(unseen.column_with_all_faults(name)) for name, frozen in profile.columns.items()}
     return pd.DataFrame({"psi": indices}).rename_axis("column")

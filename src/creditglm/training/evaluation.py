@@ -1,7 +1,8 @@
-"""Judge every variant on the same rows: out of fold to choose, and on the test rows to report."""
+"""Evaluate every variant on the same rows: out of fold to choose, and on the test rows to report."""
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,10 @@ from creditglm.data.loans import Loans
 from creditglm.data.splitting import Split
 from creditglm.errors import DataError, FitError
 from creditglm.metrics.calibration import Calibration, calibration
+from creditglm.metrics.catalogue import measure
 from creditglm.metrics.confusion import SWEEP, confusion
-from creditglm.metrics.discrimination import auc, average_precision, ks
-from creditglm.metrics.losses import brier, log_loss
-from creditglm.metrics.normal import Estimated
+from creditglm.metrics.discrimination import auc
+from creditglm.metrics.recalibration import times_odds
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.strategy import Stakes, choose_cutoff, strategy
 from creditglm.models.model import Model
@@ -41,6 +42,20 @@ class VariantResult:
     @property
     def variant(self) -> Variant:
         return self.fit.variant
+
+    @property
+    def test_probability(self) -> Floats:
+        """Of every test row, as the finished model gives it."""
+        return times_odds(self.fit.test, self.model.record.odds_factor)
+
+    @cached_property
+    def recalibrated_test(self) -> Scored:
+        return self.test.recalibrated(self.model.record.odds_factor)
+
+    @cached_property
+    def long_run_book(self) -> Scored:
+        """The test rows, recalibrated and weighted to the long-run default rate."""
+        return self.test.in_population(self.model.record.odds_factor)
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,7 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
                 "Leave that column out of the formulas, or change the split."
             )
 
-    judge = _Judge(prepared, study, fold_rows, test_rows)
+    evaluator = _Evaluator(prepared, study, fold_rows, test_rows)
     counts = {
         "rows_read": split.data.rows_read,
         "rows_quarantined": split.data.rows_read - split.data.rows_used,
@@ -92,7 +107,7 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
         "oof_rows": int(np.count_nonzero(held_out)),
         "oof_rows_unscored": int(np.count_nonzero(held_out & ~fold_rows)),
     }
-    return Evaluation(prepared, list(map(judge, fitted)), failed, test_rows, judge.test_stakes, counts)
+    return Evaluation(prepared, list(map(evaluator, fitted)), failed, test_rows, evaluator.test_stakes, counts)
 
 
 def _outcomes(loans: Loans) -> Scored:
@@ -108,10 +123,10 @@ def _scored_by_all(probabilities: list[Floats]) -> Mask:
     return ~np.isnan(sum(probabilities))
 
 
-class _Judge:
+class _Evaluator:
     def __init__(self, prepared: Prepared, study: Study, fold_rows: Mask, test_rows: Mask) -> None:
         self._split = split = prepared.split
-        self._study, self._finisher = study, Finalizer(prepared, study)
+        self._study, self._finalizer = study, Finalizer(prepared, study)
         self._fold_rows, self._test_rows = _selector(fold_rows[split.held_out]), _selector(test_rows)
         self._folds, self._test = _outcomes(split.train).take(fold_rows), _outcomes(split.test).take(self._test_rows)
         self._fold_stakes, self.test_stakes = (
@@ -120,7 +135,7 @@ class _Judge:
         )
 
     def __call__(self, fit: Fit) -> VariantResult:
-        factor, test = self._finisher.odds_factor, replace(self._test, probability=fit.test[self._test_rows])
+        factor, test = self._finalizer.odds_factor, replace(self._test, probability=fit.test[self._test_rows])
         out_of_fold, cutoff, ineligible = None, self._study.cutoff.at, fit.ineligible
         if fit.out_of_fold is not None:
             out_of_fold = replace(self._folds, probability=fit.out_of_fold[self._fold_rows])
@@ -129,13 +144,10 @@ class _Judge:
             except DataError as error:
                 ineligible = ineligible or str(error)
 
-        area = auc(test)
-        model = self._finisher.ready_to_score(fit, cutoff, area)
+        model = self._finalizer.ready_to_score(fit, cutoff, auc(test))
         calibrated, live = calibration(test), test.recalibrated(factor)
-        on_test = _ranking_metrics(test, area) | calibrated.metrics()
-        metrics = (
-            _prefixed("oof", _ranking_metrics(out_of_fold, auc(out_of_fold)) if out_of_fold else {}) | model.metrics
-        )
+        on_test = measure(test) | calibrated.metrics()
+        metrics = _prefixed("oof", measure(out_of_fold) if out_of_fold else {}) | model.metrics
         if cutoff is not None:
             at_cutoff = np.array([cutoff])
             on_test |= confusion(live, at_cutoff).iloc[0].to_dict()
@@ -154,22 +166,6 @@ class _Judge:
             for value in (economics.exposure, economics.lgd, economics.margin)
         )
         return Stakes(exposure * lgd, exposure * margin).take(rows)
-
-
-def _ranking_metrics(rows: Scored, area: Estimated) -> dict[str, float]:
-    lower, upper = np.clip([area.lower, area.upper], 0, 1)
-    return {
-        "log_loss": log_loss(rows),
-        "brier": brier(rows),
-        "auc": area.value,
-        "auc_lower": lower,
-        "auc_upper": upper,
-        "gini": 2 * area.value - 1,
-        "gini_lower": 2 * lower - 1,
-        "gini_upper": 2 * upper - 1,
-        "ks": ks(rows),
-        "average_precision": average_precision(rows),
-    }
 
 
 def _prefixed(prefix: str, metrics: dict[str, float]) -> dict[str, float]:

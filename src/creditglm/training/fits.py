@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.errors import CreditGLMError, listing
+from creditglm.errors import CreditGLMError, listing, plural
+from creditglm.models.confirmation import Confirmation, confirm
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
-from creditglm.models.predictor import linear_predictor
+from creditglm.models.predictor import predict_rows
 from creditglm.models.variants import Variant
 from creditglm.sampling import evenly_spaced
 from creditglm.solver.links import LINKS
@@ -22,6 +23,7 @@ class Fit:
 
     variant: Variant
     model: Model
+    confirmation: Confirmation
     train: Floats  # of evenly spaced rows, where there are very many
     test: Floats
     out_of_fold: Floats | None  # of the rows that some fold holds out
@@ -39,26 +41,28 @@ class FailedFit:
 def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
     started, link = time.perf_counter(), LINKS[variant.link]
     try:
-        fitter = Fitter(prepared.final.plan(variant.formula_name))
-        model = Model(fitter.record(link, fitter.estimate(link)))
+        fitter = Fitter(prepared.final.spec(variant.formula_name))
+        estimate = fitter.estimate(link)
+        model = Model(fitter.record(link, estimate))
     except CreditGLMError as error:
         return FailedFit(variant, str(error))
     train = link.probability(fitter.problem.predictor(model.beta)[evenly_spaced(len(fitter.problem))])
+    confirmation = confirm(model, fitter, estimate.covariance_root)
     del fitter  # its design is most of the memory
 
     prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]
     ineligible = (
-        f"it uses the prohibited column{'s' * (len(prohibited) > 1)} {listing(prohibited, 12)}" if prohibited else None
+        f"it uses the prohibited {plural('column', len(prohibited))} {listing(prohibited, 12)}" if prohibited else None
     )
     try:
         out_of_fold = _out_of_fold(variant, model, prepared)
     except CreditGLMError as error:
         out_of_fold, ineligible = None, ineligible or f"it cannot be fitted in every fold: {error}"
 
-    test = model.predictor(prepared.final.unseen)
+    test = model.prediction(prepared.final.unseen)
     unscored = {fault.cause: int(np.count_nonzero(fault.rows)) for fault in test.faults}
     seconds = time.perf_counter() - started
-    return Fit(variant, model, train, link.probability(test.eta), out_of_fold, ineligible, unscored, seconds)
+    return Fit(variant, model, confirmation, train, test.probability, out_of_fold, ineligible, unscored, seconds)
 
 
 def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
@@ -67,7 +71,7 @@ def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
     guess = model.params.to_dict() if has_one_optimum else None
     probability = np.full(len(prepared.split.train), np.nan)
     for fold, held_out in zip(prepared.folds, prepared.split.folds, strict=True):
-        plan = fold.plan(variant.formula_name)
-        beta = np.nan_to_num(Fitter(plan).estimate(model.link, guess).coefficients)
-        probability[held_out] = model.link.probability(linear_predictor(plan.layout, beta, fold.unseen).eta)
+        spec = fold.spec(variant.formula_name)
+        beta = np.nan_to_num(Fitter(spec).estimate(model.link, guess).coefficients)
+        probability[held_out] = predict_rows(spec.layout, beta, model.link, fold.unseen).probability
     return probability[prepared.split.held_out]

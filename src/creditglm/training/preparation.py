@@ -33,18 +33,18 @@ class Fold:
     def __init__(self, learn_from: Loans, judge_on: Loans, study: Study, roles: Roles) -> None:
         self.sample = Sample(learn_from, roles.options)
         self.unseen = EncodedRows(judge_on.frame, self.sample.rows.encoding)
-        self.plans: dict[str, ModelSpec | CreditGLMError] = {}
+        self.specs: dict[str, ModelSpec | CreditGLMError] = {}
         for name, formula in roles.formulas.items():
             try:
-                self.plans[name] = ModelSpec(formula, self.sample, penalty_of(study.formulas[name]))
+                self.specs[name] = ModelSpec(formula, self.sample, penalty_of(study.formulas[name]))
             except CreditGLMError as error:  # it fails this formula's variants, and no others
-                self.plans[name] = error
+                self.specs[name] = error
 
-    def plan(self, formula_name: str) -> ModelSpec:
-        plan = self.plans[formula_name]
-        if isinstance(plan, CreditGLMError):
-            raise plan
-        return plan
+    def spec(self, formula_name: str) -> ModelSpec:
+        spec = self.specs[formula_name]
+        if isinstance(spec, CreditGLMError):
+            raise spec
+        return spec
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ class Prepared:
         return pd.DataFrame(lines, columns=["column", "kind", "blanks", "learned"]).set_index("column")
 
     def thin_formulas(self) -> Iterator[str]:
-        for name, plan in self.final.plans.items():
+        for name, spec in self.final.specs.items():
             if (
-                isinstance(plan, ModelSpec)
-                and not plan.penalty
-                and (thin := thin_support(len(plan.names), self.split.train))
+                isinstance(spec, ModelSpec)
+                and not spec.penalty
+                and (thin := thin_support(len(spec.names), self.split.train))
             ):
                 yield f"The formula {name} has {thin}. Use fewer terms, pool_below, woe() or a penalty."
 
@@ -118,8 +118,8 @@ def check_formulas(study: Study) -> None:
 
 def refuse_unusable_formulas(split: Split, study: Study) -> None:
     """What a run would find only once it came to fit them."""
-    plans = Fold(split.train, split.test, study, split.data.roles).plans
-    if errors := [f"formulas.{name}: {plan}" for name, plan in plans.items() if isinstance(plan, CreditGLMError)]:
+    specs = Fold(split.train, split.test, study, split.data.roles).specs
+    if errors := [f"formulas.{name}: {spec}" for name, spec in specs.items() if isinstance(spec, CreditGLMError)]:
         raise FormulaError("\n\n".join(errors))
 
 

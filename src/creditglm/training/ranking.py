@@ -5,18 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from creditglm.errors import FitError
-from creditglm.metrics.discrimination import auc_difference
-from creditglm.metrics.losses import brier_difference, log_loss_difference
+from creditglm.metrics.catalogue import METRICS
 from creditglm.study.schema import Study
 from creditglm.training.evaluation import Evaluation, VariantResult
 
-# For each criterion: whether higher is better, and the paired test of a difference.
-_CRITERIA = {
-    "log_loss": (False, log_loss_difference),
-    "brier": (False, brier_difference),
-    "auc": (True, auc_difference),
-    "ks": (True, auc_difference),
-}
 _SIGNIFICANT = 0.05
 _SHOWN = ["oof_auc", "test_auc", "test_auc_lower", "test_auc_upper", "test_gini", "test_ks", "test_log_loss"]
 _SHOWN += ["aic", "mcfadden_r2", "cutoff"]
@@ -35,11 +27,12 @@ class Comparison:
 
 
 def compare(evaluation: Evaluation, study: Study, subject: str | None = None) -> Comparison:
-    key, (higher_is_better, difference) = f"oof_{study.choose_by}", _CRITERIA[study.choose_by]
+    key, metric = f"oof_{study.choose_by}", METRICS[study.choose_by]
 
     def merit(result: VariantResult) -> tuple[bool, float]:
         # Rounded, so that a tie goes to the variant that the study lists first.
-        return bool(result.ineligible), round(result.metrics.get(key, 0) * (-1 if higher_is_better else 1), 9)
+        value = round(result.metrics.get(key, 0), 9)
+        return bool(result.ineligible), -value if metric.higher_is_better else value
 
     ranked = sorted(evaluation.results, key=merit)
     winner = ranked[0]
@@ -51,7 +44,7 @@ def compare(evaluation: Evaluation, study: Study, subject: str | None = None) ->
     for result in ranked:
         p_value, note = None, "winner" if result is winner else f"cannot win: {result.ineligible}"
         if result is not winner and result.out_of_fold and winner.out_of_fold and not result.ineligible:
-            p_value = difference(result.out_of_fold, winner.out_of_fold).p_value
+            p_value = metric.difference(result.out_of_fold, winner.out_of_fold).p_value
             note = "worse" if p_value < _SIGNIFICANT else "within noise of the winner"
         figures = {name: result.metrics.get(name) for name in (key, *_SHOWN)}
         about = {"estimator": result.model.record.estimator, "p_against_winner": p_value, "note": note}

@@ -1,63 +1,53 @@
 """Go back to the rows of an earlier run: to question its models, to report on one, or to hand the rows out."""
 
-import logging
-from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from creditglm.data.loading import RawData
-from creditglm.data.splitting import Split
+from creditglm.errors import DataError
 from creditglm.features.sample import Sample
 from creditglm.models.fitted import FittedModel
 from creditglm.models.fitting import ModelSpec
 from creditglm.models.model import Model
-from creditglm.models.variants import penalty_of, variants_of
-from creditglm.registry.assessment import Assessment, assess
-from creditglm.registry.champion import Champion, LostChampion
+from creditglm.models.variants import penalty_of
 from creditglm.study.schema import Study
-from creditglm.training.evaluation import evaluate
-from creditglm.training.fits import fit_variant
-from creditglm.training.preparation import prepare
-
-log = logging.getLogger(__name__)
+from creditglm.training.stages import Stages
 
 
-@dataclass(frozen=True)
-class Revisit:
-    study: Study
-    raw: RawData
-    split: Split
+def stages_as_before(then: Study, now: Study, fingerprint: str) -> Stages:
+    """The data may lie where it did, or where the study now says."""
+    cause = "The data has changed since, or this release reads it differently."
+    moved = then.split.model_copy(update={"test_data": then.split.test_data and now.split.test_data})
+    for data, split in dict.fromkeys(product([then.data, now.data], [then.split, moved])):
+        stages = Stages(then.model_copy(update={"data": data, "split": split}))
+        try:
+            if stages.raw.fingerprint == fingerprint:
+                return stages
+        except DataError as error:
+            cause = str(error)
+    raise DataError(f"{cause} Point the study at a copy of the extract of that run.")
 
 
-def with_training_rows(models: list[Model], formula_names: list[str], revisit: Revisit) -> list[FittedModel]:
-    roles, specs = revisit.split.data.roles, revisit.study.formulas
-    sample = Sample(revisit.split.train, roles.options)
+def with_training_rows(models: list[Model], formula_names: list[str], stages: Stages) -> list[FittedModel]:
+    roles, specs = stages.split.data.roles, stages.study.formulas
+    sample = Sample(stages.split.train, roles.options)
     return [
         FittedModel(model.record, ModelSpec(roles.formulas[name], sample, penalty_of(specs[name])), None)
         for model, name in zip(models, formula_names, strict=True)
     ]
 
 
-def assess_again(revisit: Revisit, champion: Champion | LostChampion | None, subject: str) -> Assessment:
-    """All variants are fitted, since each is judged only on the rows that all can score."""
-    study, prepared, fits = revisit.study, prepare(revisit.split, revisit.study), []
-    for variant in variants_of(study):
-        log.info("Fitting %s again, for the report", variant.name)
-        fits.append(fit_variant(variant, prepared))
-    return assess(evaluate(fits, prepared, study), study, champion, subject)
-
-
-def rows_of_run(revisit: Revisit, model: Model, all_models: list[Model]) -> pd.DataFrame:
+def rows_of_run(stages: Stages, model: Model, all_models: list[Model]) -> pd.DataFrame:
     """The validated rows in the order of their files, each with its side of the split and its probability."""
-    split, tables = revisit.split, revisit.raw.tables
-    is_judged = ~np.isnan(sum(one.probabilities(one.encode(split.test.frame)) for one in all_models))
+    split, tables = stages.split, stages.raw.tables
+    is_judged = ~np.isnan(sum(one.prediction(split.test.frame).probability for one in all_models))
     folds = np.where(split.held_out, np.argmax(split.folds, axis=0) + 1, 0)
     added = {
         "sample": np.append(np.full(len(split.train), "train"), np.where(is_judged, "test", "unscored test")),
         "fold": pd.Series(np.pad(folds, (0, len(split.test))), dtype="Int8").replace(0, pd.NA).array,
         "probability": np.concatenate(
-            [model.probabilities(model.encode(one.frame, one is split.train)) for one in (split.train, split.test)]
+            [model.prediction(one.frame, one is split.train).probability for one in (split.train, split.test)]
         ),
     }
     rows = pd.concat(

@@ -156,9 +156,10 @@ class _LineCounter:
             is_note = row.actual_columns == 1 and _NOTE.fullmatch(row.text)
             if not is_note and row.text.strip(f' "{self._shape.delimiter}'):
                 is_cut = row.number == len(is_row) and row.actual_columns < row.expected_columns
+                if_cut = "If the file was cut short, export it again. " if is_cut else ""
                 raise DataError(
                     f"{self._name}, line {lines[row.number - 1]}: {counted(row.actual_columns, 'field')} where the "
-                    f"header has {row.expected_columns}. {'If the file was cut short, export it again. ' * is_cut}"
+                    f"header has {row.expected_columns}. {if_cut}"
                     f"Put quotes around values that contain {self._shape.delimiter!r}, close any open quote, and "
                     "remove notes from among the rows."
                 )

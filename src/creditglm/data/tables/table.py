@@ -10,7 +10,7 @@ import pandas as pd
 from creditglm.arrays import Integers
 from creditglm.data.tables.raw import ASSUMED_ENCODING
 from creditglm.data.tables.typed import Ambiguity
-from creditglm.errors import listing
+from creditglm.errors import listing, plural
 from creditglm.study.options import ColumnType
 
 
@@ -44,7 +44,7 @@ class Origin:
         if len(self.files) > 1:
             places = (f"{self.files[self.file_of_row[row]]} {self.unit} {self.lines[row]}" for row in shown)
             return listing(places, most=4)
-        return f"{self.unit}{'s' * (len(rows) > 1)} {listing(self.lines[shown], most=8)}"
+        return f"{plural(self.unit, len(rows))} {listing(self.lines[shown], most=8)}"
 
 
 @dataclass(frozen=True)

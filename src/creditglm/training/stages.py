@@ -1,0 +1,71 @@
+"""The chain of stages from a study to its evaluation. An asset takes one step of it, and `check` a few."""
+
+import logging
+from functools import cached_property
+
+from creditglm.data.loading import RawData, load_data
+from creditglm.data.loans import Loans
+from creditglm.data.splitting import Split, split_rows
+from creditglm.data.validated import ValidatedData, Validation
+from creditglm.errors import counted
+from creditglm.models.variants import Variant, variants_of
+from creditglm.study.schema import Study
+from creditglm.training.evaluation import Evaluation, evaluate
+from creditglm.training.fits import FailedFit, Fit, fit_variant
+from creditglm.training.preparation import Prepared, prepare
+
+log = logging.getLogger(__name__)
+
+
+class Stages:
+    """Each stage is worked out on first use, unless `done` gives it by its name."""
+
+    def __init__(self, study: Study, **done: object) -> None:
+        self.study = study
+        vars(self).update(done)
+
+    @cached_property
+    def raw(self) -> RawData:
+        log.info("Reading the data")
+        raw = load_data(self.study)
+        log.info("Read %s of %s", counted(sum(map(len, raw.tables)), "row"), counted(len(raw.main.types), "column"))
+        return raw
+
+    @cached_property
+    def validation(self) -> Validation:
+        raw = self.raw
+        log.info("Validating the data")
+        from creditglm.expectations.validation import validate  # seconds to import
+
+        return validate(raw, self.study)
+
+    @cached_property
+    def data(self) -> ValidatedData:
+        return self.validation.passed_data()
+
+    @property
+    def all_loans(self) -> Loans:
+        """Training and test alike."""
+        return self.data.loans if self.data.test_loans is None else self.data.loans.joined(self.data.test_loans)
+
+    @cached_property
+    def split(self) -> Split:
+        return split_rows(self.data, self.study.split)
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        return prepare(self.split, self.study)
+
+    def fit(self, variant: Variant) -> Fit | FailedFit:
+        log.info("Fitting %s", variant.name)
+        return fit_variant(variant, self.prepared)
+
+    @cached_property
+    def fits(self) -> list[Fit | FailedFit]:
+        return list(map(self.fit, variants_of(self.study)))
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        fits = self.fits
+        log.info("Evaluating")
+        return evaluate(fits, self.prepared, self.study)
