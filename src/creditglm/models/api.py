@@ -47,7 +47,8 @@ class Grid(dict[str, FittedModel]):
 
         Examples
         --------
-        >>> grid = creditglm.glm_grid({"a": "credit_risk ~ age", "b": "credit_risk ~ duration"}, loans, "bad", ["logit"])
+        >>> formulas = {"a": "credit_risk ~ age", "b": "credit_risk ~ duration"}
+        >>> grid = creditglm.glm_grid(formulas, loans, "bad", ["logit"])
         >>> grid.table()["aic"].idxmin()
         'b-logit'
         """
