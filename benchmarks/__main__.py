@@ -2,12 +2,13 @@
 
 import sys
 
-from benchmarks import binning, fitting, predicting, whole_runs
+from benchmarks import binning, fitting, predicting, smooth, whole_runs
 
 PARTS = {
     "fit": fitting.measure,
     "predict": predicting.measure,
     "bins": binning.measure,
+    "smooth": smooth.measure,
     "run": whole_runs.small,
     "run-1m": whole_runs.large,
     "run-10m": whole_runs.huge,

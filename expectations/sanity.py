@@ -6,11 +6,14 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
+from creditglm.arrays import Integers
 from creditglm.data.labels import holds_numbers
 from creditglm.data.loans import Loans
 from creditglm.data.naming import sounding_later, sounds_protected
 from creditglm.data.roles import Roles
-from creditglm.data.tables.table import row_hashes
+from creditglm.data.tables.table import Table, row_hashes
+from creditglm.data.validated import Finding
+from creditglm.errors import listing
 from creditglm.expectations.rules import Rule, mask_rule
 from creditglm.metrics.screening import LEAKING_AUC, outlier_bounds, strength_alone
 
@@ -52,6 +55,14 @@ def column_warnings(loans: Loans, roles: Roles) -> Iterator[Rule]:
             within = gxe.ExpectColumnValuesToBeBetween(column=name, min_value=bounds[0], max_value=bounds[1])
             cure = f"For errors set expect.{column}.min and max, and for codes its special; or try log() or pmin()."
             yield Rule("warnings", within, "are extreme outliers", cure, column, "warn", columns={name: finite})
+
+
+def outliers_together(table: Table, broken: list[tuple[Rule, Integers]]) -> Finding:
+    columns = listing((f"{rule.column} ({len(rows):,})" for rule, rows in broken), 12)
+    cure = "For errors set expect.COLUMN.min and max, and for codes its special. s() and woe() need neither."
+    return Finding(
+        "warnings", "warn", f"{table.origin.name}: {len(broken)} columns have extreme outliers: {columns}.", cure
+    )
 
 
 def profile_rules(loans: Loans, roles: Roles) -> tuple[list[Rule], pd.DataFrame]:

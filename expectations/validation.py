@@ -151,7 +151,12 @@ class _Inspection:
             self._run(rules)
             return
         rules += [*sanity.filled_rules(loans, roles), sanity.repeat_rule(loans, roles)]
-        self._run([*rules, *sanity.column_warnings(loans, roles)])
+        self._run(rules)
+        outliers = self._broken(sanity.column_warnings(loans, roles), self._frame)
+        if outliers[1:]:
+            self.findings.append(sanity.outliers_together(self._table, outliers))
+        else:
+            self._act(outliers)
         for rule, places in self._broken(*sanity.profile_rules(loans, roles)):
             for place in places:
                 about_one = replace(rule, column=roles.predictors[place], cause=f"it {rule.cause}")

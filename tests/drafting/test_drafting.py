@@ -73,15 +73,18 @@ def test_names_that_sound_protected_or_known_only_later():
 def test_counts_stay_numbers_and_codes_are_found(draft):
     rng = np.random.default_rng(0)
     loans = book(3000).assign(
-        kids=rng.poisson(0.5, 3000), tier=rng.integers(1, 5, 3000), twin=lambda frame: frame["rate"] * 2, paid_fees=1.0
+        kids=rng.poisson(0.5, 3000),
+        cards=rng.poisson(2, 3000),
+        tier=rng.integers(1, 5, 3000),
+        twin=lambda frame: frame["rate"] * 2,
+        paid_fees=1.0,
     )
     loans.loc[:1, ["age", "paid_fees"]] = 666, 5
     loans.loc[:9, "home"] = ["boat", "tent"] * 5
     study = draft(loans)
     assert (study.categorical, study.expect["age"].special, study.pool_below) == (("tier",), (666,), 20)
     assert "paid_fees" not in study.formulas["full"].formula
-    small = set(study.formulas["small"].formula.split())
-    assert (len(small & {"rate", "twin"}), "grade" in small) == (1, True)
+    assert (list(study.formulas), study.formulas["pairs"].pairs) == (["smooth", "pairs", "full"], 10)
 
 
 def test_too_few_defaults_for_all_columns_get_a_penalty(draft):
@@ -95,3 +98,59 @@ def test_which_side_the_event_is(tmp_path, target, event_is):
     book().rename(columns={"default": target}).to_csv(tmp_path / "loans.csv", index=False)
     cli("init", tmp_path / "loans.csv", "--target", target, "--event", 1, "-o", tmp_path / "study.yaml")
     assert load_study(tmp_path / "study.yaml").target.event_is == event_is
+
+
+def test_ids_and_what_is_known_only_afterwards_are_found_from_their_values(draft):
+    rng, loans = np.random.default_rng(0), book(2000)
+    repaid = np.where(loans["default"], rng.uniform(0, 0.8, 2000), rng.uniform(1, 1.3, 2000))
+    study = draft(
+        loans.assign(
+            LoanNumber=rng.permutation(90_000)[:2000],
+            Acct=10**9 + rng.permutation(900_000)[:2000],
+            received=(loans["income"] * repaid).round(2),
+            extra=loans["default"] * rng.integers(0, 2, 2000) * rng.uniform(5, 90, 2000),
+            monthly_payment=(loans["income"] * rng.uniform(0.01, 0.03, 2000)).round(2),
+        )
+    )
+    assert study.formulas["full"].formula == "default ~ age + income + rate + grade + home + monthly_payment"
+
+
+def test_protected_columns_are_known_by_name_label_and_family(draft):
+    place = np.resize([0, 1, 2], 600)
+    columns = {"MARRIAGE": place, "Geschlecht": place % 2, "x7": np.resize(["Male", "Female"], 600)}
+    columns |= {f"status_{name}": (place == code).astype(int) for code, name in enumerate(["Married", "Other"])}
+    assert draft(book().assign(**columns, has_car=place % 2)).prohibited == tuple(columns)
+
+
+@pytest.mark.parametrize("name", ["weight", "w"])
+def test_a_sampling_weight_is_used_as_one(draft, name):
+    loans = book().assign(car_weight=np.arange(600) % 300 + 900)
+    study = draft(loans.assign(**{name: np.where(loans["default"], 1, 5)}))
+    assert (study.weights, "car_weight" in study.formulas["full"].formula) == (name, True)
+
+
+def test_codes_that_stand_apart_are_special_and_a_long_tail_is_not(draft):
+    loans = book(3000).assign(late=np.random.default_rng(0).poisson(1, 3000))
+    loans.loc[:20, "late"], loans.loc[21, "late"] = 98, 96
+    assert {name: rule.special for name, rule in draft(loans).expect.items() if rule.special} == {"late": (96, 98)}
+
+
+def test_padded_amounts_are_numbers_and_a_minus_can_be_the_event(draft):
+    loans = book(2000).assign(limit=lambda frame: (frame["income"] // 50).map("{:05.0f}".format))
+    study = draft(loans.assign(default=np.where(loans["default"], "-", "+")), "--event", "-")
+    assert (study.numeric, study.target.event) == (("limit",), ("-",))
+    assert "2,000 used" in cli("check", "study.yaml")
+
+
+def test_a_file_that_is_parted_by_spaces_is_drafted(tmp_path):
+    book().replace({"own": "own home"}).to_csv(tmp_path / "loans.asc", sep=" ", index=False)
+    cli("init", tmp_path / "loans.asc", "--target", "default", "--event", 1, "-o", tmp_path / "study.yaml")
+    assert "600 used" in cli("check", tmp_path / "study.yaml")
+
+
+def test_scores_that_are_ten_times_too_large_are_pointed_out_and_outliers_take_one_line(draft):
+    loans = book(1000).assign(score=np.random.default_rng(0).integers(550, 800, 1000))
+    loans.loc[:49, "score"] *= 10
+    loans.loc[0, "income"] = 123_456_789
+    draft(loans)
+    assert "2 columns have extreme outliers: income (1), score (50)." in cli("check", "study.yaml")

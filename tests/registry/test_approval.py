@@ -79,7 +79,7 @@ def test_a_failed_gate_is_waived_only_by_name(tmp_path):
 def test_bad_calibration_and_chance_fail_their_gates(tmp_path):
     book(1500, seed=3).assign(default=lambda frame: frame.index % 10 < 7).to_csv(tmp_path / "test.csv", index=False)
     gates = creditglm.run(write_study(tmp_path, split={"test_data": "test.csv"})).gates
-    assert [gate.name for gate in gates if not gate.passed] == ["auc", "calibration"]
+    assert [gate.name for gate in gates if not gate.passed] == ["auc", "calibration", "groups"]
 
 
 def test_the_champion_gate_is_redone_when_the_champion_has_changed(trained):

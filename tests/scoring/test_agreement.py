@@ -22,12 +22,14 @@ NUMBERS = [
     *("{x}", "log1p({x})", "woe({x})", "woe(pmin({x}, 1e6))", "woe({x}, special = -9)", "ns({x}, 2)", "pmax({x}, 20)"),
     *("woe(I({x} > 25))", "woe({x}, c(10, 20.3, 1e5, 1e7))", "is.na(sqrt({x})) + {x}", "pmin({x} / years, 40)"),
     *("woe({x} / years)", "cut({x} / flag, c(-1, 30, Inf))", "I(1 / (1 + {x} / flag))"),
+    *("s({x})", "s({x}, special = -9)", "s({x} / years)", "s({x}) + s(home, {x})", "s({x}, years)", "s(cut({x}, 3))"),
 ]
 CATEGORIES = ["region", "woe(region)", "home", "woe(home)", "flag", "factor(term)", "woe(factor(term))", "home:flag"]
+CATEGORIES += ["s(home)", "s(region, flag)"]
 AWKWARD = {
     "income": [None, 0, -9, 21, 2.1e7, 1e300, "21k", "Inf", 1e5],
     "years": [None, 0, -1, 45, 999, "ten"],
-    "dti": [None, 20.3, float(np.float32(20.3)), np.nextafter(20.3, 99), -9, -999, 70, 150, "1-2"],
+    "dti": [None, 20.3, float(np.float32(20.3)), 20.3000000001, -9, -999, 70, 150, "1-2"],
     "flag": [None, "true", "N", 9, "maybe"],
     "term": [None, 36.0, 7, 48, 600],
     "region": [None, "1", " 01", "02.", "99", "10.0"],

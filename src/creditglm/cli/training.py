@@ -58,20 +58,21 @@ def init(
     """Draft a study from a file."""
     if output.exists():
         raise StudyError(f"{output} exists already. Remove it, or name another file with -o.")
-    from creditglm.data.tables.reading import Reader
     from creditglm.drafting.guesses import Guesses
+    from creditglm.drafting.reading import keeping_labels, table_with_padded_amounts
     from creditglm.drafting.study_text import draft_study
     from creditglm.files import written_whole
     from creditglm.study.data import Source
 
     reading = reading_options(encoding=encoding, delimiter=delimiter, decimal=decimal, day_first=day_first)
-    table = Reader(Path(), reading).read(Source(path=data, sheet=sheet))
+    reading = keeping_labels(reading, [*event, *(non_event or ())])
+    table, padded = table_with_padded_amounts(Source(path=data, sheet=sheet), reading)
     if note := table.origin.encoding_note:
         log.warning("%s Here, give --encoding.", note)
     name = re.sub(r"[^A-Za-z0-9]+", "-", Path(data).name.partition(".")[0]).strip("-").lower()[:60] or "loans"
     path = data if "://" in data or Path(data).is_absolute() else os.path.relpath(data, output.parent)
     guesses = Guesses(table, target, event, non_event or (), exclude or ())
-    text = draft_study(guesses, Source(path=path, sheet=sheet), name, reading)
+    text = draft_study(guesses, Source(path=path, sheet=sheet), name, reading, padded)
     with written_whole(output) as draft:
         draft.write_text(text, encoding="utf-8")
     if guesses.unsorted:

@@ -6,11 +6,17 @@ from collections.abc import Iterable
 _PROTECTED = (
     r"sex|gender|male|female|marital|married|race|ethnic\w*|hispan\w*|latin[oax]|asian|minority|religio\w*|nationality"
     r"|citizen\w*|foreign|immigra\w*|disab\w*|pregnan\w*|(black|white)(?! (list\w*|collar|goods|label))"
+    r"|marriage|divorced|widow\w*|veteran|birthplace|(country|place) of birth|caste|tribe"
+    r"|sexo|sexe|sesso|g[eé]nero|geschlecht|geslacht|p[lł]e[cć]|(estado|stato|[eé]tat) civile?|familienstand"
+    r"|verheiratet|burgerlijke staat|stan cywilny|situation (familiale|matrimoniale)|nacionalidade?|nationalit[eé]"
+    r"|nationalit(ä|ae)t|nazionalit[aà]|nationaliteit|staatsangeh\w*|ausl(ä|ae)nder|extranjero|raza|ra[cç]a|etnia"
+    r"|religi[aã]o|konfession|behinderung|discapacidad"
 )
 _AFTERWARDS = (
     r"^paid|(total|amount|principal|interest|fees?) (paid|repaid)|total (pymnt|rec)|(last|next) (pymnt|payment)"
     r"|out prncp|(outstanding|remaining) principal|recover(y|ies|ed)|(charged?|written|write) ?off (amount|amt|date)"
-    r"|chg ?off|settlement|hardship|default date"
+    r"|chg ?off|settlement|hardship|default date|(customer|principal) payments|collection fees?|principal loss"
+    r"|abschreibung|abgeschrieben|castigad[oa]|recuperad[oa]|recouvr[eé]"
 )
 _PLACES = r"state|zip\w*|postcode|postal|county|tract|neighbou?rhood"
 

@@ -1,6 +1,7 @@
 """Which of a table's columns plays which part in a study."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from creditglm.study.options import EncodingOptions
 from creditglm.study.schema import Study
 
 SMALLEST_GROUP = 5  # the coefficient or rate of fewer rows would tell how individual borrowers paid
+_OPPOSITE: dict[str, Literal["+", "-"]] = {"+": "-", "-": "+"}
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,10 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         accept_scale=tuple(header(name, "accept_scale") for name in study.accept_scale),
         pool_below=study.pool_below,
         smallest_group=SMALLEST_GROUP,
+        directions={
+            headers.find(name) or name: sign if study.target.event_is == "bad" else _OPPOSITE[sign]
+            for name, sign in study.gates.signs.items()
+        },
         screens={column: rule.screen() for column, rule in rules.items()},
     )
     return Roles(

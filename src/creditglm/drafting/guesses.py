@@ -8,18 +8,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from creditglm.data.codes import standing_apart
 from creditglm.data.identifiers import identifies_rows, keys_of
 from creditglm.data.labels import BLANK, label_of, match_levels, rows_labelled, to_factor
 from creditglm.data.naming import mentions, sounding_later, sounds_protected
 from creditglm.data.tables.table import Table
-from creditglm.drafting.selection import strongest_together
+from creditglm.data.target import of_default
+from creditglm.drafting import evidence
 from creditglm.errors import DataError, listing
 from creditglm.features.ranges import is_clear_of_zero
 from creditglm.metrics.screening import LEAKING_AUC, strength_alone
 from creditglm.names import Headers
 from creditglm.study.data import Target
 from creditglm.study.validation import validated
-from creditglm.training.preparation import OUTCOMES_PER_COEFFICIENT
 
 _CODE = r"code|cd|type|category|class|status|purpose|region|branch|zip|postcode|state|segment|product|occupation"
 _QUANTITY = r"num|number|no|count|cnt|n|years?|\d*months?|\d*mths|age|amount|rate|length|inq\w*|enquir\w*|dependents"
@@ -27,7 +28,7 @@ _GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"}
 _GOOD_TARGETS = r"creditability|good|repaid|creditworth\w*"
 _NEGATIONS = r"not|non|no|never|un|bad"
 _SPECIAL_CODES = (-999999, -99999, -9999, -999, -99, 99999999, 9999999, 999999)
-_MOST_CODES, _MOST_LEVELS, _STRONGEST = 12, 200, 5
+_MOST_CODES, _MOST_LEVELS = 12, 200
 
 
 class Guesses:
@@ -47,8 +48,11 @@ class Guesses:
 
         self._ids = keys_of(self._frame)
         self._dates = [name for name in self._frame if table.types[name].kind == "date"]
-        self.prohibited = list(filter(sounds_protected, self._frame))
-        rest = [name for name in self._frame if name not in (*self._ids, *self._dates, *self.prohibited)]
+        self.prohibited = self._protected_columns()
+        self.weights = next(
+            (name for name in self._frame if evidence.is_a_sampling_weight(self._frame[name], happened)), None
+        )
+        rest = [name for name in self._frame if name not in (*self._ids, *self._dates, *self.prohibited, self.weights)]
         self._strengths = {name: strength_alone(self._frame[name], happened) for name in rest}
         self.left_out = {name: why for name in rest if (why := self._why_unusable(name))}
         self.left_out |= dict.fromkeys(sounding_later(rest), "by its name, it is known only once the loan has run")
@@ -79,23 +83,7 @@ class Guesses:
         """The rows in which three of the rarer outcome are expected, if some level has fewer."""
         rows = 10 * math.ceil(min(3 * len(self._frame) / max(self._rarer, 1), len(self._frame) / 100) / 10)
         categories = (self._frame[name] for name in self.predictors if not self.is_quantity(name))
-        return rows * any((column.value_counts().between(1, rows - 1)).sum() > 1 for column in categories)
-
-    def strongest(self) -> list[str]:
-        """A few that work well together; none if that would be nearly all."""
-        candidates = sorted(self.predictors, key=self._strengths.__getitem__, reverse=True)[: 4 * _STRONGEST]
-        is_needed = len(candidates) > _STRONGEST + 1
-        return strongest_together(self._frame[candidates], self._happened, _STRONGEST) if is_needed else []
-
-    def shape(self, name: str) -> str:
-        """A logarithm for a skewed amount, and a spline where there are outcomes enough. {} is the column."""
-        if not self.is_quantity(name) or (column := self._ordinary(name)).nunique() <= _MOST_CODES:
-            return "{}"
-        if column.min() >= 0 and column.skew() > 1.5 and column.median() >= 100:
-            return "log1p({})"
-        has_support = len(column) >= 2_000 and self._rarer >= OUTCOMES_PER_COEFFICIENT * self._coefficients
-        is_spread = column.min() < column.quantile(0.4) and column.quantile(0.6) < column.max()
-        return "ns({}, 2)" if has_support and is_spread else "{}"
+        return rows if any(column.value_counts().between(1, rows - 1).sum() > 1 for column in categories) else 0
 
     def rule(self, name: str) -> dict[str, object]:
         if not self.is_quantity(name):
@@ -115,6 +103,15 @@ class Guesses:
     def _coefficients(self) -> int:
         return sum(1 if self.is_quantity(name) else self._frame[name].nunique() - 1 for name in self.predictors)
 
+    def _protected_columns(self) -> list[str]:
+        found = {
+            name
+            for name, column in self._frame.items()
+            if sounds_protected(name) or evidence.has_protected_labels(column)
+        }
+        found.update(*(family for family in evidence.one_hot_families(self._frame) if found.intersection(family)))
+        return [name for name in self._frame if name in found]
+
     def _ordinary(self, name: str) -> pd.Series:
         column = self._frame[name]
         return column[np.isfinite(column) & ~column.isin(_special_codes(column))]
@@ -124,12 +121,16 @@ class Guesses:
         distinct = column.nunique()
         if distinct + column.isna().any() < 2:
             return "the same in every row"
-        if identifies_rows(self._table.frame[name]):
+        if identifies_rows(self._table.frame[name]) or evidence.is_a_serial_number(column):
             return "an id or a row number"
         if self._table.types[name].kind == "text" and distinct > min(_MOST_LEVELS, max(len(column) / 10, _MOST_CODES)):
             return f"{distinct:,} different values, as in free text"
         if self._strengths[name] > LEAKING_AUC:
             return "it almost reproduces the target, so it may be known only afterwards"
+        if evidence.arises_only_from_default(column, of_default(self._happened, self.target.event_is)):
+            return "only bad loans have it, so it may be known only afterwards"
+        if evidence.repays_another_column(name, self._frame, self._happened):
+            return "beside another amount it almost reproduces the target, so it may be known only afterwards"
         return None
 
     def _is_coded(self, name: str) -> bool:
@@ -140,8 +141,15 @@ class Guesses:
         if mentions(name, _CODE):
             return 2 < len(counts) <= min(_MOST_LEVELS, len(column) / 10)
         is_small = 2 < len(counts) <= _MOST_CODES and column.between(0, _MOST_CODES).all()
-        tails_off = is_small and counts.index[0] == 0 and counts.iloc[0] >= 1.5 * counts.iloc[1:].max()  # as counts do
-        return bool(is_small and not tails_off and not mentions(name, _QUANTITY))
+        return bool(is_small and not _tails_off(counts) and not mentions(name, _QUANTITY))
+
+
+def _tails_off(counts: pd.Series) -> bool:
+    """As counts of things do: from a pile at zero, or steadily from their peak to a few rows."""
+    from_the_peak = counts.loc[counts.idxmax() :]
+    thins_out = from_the_peak.clip(lower=5).is_monotonic_decreasing and len(from_the_peak) > 3
+    has_a_pile_at_zero = counts.iloc[0] >= 1.5 * counts.iloc[1:].max()
+    return counts.index[0] == 0 and (has_a_pile_at_zero or (thins_out and counts.iloc[-1] < counts.sum() / 50))
 
 
 def _target(outcomes: pd.Series, event: Sequence[str], non_event: Sequence[str], exclude: Sequence[str]) -> Target:
@@ -171,4 +179,4 @@ def _special_codes(column: pd.Series) -> list[int]:
         is_like_a_code = re.fullmatch(r"(\d)\1{2,}|10{6,}" if repeats else r"(\d)\1{2,}", str(int(abs(value))))
         if (value in _SPECIAL_CODES and repeats) or (stands_off and is_like_a_code and value == int(value)):
             found.append(int(value))
-    return found
+    return sorted({*found, *map(int, standing_apart(column.to_numpy()))})

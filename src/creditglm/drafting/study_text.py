@@ -15,8 +15,10 @@ from creditglm.names import r_name
 from creditglm.study.data import Source
 from creditglm.study.options import ReadOptions
 
+_PAIRS = 10
 
-def draft_study(guesses: Guesses, source: Source, name: str, reading: ReadOptions) -> str:
+
+def draft_study(guesses: Guesses, source: Source, name: str, reading: ReadOptions, padded: list[str]) -> str:
     study = CommentedMap(name=name, data={"path": source.path, "sheet": source.sheet} if source.sheet else source.path)
     numbers = list(filter(guesses.is_quantity, guesses.predictors))
     study.yaml_set_start_comment(
@@ -29,11 +31,14 @@ def draft_study(guesses: Guesses, source: Source, name: str, reading: ReadOption
     _put(study, "target", _target(guesses))
     _put(study, "id", guesses.id)
     _put(study, "date", guesses.date, "to test on the latest loans, name it under split.date")
+    _put(study, "weights", guesses.weights, "it looks like a sampling weight")
+    _put(study, "numeric", padded, "amounts with zeros in front")
     _put(study, "categorical", guesses.coded, "numbers that look like codes")
     _put(study, "pool_below", guesses.pool_below(), "a level with fewer rows has too few of the rarer outcome to judge")
     _put(study, "prohibited", guesses.prohibited)
     _put(study, "formulas", _formulas(guesses), "every column here must be known when the loan is decided")
     study.yaml_set_comment_before_after_key("formulas", before=_notes(guesses))
+    _put(study, "links", ["logit"], "or add probit, cloglog and cauchit")
     rules = {name: rule for name in guesses.predictors if (rule := guesses.rule(name))}
     _put(study, "expect", rules, "on_fail is fail (the default), warn, drop or blank")
 
@@ -80,7 +85,9 @@ def _target(guesses: Guesses) -> CommentedMap:
 
 
 def _notes(guesses: Guesses) -> str:
-    lines = ["Prohibited columns are guessed from their names alone. Check every column against your own law, age too."]
+    lines = [
+        "Prohibited columns are guessed from their names and labels. Check every column against your own law, age too."
+    ]
     if places := list(filter(sounds_like_a_place, guesses.predictors)):
         lines.append(f"Places can stand in for them: {listing(places)}")
     return "\n".join([*lines, *(f"Left out: {name} ({why})" for name, why in guesses.left_out.items())])
@@ -91,15 +98,16 @@ def _formulas(guesses: Guesses) -> CommentedMap:
         return f"{_in_formula(guesses.target.column)} ~ {' + '.join(terms)}"
 
     section, plain = CommentedMap(), list(map(_in_formula, guesses.predictors))
-    if strongest := guesses.strongest():
-        section["small"] = formula(list(map(_in_formula, strongest)))
+    section["smooth"] = smooth = formula([f"s({name})" for name in plain])
+    if len(plain) > 1:
+        _put(
+            section, "pairs", CommentedMap(formula=smooth, pairs=_PAIRS), "with the pairs of columns that act together"
+        )
     if guesses.needs_a_penalty:
         full = CommentedMap(formula=formula(plain), penalty="l2", C=0.05, standardize=True)
         _put(section, "full", full, "penalised, since there are too few of the rarer outcome for so many coefficients")
-        return section
-    section["full"] = formula(plain)
-    if (shaped := [guesses.shape(name).format(_in_formula(name)) for name in guesses.predictors]) != plain:
-        section["shaped"] = formula(shaped)
+    else:
+        section["full"] = formula(plain)
     return section
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from creditglm.errors import FormulaError
 from creditglm.features.columns import NumericCoding
 from creditglm.features.faults import refuse_faults
-from creditglm.features.layout import Layout, Part, TermLayout, as_factor
+from creditglm.features.layout import Layout, Part, TermLayout
 from creditglm.features.learning import TrainingRows
 from creditglm.features.uses import filled_names
-from creditglm.features.values import Basis
+from creditglm.features.values import Basis, Hats, as_factor
 from creditglm.formula.terms import MOST_COLUMNS, Formula, Term
 from creditglm.formula.tree import Call, Name, Node
 
@@ -47,6 +47,8 @@ def lay_out(formula: Formula, rows: TrainingRows, one_hot: bool = False) -> Layo
         sources = frozenset(variable.source for variable in term)
         parts = []
         for variable in term:
+            if len(term) > 1 and isinstance(rows.value(variable), Hats):
+                raise variable.place.error("A smooth term cannot be crossed with another. For a pair, write s(x, z).")
             part, margin = whole[variable.source], sources - {variable.source}
             # R's rule: a factor loses its first level if the rest of the term is in an earlier one.
             if part.levels and not one_hot and (margin in margins or any(margin < other for other in earlier)):
@@ -75,6 +77,8 @@ def coefficient_names(layout: Layout, before_level: str = "") -> list[str]:
 
 def _whole_part(variable: Node, rows: TrainingRows) -> Part:
     value = rows.value(variable)
+    if isinstance(value, Hats):
+        return Part(expression=variable.source, label=variable.label, width=value.width)
     factor = as_factor(value)
     if factor is None and not isinstance(value, Basis | np.ndarray):
         raise variable.place.error("This is the same for every row. A term needs a column in it.")

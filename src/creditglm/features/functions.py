@@ -10,7 +10,7 @@ import numpy as np
 from creditglm.arrays import Floats, Mask
 from creditglm.data.labels import BLANK, OTHER, Factor, numbers_of
 from creditglm.errors import FormulaError, suggestion
-from creditglm.features.terms import categories, choice, polynomial, splines, summaries, woe
+from creditglm.features.terms import categories, choice, polynomial, smooth, splines, summaries, woe
 from creditglm.features.terms.base import LearnedTerm
 from creditglm.features.values import Value, column_of_numbers, is_logical, known_level, number_list, numbers
 from creditglm.formula.terms import variables_in
@@ -26,6 +26,7 @@ TERMS: dict[str, type[LearnedTerm]] = {
     "poly": polynomial.Polynomial,
     "bs": splines.BSpline,
     "ns": splines.NaturalSpline,
+    "s": smooth.Smooth,
     "woe": woe.Woe,
     "cut": categories.Intervals,
     "relevel": categories.Relevelled,

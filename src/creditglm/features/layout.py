@@ -7,19 +7,17 @@ import numpy as np
 from pydantic import Field
 
 from creditglm.arrays import Floats, Integers
-from creditglm.data.labels import Factor
 from creditglm.errors import StoreError
 from creditglm.features.faults import Fault
 from creditglm.features.functions import check_call
 from creditglm.features.rows import EncodedRows
-from creditglm.features.values import Basis, Value
+from creditglm.features.values import Basis, Hats, Value, as_factor
 from creditglm.formula.parser import parse
 from creditglm.formula.tree import Call, Node, columns_of
 from creditglm.frozen import Frozen
 from creditglm.solver.design import CELL_TYPE, Design
 from creditglm.threads import for_each_block
 
-LOGICAL_LEVELS = ("FALSE", "TRUE")
 _UNSEEN = np.iinfo(CELL_TYPE).max
 
 
@@ -132,6 +130,10 @@ class Layout(Frozen):
         unseen = []
         rows.read_columns(self.columns)
         for term, span in self.placed_terms:
+            if isinstance(hats := rows.value(term.parts[0].node), Hats):
+                table = np.arange(span.start, span.stop, dtype=CELL_TYPE)
+                slots += [(table, cells, weights) for cells, weights in hats.slots]
+                continue
             cells = term.cells_of(rows)
             if cells is not None and term.unseen:
                 cause = f"{term.label} takes a level or a combination unseen in training"
@@ -167,13 +169,6 @@ def _assembled(
 
     for_each_block(fill, rows)
     return design
-
-
-def as_factor(value: Value) -> Factor | None:
-    """R treats a comparison as a factor with the levels FALSE and TRUE."""
-    if isinstance(value, np.ndarray) and value.dtype == bool:
-        return Factor(value.view(np.int8), LOGICAL_LEVELS)
-    return value if isinstance(value, Factor) else None
 
 
 def _codes(value: Value, levels: tuple[str, ...]) -> Integers:

@@ -58,6 +58,7 @@ class TrainingRows(EncodedRows):
         if self._all_rows and isinstance(x, np.ndarray):
             faults = self._all_rows.faults([first], finite=not kind.takes_infinity)
             x = self._all_rows.unbounded_value(first)[~rows_at_fault(faults, len(self._all_rows))]
-        training = Training(call.label, self._defaults, self.options, self.encoding.special_codes_of(call), x)
+        codes = [self.encoding.special_codes_of(call, one) for one in call.arguments[: kind.applied_arguments]]
+        training = Training(call.label, self._defaults, self.options, codes, x)
         self.encoding.learned[call.source] = term = kind.learn(training, *arguments, **keywords)
         return term

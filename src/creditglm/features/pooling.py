@@ -43,13 +43,15 @@ def pool_of(found: Factor, labels: Sequence[str], weights: Floats | None, option
     return Pool(pooled, OTHER, frozenset(private))
 
 
-def empty_columns_of_small_groups(design: Design, fewest: int, has_an_intercept: bool) -> None:
+def empty_columns_of_small_groups(design: Design, fewest: int, has_an_intercept: bool, spared: set[int]) -> None:
     """A column that sets only a few rows apart, as a rare flag or combination does, is emptied and so not estimated."""
     for line in design.dense:
         usual = np.median(line[: 2 * fewest - 1])
         if np.count_nonzero(line[:1000] != usual) < fewest and 0 < np.count_nonzero(line != usual) < fewest:
             line[:] = 0
     for place, cells in enumerate(design.cells):
+        if cells[0] in spared:
+            continue
         rows = np.bincount(cells, minlength=design.width + 1)
         emptied, in_no_column = np.flatnonzero((rows[:-1] > 0) & (rows[:-1] < fewest)), rows[-1]
         would_stand_alone = in_no_column < fewest and (in_no_column or len(emptied))

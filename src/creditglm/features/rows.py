@@ -15,7 +15,7 @@ from creditglm.features.faults import Fault
 from creditglm.features.functions import TERMS, Function, function_of, keyword_name
 from creditglm.features.terms.base import LearnedTerm
 from creditglm.features.terms.choice import takes_the_first
-from creditglm.features.uses import filled_names, sees_blanks
+from creditglm.features.uses import filled_names, unfilled_arguments
 from creditglm.features.values import Basis, Value, column_of_numbers
 from creditglm.formula.tree import Call, Constant, Name, Node
 from creditglm.frozen import Frozen
@@ -46,20 +46,19 @@ class Encoding(Frozen):
             blanks_stay_blank=self.blanks_stay_blank,
         )
 
-    def blanks_seen_by(self, call: Call) -> list[str]:
-        """The numeric columns in which a blank makes the first argument of this call blank."""
-        first = call.arguments[0]
-        if not sees_blanks(call) or not (self.blanks_stay_blank or isinstance(first, Name)):
+    def blanks_seen_by(self, call: Call, argument: Node) -> list[str]:
+        """The numeric columns in which a blank makes this argument of the call blank."""
+        if argument not in unfilled_arguments(call) or not (self.blanks_stay_blank or isinstance(argument, Name)):
             return []
-        names = dict.fromkeys(name.column for name in filled_names(first))
+        names = dict.fromkeys(name.column for name in filled_names(argument))
         return [name for name in names if self.columns[name].kind == "numeric"]
 
-    def special_codes_of(self, call: Call) -> tuple[float, ...]:
+    def special_codes_of(self, call: Call, argument: Node) -> tuple[float, ...]:
         """The study's codes for a column that this call takes as it stands, if the call tells codes from blanks."""
-        kind, first = TERMS.get(call.function), call.arguments[0]
-        if not (kind and kind.sees_special_codes and isinstance(first, Name)):
+        kind = TERMS.get(call.function)
+        if not (kind and kind.sees_special_codes and isinstance(argument, Name)):
             return ()
-        coding = self.columns[first.column]
+        coding = self.columns[argument.column]
         return coding.screen.special if coding.screen and coding.kind == "numeric" else ()
 
 
@@ -154,8 +153,10 @@ class EncodedRows:
         arguments = list(map(value_of, call.arguments))
         keywords = {keyword_name(key): value_of(value) for key, value in call.keywords}
         try:
-            if columns := self.encoding.blanks_seen_by(call):
-                arguments[0] = self._unfilled(call, arguments[0], columns)
+            for place, argument in enumerate(unfilled_arguments(call)):
+                if columns := self.encoding.blanks_seen_by(call, argument):
+                    codes = self.encoding.special_codes_of(call, argument)
+                    arguments[place] = self._unfilled(arguments[place], columns, codes)
             with np.errstate(all="ignore"):
                 if isinstance(function, Function):
                     return function.apply(*arguments, **keywords)
@@ -163,7 +164,7 @@ class EncodedRows:
         except FormulaError as error:
             raise call.place.error(str(error)) from None
 
-    def _unfilled(self, call: Call, filled: Value, columns: list[str]) -> Value:
+    def _unfilled(self, filled: Value, columns: list[str], codes: tuple[float, ...]) -> Value:
         masks = [blank for name in columns if (blank := self.column(name).blank) is not None]
         if isinstance(filled, Factor):  # it has the level with or without such rows, so that its levels never vary
             levels = tuple(dict.fromkeys([*filled.levels, BLANK]))
@@ -171,7 +172,7 @@ class EncodedRows:
         if not masks or not isinstance(filled, np.ndarray):
             return filled
         unfilled = np.where(np.any(masks, axis=0), np.nan, column_of_numbers(filled))
-        if codes := self.encoding.special_codes_of(call):
+        if codes:
             numbers = to_numbers(self.series(columns[0]))
             return np.where(np.isin(numbers, codes), numbers, unfilled)
         return unfilled

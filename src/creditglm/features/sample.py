@@ -8,6 +8,7 @@ from creditglm.features.layout import Layout
 from creditglm.features.learning import TrainingRows
 from creditglm.features.pooling import empty_columns_of_small_groups
 from creditglm.features.terms.base import Defaults
+from creditglm.features.values import Hats
 from creditglm.solver.problem import Problem
 from creditglm.study.options import EncodingOptions
 
@@ -20,11 +21,17 @@ class Sample:
             only = loans.outcome.labels(of_event=bool(loans.event.any()))
             raise DataError(f"No row that is left for training has any outcome but {only}. Both classes are needed.")
         self.loans = loans
-        defaults = Defaults(loans.bad, loans.weights)
-        self.rows = TrainingRows(loans.frame, options, defaults, before_dropping)
+        self.defaults = Defaults(loans.bad, loans.weights)
+        self.rows = TrainingRows(loans.frame, options, self.defaults, before_dropping)
 
     def problem(self, layout: Layout) -> Problem:
         design, _ = layout.design(self.rows)
         if fewest := self.rows.options.smallest_group:
-            empty_columns_of_small_groups(design, fewest, layout.intercept)
+            spans = (
+                span for term, span in layout.placed_terms if isinstance(self.rows.value(term.parts[0].node), Hats)
+            )
+            smooth = {
+                column for span in spans for column in range(span.start, span.stop)
+            }  # a penalty ties these to others
+            empty_columns_of_small_groups(design, fewest, layout.intercept, smooth)
         return Problem(design, self.loans.event, self.loans.weights, layout.offset(self.rows))

@@ -9,13 +9,15 @@ from creditglm.formula.tree import Call, Constant, Name, Node, columns_of
 
 def filled_names(node: Node) -> Iterator[Name]:
     """The columns whose blanks this expression sees only as the median that fills them."""
-    return _names_outside(node, sees_blanks)
+    return _names_outside(node, unfilled_arguments)
 
 
-def sees_blanks(call: Call) -> bool:
-    """Whether its first argument comes with its blanks unfilled."""
+def unfilled_arguments(call: Call) -> tuple[Node, ...]:
+    """Those that come with their blanks unfilled."""
     function = function_of(call)
-    return function.follows_blanks or (function.sees_blanks and isinstance(call.arguments[0], Name))
+    if function.follows_blanks or (function.sees_blanks and isinstance(call.arguments[0], Name)):
+        return call.arguments[: getattr(function, "applied_arguments", 1)]
+    return ()
 
 
 def only_tested_for_blanks(variables: Sequence[Node]) -> list[str]:
@@ -25,13 +27,13 @@ def only_tested_for_blanks(variables: Sequence[Node]) -> list[str]:
 
 def always_capped(variables: Sequence[Node]) -> list[str]:
     """The columns that are used only through a cap, a comparison or bins, all of which can take an Inf."""
-    return _only_inside(variables, {"pmin", "pmax", "cut", "woe", "is.na", "<", "<=", ">", ">=", "==", "!="})
+    return _only_inside(variables, {"pmin", "pmax", "cut", "woe", "s", "is.na", "<", "<=", ">", ">=", "==", "!="})
 
 
 def special_arguments(variables: Iterable[Node]) -> Iterator[tuple[str, Node]]:
-    """Each column that a woe() gives special codes, with the expression that lists them."""
+    """Each column that a woe() or an s() gives special codes, with the expression that lists them."""
     for node in (node for variable in variables for node in variable.walk()):
-        if isinstance(node, Call) and node.function == "woe":
+        if isinstance(node, Call) and node.function in ("woe", "s"):
             listed = [value for key, value in node.keywords if keyword_name(key) == "special" and _is_a_list(value)]
             yield from ((column, value) for column in node.arguments[0].columns() for value in listed)
 
@@ -48,19 +50,22 @@ def _is_a_list(node: Node) -> bool:
 
 
 def _only_inside(variables: Sequence[Node], functions: set[str]) -> list[str]:
-    outside = (name for one in variables for name in _names_outside(one, lambda call: call.function in functions))
+    def shielded(call: Call) -> tuple[Node, ...]:
+        return (unfilled_arguments(call) or call.arguments[:1]) if call.function in functions else ()
+
+    outside = (name for one in variables for name in _names_outside(one, shielded))
     elsewhere = {name.column for name in outside}
     return [column for column in columns_of(variables) if column not in elsewhere]
 
 
-def _names_outside(node: Node, shields: Callable[[Call], bool]) -> Iterator[Name]:
-    """Those in no call that shields its first argument, nor behind a test as in ifelse(is.na(x), 0, x)."""
+def _names_outside(node: Node, shielded: Callable[[Call], tuple[Node, ...]]) -> Iterator[Name]:
+    """Those in none of a call's first arguments that are `shielded`, nor behind a test as in ifelse(is.na(x), 0, x)."""
     if isinstance(node, Name):
         yield node
     elif isinstance(node, Call):
-        for child in node.children[1:] if shields(node) else node.children:
+        for child in node.children[len(shielded(node)) :]:
             known_to_be_filled = _tested_before(node, child)
-            yield from (name for name in _names_outside(child, shields) if name.column not in known_to_be_filled)
+            yield from (name for name in _names_outside(child, shielded) if name.column not in known_to_be_filled)
 
 
 def _tested_before(call: Call, branch: Node) -> list[str]:

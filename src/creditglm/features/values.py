@@ -17,8 +17,23 @@ class Basis:
     columns: Floats
 
 
-# An array of floats or of booleans, a Factor, a Basis, a constant, or a list of constants.
+@dataclass(frozen=True)
+class Hats:
+    """Many columns of which a row fills few: in each slot one, with a weight or else with 1."""
+
+    width: int
+    slots: list[tuple[Any, Any]]
+
+
+# An array of floats or of booleans, a Factor, a Basis, Hats, a constant, or a list of constants.
 Value = Any
+
+
+def as_factor(value: Value) -> Factor | None:
+    """R treats a comparison as a factor with the levels FALSE and TRUE."""
+    if isinstance(value, np.ndarray) and value.dtype == bool:
+        return Factor(value.view(np.int8), ("FALSE", "TRUE"))
+    return value if isinstance(value, Factor) else None
 
 
 def is_logical(value: Value) -> bool:
@@ -44,7 +59,7 @@ def numbers(value: Value) -> Floats:
         return value.is_level("TRUE").astype(np.float64)
     if isinstance(value, Factor):
         raise FormulaError("This needs numbers, but gets categories. Compare them with == or %in%.")
-    if isinstance(value, Basis | str | list):
+    if isinstance(value, Basis | Hats | str | list):
         raise FormulaError("This needs one number for each row.")
     return np.asarray(value, dtype=np.float64)
 

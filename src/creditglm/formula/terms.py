@@ -10,6 +10,7 @@ from creditglm.names import Headers, r_name
 
 MOST_COLUMNS = 5_000
 _DEEPEST = 120
+_OF_EACH_COLUMN = ("s", "woe")  # as in s(.)
 _ALGEBRA = frozenset({"+", "-", "*", "/", ":", "^", "(", "%in%"})
 
 Term = tuple[Node, ...]
@@ -91,10 +92,30 @@ def expand(text: str, headers: Sequence[str], not_in_dot: Iterable[str] = ()) ->
             if _is_offset(variable) and len(term) > 1:
                 raise variable.place.error("An offset cannot be part of an interaction. Add it with +.")
     offsets = tuple(term[0] for term in terms if _is_offset(term[0]))
-    terms = [term for term in terms if not _is_offset(term[0])]
+    terms = _without_overruled([term for term in terms if not _is_offset(term[0])], expansion.from_the_dot)
     if not terms and not expansion.intercept:
         raise right.place.error("This leaves nothing to fit. Keep the intercept, or add a predictor.")
     return Formula(text, expansion.response, expansion.intercept, tuple(terms), offsets)
+
+
+def _is_the_dot(node: Node) -> bool:
+    return isinstance(node, Name) and node.spelling == "."
+
+
+def _without_overruled(terms: list[Term], from_the_dot: set[str]) -> list[Term]:
+    """In s(.) + s(x, monotone = "+"), the second takes the place of the s(x) in the first."""
+
+    def subject(term: Term) -> object:
+        call = term[0]
+        return (
+            isinstance(call, Call)
+            and call.function in _OF_EACH_COLUMN
+            and len(term) == 1
+            and (call.function, call.arguments[0].source, call.function == "s" and len(call.arguments))
+        )
+
+    written = {subject(term) for term in terms if term[0].source not in from_the_dot} - {False}
+    return [term for term in terms if term[0].source not in from_the_dot or subject(term) not in written]
 
 
 def _is_offset(variable: Node) -> bool:
@@ -120,6 +141,7 @@ class _Expansion:
         self.response = self._resolved_name(response).column
         self._dot = [header for header in headers.all if header not in not_in_dot | {self.response}]
         self.variables: dict[str, Node] = {}
+        self.from_the_dot: set[str] = set()
         self.intercept = True
 
     def terms(self, node: Node, adding: bool) -> _Terms:
@@ -128,9 +150,15 @@ class _Expansion:
                 raise node.place.error("Only 0 and 1 stand alone in a formula. Put a column's name in backticks.")
             self.intercept = bool(node.value) == adding
             return []
-        if isinstance(node, Name) and node.spelling == ".":
+        if _is_the_dot(node):
             return [self._term(Name(node.place, header, r_name(header))) for header in self._dot]
+        if isinstance(node, Call) and node.function in _OF_EACH_COLUMN and any(map(_is_the_dot, node.arguments[:1])):
+            names = (Name(node.place, header, r_name(header)) for header in self._dot)
+            calls = [self._resolved(replace(node, arguments=(name, *node.arguments[1:]))) for name in names]
+            self.from_the_dot |= {call.source for call in calls} - set(self.variables)
+            return list(map(self._term, calls))
         if not isinstance(node, Call) or node.function not in _ALGEBRA:
+            self.from_the_dot.discard(self._resolved(node).source)
             return [self._term(self._resolved(node))]
         if node.function == "(":
             return self.terms(node.arguments[0], adding)

@@ -21,6 +21,11 @@ def outlier_bounds(numbers: Floats) -> tuple[float, float] | None:
     sample = sample[np.isfinite(sample)]
     if not len(sample):
         return None
+    ordered = np.sort(sample)
+    if len(gaps := np.flatnonzero(np.diff(ordered) > _FENCE * (ordered[:-1] - ordered[0]))):
+        last = gaps[-1]  # past it, some rows stand apart, as scores that are ten times too large do
+        if 0.8 < last / len(ordered) < 0.99 and len(np.unique(ordered[:last])) >= _BINS:
+            return float(ordered[0]), float(ordered[last])
     low, middle, high = np.quantile(sample, [0.01, 0.5, 0.99], method="nearest")
     if middle > 0 and low > 0 and high > 4 * middle:  # amounts spread by factors, not by steps
         return float(low - _FENCE * (high - low)), float(high * (high / middle) ** 1.5)

@@ -21,7 +21,7 @@ from creditglm.models.summary import separation_note
 from creditglm.models.variants import under_links
 from creditglm.names import Headers
 from creditglm.solver.links import link_named
-from creditglm.study.options import DEFAULT_LINKS, EncodingOptions, EventIs, Missing, Penalty, PenaltyName
+from creditglm.study.options import DEFAULT_LINKS, EncodingOptions, EventIs, Missing, Pairs, Penalty, PenaltyName
 from creditglm.study.validation import validated
 
 
@@ -75,6 +75,7 @@ def glm(
     C: float = 1.0,
     l1_ratio: float = 0.5,
     standardize: bool | None = None,
+    pairs: int = 0,
 ) -> FittedModel:
     """Fit a binomial model to an R formula.
 
@@ -107,6 +108,8 @@ def glm(
         The share of L1 in an elastic net.
     standardize : bool, optional
         Whether the penalty sees numbers scaled to unit variance. By default it does, except under L2.
+    pairs : int, default 0
+        How many pairs of the columns in ``s()`` to look for, and add as smooth terms.
 
     Returns
     -------
@@ -130,7 +133,9 @@ def glm(
     options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
     [expanded], sample = _prepare([formula], data, event, event_is, weights, options)
     settings = {"penalty": penalty, "C": C, "l1_ratio": l1_ratio, "standardize": standardize}
-    spec = ModelSpec(expanded, sample, validated(Penalty, settings) if penalty else None)
+    spec = ModelSpec(
+        expanded, sample, validated(Penalty, settings) if penalty else None, validated(Pairs, {"pairs": pairs}).pairs
+    )
     return _fit(Fitter(spec), link)
 
 

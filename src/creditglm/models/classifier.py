@@ -27,7 +27,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
     formula : str, optional
         It may leave out its left side, since `y` is the target. Without one, all columns are used; those of an
         array are x0, x1 and so on.
-    link, categorical, missing, median_for, pool_below
+    link, categorical, missing, median_for, pool_below, pairs
         As for `glm`.
     cutoff : float, default 0.5
         `predict` gives the event strictly above it.
@@ -58,6 +58,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         median_for: Sequence[str] = (),
         pool_below: int = 0,
         cutoff: float = 0.5,
+        pairs: int = 0,
     ) -> None:
         self.formula = formula
         self.link = link
@@ -66,6 +67,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         self.median_for = median_for
         self.pool_below = pool_below
         self.cutoff = cutoff
+        self.pairs = pairs
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -109,6 +111,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
             median_for=self.median_for,
             pool_below=self.pool_below,
             weights=weights,
+            pairs=self.pairs,
         )
         self.model_ = Model(fitted.record)  # without the training rows, which a pickle would carry
         return self

@@ -6,9 +6,9 @@ import pandas as pd
 from creditglm.data.labels import Factor, holds_numbers, to_factor
 from creditglm.errors import FormulaError
 from creditglm.features.functions import check_formula
-from creditglm.features.layout import as_factor
 from creditglm.features.pooling import pool_of
 from creditglm.features.sample import Sample
+from creditglm.features.values import as_factor
 from creditglm.formula.terms import expand
 from creditglm.formula.tree import backticked
 from creditglm.names import Headers

@@ -8,8 +8,9 @@ import pandas as pd
 from creditglm.arrays import Floats
 from creditglm.data.labels import Factor
 from creditglm.data.loans import Loans
-from creditglm.features.layout import Layout, Part, as_factor
-from creditglm.features.values import Value
+from creditglm.errors import FitError
+from creditglm.features.layout import Layout, Part
+from creditglm.features.values import Value, as_factor
 from creditglm.formula.tree import Name
 from creditglm.metrics.normal import two_sided_p
 from creditglm.models.model import Model
@@ -23,6 +24,8 @@ _RELATIVE_STEP = 1e-5
 
 def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
     """Standard errors are by the delta method. Every term that uses a column moves with it."""
+    if model.record.smooths:
+        raise FitError("A smooth term has no single effect. See its table, from smooth_tables() or creditglm show.")
     loans = loans.take(evenly_spaced(len(loans), MOST_ROWS_AVERAGED))
     averages = _Averages(model, loans)
     effects = dict([*averages.slopes(), *averages.level_changes()])

@@ -1,16 +1,21 @@
 """Fit one formula on one sample, under as many links as are asked for."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.errors import StudyError
+from creditglm.errors import FormulaError, StudyError
 from creditglm.features.contrasts import coefficient_names, lay_out, with_blank_indicators
 from creditglm.features.layout import Layout
 from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula
+from creditglm.formula.tree import backticked
+from creditglm.models.pairs import with_pairs
 from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Coefficient, ModelRecord, Separated
+from creditglm.models.smooth_terms import smooth_terms
+from creditglm.models.smoothing import SmoothEstimate, Smoothing
 from creditglm.models.statistics import fit_statistics
 from creditglm.scoring.reasons import mean_effects
 from creditglm.solver.conditioning import Conditioned, condition
@@ -25,11 +30,17 @@ from creditglm.study.options import Penalty
 class ModelSpec:
     """A formula laid out on a sample. It is small; the design is built only when a `Fitter` needs it."""
 
-    def __init__(self, formula: Formula, sample: Sample, penalty: Penalty | None = None) -> None:
+    def __init__(self, formula: Formula, sample: Sample, penalty: Penalty | None = None, pairs: int = 0) -> None:
         self.sample = sample
         self.penalty = penalty
         self.formula = with_blank_indicators(formula, sample.rows)
         self.layout = lay_out(self.formula, sample.rows, one_hot=penalty is not None)
+        self.is_smooth = bool(smooth_terms(self.layout, sample.rows.encoding))
+        if self.is_smooth and penalty:
+            raise FormulaError("Smooth terms learn their own penalties. Leave out the penalty, or s().")
+        if pairs:
+            self.formula = with_pairs(self.formula, Fitter(self).smoothing, sample, pairs)
+            self.layout = lay_out(self.formula, sample.rows)
         self.names = coefficient_names(self.layout)
 
 
@@ -44,9 +55,17 @@ class Fitter:
     def conditioned(self) -> Conditioned:
         return condition(self.problem)
 
+    @cached_property
+    def smoothing(self) -> Smoothing:
+        sample = self.spec.sample
+        return Smoothing(replace(self.problem, weights=sample.defaults.loans), self.spec.layout, sample.rows.encoding)
+
     def estimate(self, link: Link, guess: dict[str, float] | None = None) -> Estimate:
         """`guess` gives starting values by name. It changes the time taken, not the answer."""
         spec = self.spec
+        if spec.is_smooth:
+            signs = {backticked(column): sign for column, sign in spec.sample.rows.options.directions.items()}
+            return self.smoothing.estimate(link, spec.sample.loans.outcome.toward_default, signs)
         if spec.penalty is None:
             start = None if guess is None else np.array([guess.get(name, 0.0) for name in spec.names])
             return estimate(self.conditioned, link, start)
@@ -59,8 +78,11 @@ class Fitter:
         errors = np.full(len(spec.names), np.nan) if root is None else np.linalg.norm(root, axis=1)
         errors[np.isnan(found.coefficients)] = np.nan
         stored_root = None
-        if root is not None and len(root) <= MOST_COLUMNS_WITH_COVARIANCE:
+        if root is not None and len(root) <= MOST_COLUMNS_WITH_COVARIANCE and not spec.is_smooth:
             stored_root = [line[place:].tolist() for place, line in enumerate(root)]
+        statistics = fit_statistics(self.problem, link, found, spec.layout.intercept)
+        if isinstance(found, SmoothEstimate):
+            statistics = statistics.model_copy(update={"df_residual": len(self.problem) - float(found.parameters)})
         return ModelRecord(
             formula=spec.formula.text,
             link=link.name,  # type: ignore[arg-type]
@@ -70,7 +92,8 @@ class Fitter:
                 Coefficient(term=name, estimate=value, std_error=error)
                 for name, value, error in zip(spec.names, _listed(found.coefficients), _listed(errors), strict=True)
             ),
-            statistics=fit_statistics(self.problem, link, found, spec.layout.intercept),
+            statistics=statistics,
+            smooths=found.summaries if isinstance(found, SmoothEstimate) else (),
             baseline=mean_effects(spec.layout, np.nan_to_num(found.coefficients), self.problem, spec.sample.rows),
             separated=_named(found.separation, self.problem, spec.layout, spec.names) if found.separation else None,
             encoding=spec.sample.rows.encoding.only_for(spec.layout.variables),

@@ -29,7 +29,7 @@ def binomial_glm(event: object, columns: object, link: str, offset: Floats | Non
 def glm_results(model: Model, problem: Problem, index: pd.Index) -> GLMResults:
     """At the model's estimates, without its aliased columns. statsmodels works out the covariance."""
     if model.record.estimator not in ("ml", "firth"):
-        raise FitError("statsmodels' diagnostics do not hold for a penalised fit. Fit the formula without the penalty.")
+        raise FitError("statsmodels' diagnostics do not hold for a penalised or smooth fit. Fit a plain formula.")
     if len(problem) * problem.design.width > _MOST_CELLS:
         raise FitError(f"statsmodels needs the whole design, and it has over {_MOST_CELLS:,} cells. Fit on a sample.")
     estimates = model.params.dropna()

@@ -46,8 +46,8 @@ def compare_nested(*pair: tuple[Model, ModelSpec]) -> pd.DataFrame:
 
 def _deviance_and_rank(model: Model, spec: ModelSpec, formula: Formula) -> tuple[float, int]:
     """Tests use the plain likelihood even after a Firth fit: its limit is finite under separation."""
-    if spec.penalty:
-        raise FitError("A penalised fit has no likelihood-ratio tests. Fit the formula without the penalty.")
+    if spec.penalty or spec.is_smooth:
+        raise FitError("A penalised or smooth fit has no likelihood-ratio tests. Fit it without the penalty or s().")
     layout = lay_out(formula, spec.sample.rows)
     problem = spec.sample.problem(layout)
     if not layout.width:

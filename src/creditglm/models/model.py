@@ -16,6 +16,7 @@ from creditglm.metrics.normal import normal_quantile, two_sided_p
 from creditglm.models.collinearity import variance_inflation
 from creditglm.models.predictor import Prediction, predict_rows, scale_faults
 from creditglm.models.record import FORMAT_VERSION, ModelRecord
+from creditglm.models.smooth_terms import smooth_terms
 from creditglm.models.summary import Summary, summarise
 from creditglm.scoring.decisions import as_frame, scores_of
 from creditglm.scoring.scorecard import points_table, woe_tables
@@ -411,6 +412,25 @@ class Model:
         """
         return woe_tables(self.record)
 
+    def smooth_tables(self) -> dict[str, pd.DataFrame]:
+        """The effect of each ``s()`` term on the scale of the link, against the average training row.
+
+        Returns
+        -------
+        dict of str to DataFrame
+            By the term's name, strongest first. A row for each knot, code and level, with `effect`, `std_error` and
+            the training `rows` about it. That includes what the column's pairs add on average, and a pair's table has
+            what remains at each combination.
+
+        Examples
+        --------
+        >>> smooth = creditglm.glm("credit_risk ~ s(duration) + s(housing)", loans, "bad")
+        >>> smooth.smooth_tables()["s(duration)"]["effect"].is_monotonic_increasing
+        True
+        """
+        terms = {term.label: term for term in smooth_terms(self.record.layout, self.record.encoding)}
+        return {one.label: terms[one.label].table(one) for one in self.record.smooths}
+
     def points_table(self) -> pd.DataFrame:
         """The scorecard of a fully binned logit model.
 
@@ -436,7 +456,7 @@ class Model:
     def covariance_root(self) -> Floats:
         """The upper triangular R for which R R' is the covariance of the estimates."""
         if self.record.covariance_root is None:
-            raise FitError("This model has no covariance: it is penalised, or was too wide to store one.")
+            raise FitError("This model has no covariance: it is penalised or smooth, or was too wide to store one.")
         root = np.zeros((len(self.beta), len(self.beta)))
         root[np.triu_indices(len(root))] = np.concatenate(self.record.covariance_root)
         return root

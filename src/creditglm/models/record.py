@@ -6,13 +6,14 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, Mask
 from creditglm.data.target import Outcome
 from creditglm.errors import StoreError
 from creditglm.features.layout import Layout
 from creditglm.features.rows import Encoding
 from creditglm.frozen import Frozen
 from creditglm.metrics.stability import Profile
+from creditglm.models.smooth_terms import SmoothSummary, smooth_terms
 from creditglm.models.statistics import FitStatistics
 from creditglm.solver.estimate import Estimator
 from creditglm.study.decisions import PointsScale
@@ -57,6 +58,7 @@ class ModelRecord(Frozen):
     coefficients: tuple[Coefficient, ...]
     statistics: FitStatistics
     separated: Separated | None = None
+    smooths: tuple[SmoothSummary, ...] = ()  # the strongest first
     encoding: Encoding
     layout: Layout
     covariance_root: list[list[float]] | None = None  # each row from its diagonal on
@@ -70,6 +72,13 @@ class ModelRecord(Frozen):
     def beta(self) -> Floats:
         """The estimates, with zero where aliased."""
         return np.array([entry.estimate or 0.0 for entry in self.coefficients])
+
+    def is_ordinary(self) -> Mask:
+        """For each coefficient, whether it can be read by itself, as those of a smooth term cannot."""
+        ordinary = np.ones(len(self.coefficients), dtype=bool)
+        for term in smooth_terms(self.layout, self.encoding) if self.smooths else ():
+            ordinary[term.span] = False
+        return ordinary
 
     @classmethod
     def from_json(cls, text: str | bytes, place: str) -> Self:

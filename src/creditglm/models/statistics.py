@@ -22,7 +22,7 @@ class FitStatistics(Frozen):
     null_deviance: float
     residual_deviance: float
     df_null: int
-    df_residual: int | None  # a penalised fit has no count of parameters
+    df_residual: int | float | None  # effective, with smooth terms; a penalised fit has no count of parameters
     tjur_r2: float  # the events' mean probability less the other rows'
     residual_quantiles: tuple[float, ...] = Field(min_length=5, max_length=5)
 

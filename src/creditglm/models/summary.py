@@ -12,6 +12,7 @@ from creditglm.models.record import ModelRecord, Separated
 _ESTIMATORS = {
     "ml": "maximum likelihood",
     "firth": "Firth's bias-reduced likelihood",
+    "smooth": "penalised likelihood, with learned smoothness",
     "l2": "L2 penalty",
     "l1": "L1 penalty",
     "elasticnet": "elastic-net penalty",
@@ -47,7 +48,8 @@ def summarise(record: ModelRecord, table: pd.DataFrame) -> Summary:
         textwrap.fill(separation_note(record.separated), 100) if record.separated else "",
         _recalibration_note(record.odds_factor),
         "Deviance Residuals:\n" + aligned([["", *line] for line in quantiles]),
-        _coefficients(table),
+        _coefficients(table[record.is_ordinary()]) if record.is_ordinary().any() else "",
+        _smooth_terms(record),
         _deviances(statistics.metrics()),
     ]
     return Summary("\n\n".join(filter(None, sections)))
@@ -112,18 +114,24 @@ def _coefficients(table: pd.DataFrame) -> str:
     )
 
 
+def _smooth_terms(record: ModelRecord) -> str:
+    lines = [[one.label, f"{one.strength:.3f}", f"{one.edf:.1f}", one.movement] for one in record.smooths]
+    heading = "Smooth terms (strength is the mean distance of the effect from its average):\n"
+    return heading + aligned([["", "Strength", "edf", "Default rate"], *lines]) if lines else ""
+
+
 def _deviances(metrics: dict[str, float]) -> str:
     lines = [
         f"    Null deviance: {metrics['null_deviance']:.3f}  on {metrics['df_null']:.0f}  degrees of freedom",
         f"Residual deviance: {metrics['residual_deviance']:.3f}",
     ]
     if not math.isnan(metrics["aic"]):
-        lines[-1] += f"  on {metrics['df_residual']:.0f}  degrees of freedom"
+        lines[-1] += f"  on {round(metrics['df_residual'], 1):.10g}  degrees of freedom"
         lines.append(f"AIC: {metrics['aic']:.3f}   BIC: {metrics['bic']:.3f}")
     if metrics["lr_df"] > 0:
         lines.append(
             f"Likelihood ratio against the null model: {metrics['lr_statistic']:.3f} "
-            f"on {metrics['lr_df']:.0f} degrees of freedom, p-value {p_text(metrics['lr_p_value'])}"
+            f"on {round(metrics['lr_df'], 1):.10g} degrees of freedom, p-value {p_text(metrics['lr_p_value'])}"
         )
     known = (f"{name} {metrics[key]:.4f}" for key, name in _PSEUDO_R2.items() if not math.isnan(metrics[key]))
     return "\n".join([*lines, "Pseudo R-squared: " + ", ".join(known)])

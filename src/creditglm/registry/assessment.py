@@ -9,6 +9,7 @@ from creditglm.registry.history import GateResult
 from creditglm.study.schema import Study
 from creditglm.training.boosting import Benchmark, boosted_benchmark
 from creditglm.training.evaluation import Evaluation
+from creditglm.training.held_out import HeldOut
 from creditglm.training.ranking import Comparison, compare
 
 
@@ -36,11 +37,11 @@ def assess(
 ) -> Assessment:
     comparison, split = compare(evaluation, study, subject), evaluation.split
     champions = ChampionScores(champion, split.test) if champion else None
-    against, gates = {}, {}
+    held_out, against, gates = HeldOut(evaluation.prepared), {}, {}
     for result in comparison.ranked:
         name = result.variant.name
         against[name] = champions.compare(result.model, result.test_probability) if champions else None
-        its_gates = [*own_gates(result, split, study.gates), AgainstChampion(against[name], study.gates.champion_p)]
+        its_gates = [*own_gates(result, held_out, study.gates), AgainstChampion(against[name], study.gates.champion_p)]
         gates[name] = [gate.result() for gate in its_gates]
     return Assessment(
         study,

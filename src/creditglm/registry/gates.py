@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import pandas as pd
 
-from creditglm.data.splitting import Split
 from creditglm.errors import listing
+from creditglm.metrics import groups
 from creditglm.metrics.calibration import Calibration
 from creditglm.models.confirmation import Confirmation
 from creditglm.models.effects import rise_across
@@ -19,6 +19,7 @@ from creditglm.registry.champion import ChampionComparison
 from creditglm.registry.history import GateResult
 from creditglm.study.decisions import GateRules
 from creditglm.training.evaluation import VariantResult
+from creditglm.training.held_out import HeldOut
 
 _MOST_CHARACTERS = 400  # MLflow limits the size of the record that holds the gates
 _MOST_DIFFERENCES = {"deviance": 1e-6, "score": 0.01, "std_errors": 1e-3}
@@ -43,14 +44,15 @@ class Gate(ABC):
         return GateResult(name=self.name, passed=bool(self.passes()), figure=figure, threshold=threshold)
 
 
-def own_gates(result: VariantResult, split: Split, rules: GateRules) -> list[Gate]:
+def own_gates(result: VariantResult, held_out: HeldOut, rules: GateRules) -> list[Gate]:
     """The gates that do not depend on the champion."""
-    model, metrics = result.model, result.metrics
+    model, metrics, split = result.model, result.metrics, held_out.split
     gates = [
         VerifiedFit(result.fit.confirmation, model.record.separated, result.out_of_fold is not None),
         ProhibitedColumns(model.columns, split.data.roles.prohibited),
         Auc(metrics["test_auc"], metrics.get("test_auc_lower", 0.0), metrics.get("test_auc_upper", 1.0), rules.min_auc),
         Calibrated(result.calibration, rules.calibration_tolerance, model.record.odds_factor != 1),
+        Groups(held_out.worst_group(result.fit)),
     ]
     return [*gates, Signs(dict(rules.signs), _wrong_signs(model, split.train.frame, rules))] if rules.signs else gates
 
@@ -151,6 +153,24 @@ class Calibrated(Gate):
 
     def threshold(self) -> str:
         return f"both 95% intervals reach into {1 / self.tolerance:.2f} to {self.tolerance:.2f}"
+
+
+@dataclass(frozen=True)
+class Groups(Gate):
+    name = "groups"
+    worst: groups.MisjudgedGroup | None
+
+    def passes(self) -> bool:
+        return self.worst is None
+
+    def figure(self) -> str:
+        if (worst := self.worst) is None:
+            return "no level, range or pile of one column is misjudged"
+        rates = f"{worst.default_rate:.1%} defaulted, and their mean PD is {worst.mean_pd:.1%}"
+        return f"of the {worst.rows:,} held-out rows where {worst.wording}, {rates}"
+
+    def threshold(self) -> str:
+        return f"no group whose odds of default are off by over {groups.TOLERANCE:g} times, beyond chance"
 
 
 @dataclass(frozen=True)

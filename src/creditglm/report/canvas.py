@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import FixedFormatter, FixedLocator, FuncFormatter, MaxNLocator, StrMethodFormatter
 from PIL import Image
 
 from creditglm.report.charts import ORDER, Chart
@@ -27,13 +27,14 @@ class Canvas:
 
     def save(self, chart: Chart, path: Path) -> None:
         figure, axes = self._canvas.figure, self._axes
-        for artist in [*axes.lines, *axes.patches, *axes.collections, *figure.texts, *figure.legends]:
+        for artist in [*axes.lines, *axes.patches, *axes.collections, *axes.texts, *figure.texts, *figure.legends]:
             artist.remove()
         axes.containers.clear()
         axes.relim()
         axes.autoscale()
         bottom = 0.3 if chart.x_names else 0.24 if chart.legend == "below" else 0.13
-        axes.set_position((0.13, bottom, 0.83, 0.91 - bottom))
+        left = 0.22 if chart.y_names else 0.13
+        axes.set_position((left, bottom, 0.96 - left, 0.91 - bottom))
         self._mark_axes(chart)
         for method, data, style in chart.marks:
             getattr(axes, method)(*data, **style)
@@ -43,7 +44,7 @@ class Canvas:
         figure.text(0.012, (0.91 + bottom) / 2, chart.y_label, va="center", rotation=90)
         if chart.legend == "below":
             figure.legend(loc="lower center", ncols=3, frameon=False, fontsize=9)
-        else:
+        elif chart.legend != "none":
             figure.legend(loc=chart.legend, bbox_to_anchor=axes.get_position().bounds, frameon=False, fontsize=9)  # type: ignore[call-overload]
         self._canvas.draw()
         Image.fromarray(np.asarray(self._canvas.buffer_rgba())).convert("RGB").save(path, compress_level=2)
@@ -55,9 +56,12 @@ class Canvas:
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value * 100:.4g}%"))
         if chart.y_format:
             y_axis.set_major_formatter(StrMethodFormatter(chart.y_format))
-        if names := [name.replace("$", r"\$") for name in chart.x_names]:  # or a pair would start mathematics
-            x_axis.set_major_locator(FixedLocator(range(len(names))))
-            x_axis.set_major_formatter(FuncFormatter(lambda place, _: names[int(place)]))
+        for axis, labels, places in ((x_axis, chart.x_names, chart.x_places), (y_axis, chart.y_names, ())):
+            if labels:
+                axis.set_major_locator(FixedLocator(places or range(len(labels))))
+                axis.set_major_formatter(FixedFormatter([one.replace("$", r"\$") for one in labels]))  # no mathematics
+        y_axis.set_tick_params(labelsize=8 if chart.y_names else 10)
+        names = chart.x_names
         x_axis.set_tick_params(
             rotation=35 if names else 0,
             labelrotation_mode="xtick" if names else "default",

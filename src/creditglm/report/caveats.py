@@ -6,6 +6,7 @@ import numpy as np
 
 from creditglm.data.labels import OTHER, match_levels
 from creditglm.errors import counted, listing, plural
+from creditglm.models.directions import opposed_columns, strongest_columns
 from creditglm.models.record import ModelRecord
 from creditglm.registry.assessment import Assessment
 from creditglm.registry.champion import Champion
@@ -15,6 +16,7 @@ from creditglm.training.preparation import thin_support
 
 _FEW_OUTCOMES = 100
 _SIGNIFICANT = 0.05
+_AUC_OF_A_LEAK = 0.97
 _MOST_INFLATION = 10**0.5  # of a standard error; a variance inflation of ten
 _LEAST_SHARE_OF_ROWS = 0.8
 
@@ -40,6 +42,14 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
         inflation = analysis.inflation["std_error_inflation"]
         if repeating := inflation.index[inflation > _MOST_INFLATION].tolist():
             yield f"Other terms nearly repeat {listing(repeating)}, so signs and decline reasons are unreliable there."
+    if opposed := opposed_columns(subject.model, assessment.evaluation.prepared.final.sample):
+        yield f"Beside the other columns, {listing(opposed)} moves the PD against its own default rates."
+    gain = assessment.benchmark.auc_gain if assessment.benchmark else None
+    if gain and gain.value > 0 and gain.p_value < _SIGNIFICANT:
+        yield f"Gradient boosting on the same columns is significantly better, by {gain.value:.3f} in AUC."
+    if (area := subject.metrics["test_auc"]) > _AUC_OF_A_LEAK:
+        carriers = listing(strongest_columns(subject.model, split.test.frame)[:3])
+        yield f"A test AUC of {area:.3f} is rare without a leak. Check when these are known: {carriers}."
     p_values = analysis.grades["jeffreys_p"].dropna()
     if low := p_values.index[p_values < _SIGNIFICANT / len(p_values)].tolist():
         yield f"More loans defaulted than chance allows in {plural('grade', len(low))} {listing(low, 10)}."

@@ -15,6 +15,7 @@ from typing import Any
 from creditglm.errors import StoreError
 
 ORDER, _ERRORS = "charts.pickle", "errors.txt"
+BLUE, ORANGE, GREEN, PURPLE, GREY = "#0b6ba8", "#d55e00", "#009e73", "#9a5ba6", "#7d8590"
 
 
 @dataclass
@@ -22,9 +23,11 @@ class Chart:
     title: str
     x_label: str
     y_label: str
-    legend: str  # matplotlib's name for a corner, or "below"
+    legend: str  # matplotlib's name for a corner, "below" or "none"
     y_format: str | None = None  # both axes show percentages unless this or `x_names` is set
     x_names: Sequence[str] = ()
+    x_places: Sequence[float] = ()  # of those names, if not 0, 1, 2 and so on
+    y_names: Sequence[str] = ()
     marks: list[tuple[str, tuple[Any, ...], dict[str, Any]]] = field(default_factory=list)
 
     def add(self, method: str, *data: Any, **style: Any) -> "Chart":

@@ -16,7 +16,10 @@ def stored_sections(model: Model) -> Iterator[str]:
     yield model.summary()
     for name, bins in model.woe_tables().items():
         yield section(f"Bins of {name}, information value {bins['iv'].sum():.3f}", bins.copy)
-    yield section("Variance inflation", model.vif)
+    for label, effects in model.smooth_tables().items():
+        yield section(f"Effect of {label}", effects.round(3).copy)
+    if not model.record.smooths:
+        yield section("Variance inflation", model.vif)
 
 
 def row_sections(
@@ -25,12 +28,13 @@ def row_sections(
     """Without `tabulated`, every category gets a cross-table."""
     if group:
         yield section(f"Standard errors clustered by {group}", partial(model.clustered_table, group))
-    yield section("Likelihood-ratio test of each term", model.term_tests)
-    yield section("Average marginal effects", model.marginal_effects)
+    if not model.record.smooths:
+        yield section("Likelihood-ratio test of each term", model.term_tests)
+        yield section("Average marginal effects", model.marginal_effects)
     categories = [name for name, coding in model.record.encoding.columns.items() if coding.kind == "categorical"]
     for column in tabulated or categories:
         yield section(f"Outcomes by {column}", partial(model.cross_table, column))
-    if len(test_rows):
+    if len(test_rows) and not model.record.smooths:
         numbered = test_rows.rename(index=lambda place: place + 1).rename_axis("data row")
         yield section("Test rows with 95% intervals", partial(model.predict_interval, numbered))
 

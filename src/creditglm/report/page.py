@@ -24,10 +24,11 @@ from creditglm.report import plots, wording
 from creditglm.report.caveats import caveats
 from creditglm.report.cells import cell_lines
 from creditglm.report.charts import Chart, drawing
+from creditglm.report.effect_plots import effect_plots
 from creditglm.report.leaderboard import standings
 from creditglm.training.analysis import Analysis, analyse
 
-_MOST_COEFFICIENTS = 300
+_MOST_COEFFICIENTS, _MOST_EFFECT_PLOTS = 300, 40
 _AT_TWO_RATES = {"highest_pd": "long_run_pd", "mean_pd": "sample_pd"}
 _LIBRARIES = "creditglm dagster great-expectations mlflow numba numpy pandas scikit-learn scipy statsmodels"
 
@@ -156,7 +157,7 @@ def _coefficients(assessment: Assessment, analysis: Analysis) -> pd.DataFrame:
         table = table.join(analysis.clustered[["std_error", "p_value"]].add_prefix("clustered_"))
     table["reading"] = wording.coefficient_readings(model, steps, float(assessment.evaluation.split.train.event.mean()))
     table.index = pd.Index(coefficient_names(model.record.layout, before_level=": "), name="term")
-    return table.head(_MOST_COEFFICIENTS)
+    return table[model.record.is_ordinary()].head(_MOST_COEFFICIENTS)
 
 
 def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart]:
@@ -166,12 +167,16 @@ def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart
         second = plots.strategy_curve(population, stakes, cutoff, "profit")
     else:
         second = plots.metrics_by_cutoff(population, cutoff, "Metrics by cutoff")
-    return {
-        "bad_rate": plots.strategy_curve(population, stakes, cutoff, "bad_rate"),
-        "cutoffs": second,
-        "roc": plots.roc(population, "ROC"),
-        "gains": plots.gains_curve(population),
-        "precision": plots.precision_recall(population),
-        "probabilities": plots.probabilities(population, cutoff, "Predicted probabilities"),
-        "calibration": plots.calibration_plot(analysis.calibration_curve),
-    } | {f"woe {column}": plots.woe_plot(column, bins) for column, bins in subject.model.woe_tables().items()}
+    return (
+        {
+            "bad_rate": plots.strategy_curve(population, stakes, cutoff, "bad_rate"),
+            "cutoffs": second,
+            "roc": plots.roc(population, "ROC"),
+            "gains": plots.gains_curve(population),
+            "precision": plots.precision_recall(population),
+            "probabilities": plots.probabilities(population, cutoff, "Predicted probabilities"),
+            "calibration": plots.calibration_plot(analysis.calibration_curve),
+        }
+        | {f"woe {column}": plots.woe_plot(column, bins) for column, bins in subject.model.woe_tables().items()}
+        | effect_plots(subject.model, _MOST_EFFECT_PLOTS)
+    )

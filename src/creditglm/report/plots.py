@@ -9,10 +9,11 @@ from creditglm.metrics.discrimination import gains
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.strategy import Stakes, strategy
 from creditglm.names import squeezed
-from creditglm.report.charts import Chart
+from creditglm.report.charts import BLUE, GREEN, GREY, ORANGE, PURPLE, Chart
+from creditglm.report.effect_plots import effect_plots
 from creditglm.training.evaluation import VariantResult
 
-BLUE, ORANGE, GREEN, PURPLE, GREY = "#0b6ba8", "#d55e00", "#009e73", "#9a5ba6", "#7d8590"
+_MOST_EFFECT_PLOTS = 12
 _POINTS = 200
 _GUIDE = {"color": GREY, "linestyle": ":"}
 
@@ -24,6 +25,7 @@ def variant_plots(result: VariantResult) -> dict[str, Chart]:
         "roc.png": roc(scored, f"{name}: ROC on the test rows, AUC {result.metrics['test_auc']:.3f}"),
         "metrics_by_cutoff.png": metrics_by_cutoff(scored, cutoff, f"{name}: test metrics by cutoff"),
         "probabilities.png": probabilities(scored, cutoff, f"{name}: predicted probabilities, test rows"),
+        **effect_plots(result.model, _MOST_EFFECT_PLOTS),
     } | {
         f"woe_{place:02d}_{squeezed(column)[:40]}.png": woe_plot(column, bins)
         for place, (column, bins) in enumerate(result.model.woe_tables().items(), start=1)

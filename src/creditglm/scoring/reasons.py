@@ -1,61 +1,92 @@
 """Why a row is declined: the columns that put it furthest behind the average training applicant.
 
 A term's effect is its part of the linear predictor, less the training rows' mean of that. Each term counts
-toward the columns that it is made from; one with several, such as an interaction, is shared equally.
+toward the columns that it is made from; one with several, such as an interaction, is shared equally. A smooth
+pair is shared by Shapley's rule, so that a column at its safest value is no reason for what the other one does.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from creditglm.arrays import Floats, Integers
 from creditglm.features.layout import Layout
-from creditglm.features.rows import EncodedRows
+from creditglm.features.rows import EncodedRows, Encoding
 from creditglm.models.record import ModelRecord
+from creditglm.models.smooth_terms import PlacedSmooth, smooth_terms
 from creditglm.solver.design import Design
 from creditglm.solver.problem import Problem
 from creditglm.threads import for_each_block
 
 MOST_REASONS = 4
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE, _NEGLIGIBLE_IF_SMOOTH = 1e-9, 0.01  # a smooth term that shrank away is not quite zero
 
 
 def mean_effects(layout: Layout, beta: Floats, problem: Problem, rows: EncodedRows) -> dict[str, float]:
     """The baseline: each column's mean part of the training rows' linear predictors."""
     weights = np.ones(len(problem)) if problem.weights is None else problem.weights
-    totals = (problem.design.totals(weights) * beta) @ _shares(layout)[:-1]
+    amounts = problem.design.totals(weights)
+    for pair in _pairs(layout, rows.encoding):
+        amounts[pair.span] = pair.cell_shares * problem.total_weight
+    totals = amounts @ _parts(layout, beta, rows.encoding)[:-1]
     for part, shares in zip(layout.offsets, _offset_shares(layout), strict=True):
         totals += (rows.value(part.node) @ weights) * shares
     return dict(zip(layout.columns, (totals / problem.total_weight).tolist(), strict=True))
 
 
+def column_effects(record: ModelRecord, design: Design, rows: EncodedRows) -> Callable[[Integers], Floats]:
+    """A function that gives, for each column and each of some rows, how much riskier than average it makes the row."""
+    layout, toward_default = record.layout, record.outcome.toward_default
+    parts, shares = _parts(layout, record.beta(), record.encoding), _shares(layout)
+    owners = [np.flatnonzero(shares[cells.min(initial=design.width)]) for cells in design.cells]  # a slot is one term's
+    baseline = np.array([record.baseline[column] for column in layout.columns])
+    offsets = [rows.value(part.node) for part in layout.offsets]
+
+    def of_rows(these: Integers) -> Floats:
+        some = design.take(these)
+        behind = parts[some.dense_columns].T @ some.dense - baseline[:, None]
+        for slot, cells in enumerate(some.cells):
+            for column in owners[slot]:
+                effects = parts[:, column].take(cells)
+                behind[column] += effects * some.values[slot] if slot < len(some.values) else effects
+        for offset, its_shares in zip(offsets, _offset_shares(layout), strict=True):
+            behind += np.outer(its_shares, offset[these])
+        return behind * toward_default
+
+    return of_rows
+
+
 def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, declined: Integers) -> Integers:
     """For each rank and row, the reason's place in `layout.columns`; -1 where there is none."""
-    layout, codes = record.layout, np.full((MOST_REASONS, len(design)), -1, dtype=np.int16)
-    if not layout.columns:
+    codes = np.full((MOST_REASONS, len(design)), -1, dtype=np.int16)
+    if not record.layout.columns:
         return codes
-    toward_default = record.outcome.toward_default
-    shares, padded = _shares(layout) * toward_default, np.append(record.beta(), 0.0)
-    baseline = np.array([record.baseline[column] for column in layout.columns]) * toward_default
-    offsets = [rows.value(part.node) * toward_default for part in layout.offsets]
+    effects, negligible = column_effects(record, design, rows), _NEGLIGIBLE_IF_SMOOTH if record.smooths else _NEGLIGIBLE
 
     def fill(block: slice) -> None:
         these = declined[block]
-        some = design.take(these)
-        behind = (shares * padded[:, None])[some.dense_columns].T @ some.dense - baseline[:, None]
-        for slot, cells in enumerate(some.cells):
-            effects = padded.take(cells) * some.values[slot] if slot < len(some.values) else padded.take(cells)
-            owners = shares[cells.min(initial=design.width)]  # a slot's columns are all of one term
-            for column in np.flatnonzero(owners):
-                behind[column] += owners[column] * effects
-        for offset, owners in zip(offsets, _offset_shares(layout), strict=True):
-            behind += np.outer(owners, offset[these])
-        behind, places = behind.T.copy(), np.arange(len(these))
+        behind, places = effects(these).T.copy(), np.arange(len(these))
         for rank in range(MOST_REASONS):
             worst = behind.argmax(axis=1)
-            codes[rank, these] = np.where(behind[places, worst] > _NEGLIGIBLE, worst, -1)
+            codes[rank, these] = np.where(behind[places, worst] > negligible, worst, -1)
             behind[places, worst] = 0
 
     for_each_block(fill, len(declined))
     return codes
+
+
+def _parts(layout: Layout, beta: Floats, encoding: Encoding) -> Floats:
+    """Each coefficient, and a zero that stands for none, divided among the table's columns."""
+    parts = _shares(layout) * np.append(beta, 0.0)[:, None]
+    for pair in _pairs(layout, encoding):
+        both, lead = beta[pair.span], (pair.averaged(beta, 0) - pair.averaged(beta, 1).T).ravel()
+        first, second = (_equally(argument.columns(), layout) for argument in pair.call.arguments)
+        parts[pair.span] = np.outer(both + lead, first) / 2 + np.outer(both - lead, second) / 2
+    return parts
+
+
+def _pairs(layout: Layout, encoding: Encoding) -> list[PlacedSmooth]:
+    return [term for term in smooth_terms(layout, encoding) if term.is_a_pair]
 
 
 def _shares(layout: Layout) -> Floats:

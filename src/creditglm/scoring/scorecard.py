@@ -38,7 +38,7 @@ def _takes_blanks(call: Call, record: ModelRecord) -> bool:
         one.kind == "numeric"
         and one.fill is not None
         and (one.takes_blanks or (is_an_expression and one.screen and one.screen.special))
-        for one in map(record.encoding.columns.__getitem__, record.encoding.blanks_seen_by(call))
+        for one in map(record.encoding.columns.__getitem__, record.encoding.blanks_seen_by(call, call.arguments[0]))
     )
 
 

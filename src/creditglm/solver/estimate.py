@@ -17,7 +17,7 @@ from creditglm.solver.problem import Problem
 from creditglm.solver.separation import Separation, find_separation
 from creditglm.threads import single_threaded_blas
 
-Estimator = Literal["ml", "firth", "l2", "l1", "elasticnet"]
+Estimator = Literal["ml", "firth", "l2", "l1", "elasticnet", "smooth"]
 _LEAST_PIVOT_SHARE = 1e-11  # below this, rounding would show in the standard errors
 _PILOT_TOLERANCE = 1.0
 _PILOT_RIDGE = 0.1  # in pilot rows; more would overstate the information on reference levels, and cost passes
@@ -101,7 +101,7 @@ def _refuse_undetermined(checkpoint: Checkpoint) -> None:
 
 def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | None) -> tuple[Floats, Cholesky | None]:
     """The caller's guess if it beats a flat start, or else the pilot sample's fit; with the pilot's information."""
-    flat, pilot = _flat_start(conditioned, likelihood.link, likelihood.kept), conditioned.pilot
+    flat, pilot = flat_start(conditioned, likelihood.link, likelihood.kept), conditioned.pilot
     judge = likelihood
     if pilot:
         judge = Ridge(pilot, likelihood.link, likelihood.kept, flat, _PILOT_RIDGE * pilot.mean_weight)
@@ -115,7 +115,7 @@ def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | Non
     return reached.point.beta, reached.factor
 
 
-def _flat_start(conditioned: Conditioned, link: Link, kept: Mask) -> Floats:
+def flat_start(conditioned: Conditioned, link: Link, kept: Mask) -> Floats:
     """The overall event rate for every row, if the first column is an intercept; otherwise zero."""
     problem, design = conditioned.problem, conditioned.problem.design
     start = np.zeros(design.width)

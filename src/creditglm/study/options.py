@@ -55,11 +55,18 @@ class EncodingOptions(Frozen):
     pool_below: int = Field(default=0, ge=0)
     smallest_group: int = 0  # fewer rows than this get no coefficient or rate of their own
     screens: dict[str, ValueRule] = Field(default_factory=dict)
+    directions: dict[str, Literal["+", "-", "none"]] = Field(
+        default_factory=dict
+    )  # of the default rate under s(), by column
 
     # These follow from the formulas.
     codes: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # the special codes that woe() declares
     blanks_kept: tuple[str, ...] = ()  # columns whose blanks drop no row
     never_pooled: frozenset[str] = frozenset()
+
+
+class Pairs(Frozen):
+    pairs: int = Field(default=0, ge=0, le=50, description="How many pairs of the columns in s() to look for.")
 
 
 class Penalty(Frozen):

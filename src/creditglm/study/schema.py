@@ -19,6 +19,7 @@ from creditglm.study.options import (
     Labels,
     LinkName,
     Missing,
+    Pairs,
     Penalty,
     PenaltyName,
     ReadOptions,
@@ -40,13 +41,13 @@ def _is_a_name(name: str) -> str:
 Name = Annotated[Text, AfterValidator(_is_a_name)]
 
 
-class FormulaSpec(Penalty):
+class FormulaSpec(Pairs, Penalty):
     formula: str
     penalty: PenaltyName | None = None  # type: ignore[assignment]
 
     @model_validator(mode="after")
     def _settings_have_a_penalty(self) -> Self:
-        if self.penalty is None and self.model_fields_set - {"formula", "penalty"}:
+        if self.penalty is None and self.model_fields_set - {"formula", "penalty", "pairs"}:
             raise ValueError("these settings need a penalty: l2, l1 or elasticnet.")
         return self
 

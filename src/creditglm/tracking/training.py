@@ -134,8 +134,11 @@ def _parent_metrics(assessment: Assessment) -> list[tuple[str, float, int]]:
 
 def _variant_metrics(result: VariantResult) -> list[tuple[str, float, int]]:
     model = result.model
-    values = result.metrics | {coefficient_key(term): estimate for term, estimate in model.params.items()}
+    values = result.metrics | {
+        coefficient_key(term): estimate for term, estimate in model.params[model.record.is_ordinary()].items()
+    }
     values |= {metric_key("iv", column): bins["iv"].sum() for column, bins in model.woe_tables().items()}
+    values |= {metric_key("edf", one.label): one.edf for one in model.record.smooths}
     # A run shows a metric's last step, so the sweep has its own keys, which sort last. A step is 1%.
     sweep = result.sweep.drop(columns="baseline_accuracy")
     curves = [(f"vs_cutoff/{key}", value, step) for key in sweep for step, value in enumerate(sweep[key])]

@@ -66,7 +66,9 @@ def analyse(comparison: Comparison) -> Analysis:
         calibration_curve=calibration_curve(subject.test),
         grades=grade_tests(subject.test, model.record.grades or {}, factor),
         stability=_stability(comparison),
-        effects=marginal_effects(model, split.train) if len(model.beta) <= _MOST_EFFECTS else None,
+        effects=marginal_effects(model, split.train)
+        if len(model.beta) <= _MOST_EFFECTS and not model.record.smooths
+        else None,
         inflation=None if model.record.covariance_root is None else model.vif(),
         clustered=_clustered(comparison),
         segments=breakdowns([*filter(None, [roles.date]), *roles.segments]),

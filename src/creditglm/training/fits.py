@@ -47,7 +47,7 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
     except CreditGLMError as error:
         return FailedFit(variant, str(error))
     train = link.probability(fitter.problem.predictor(model.beta)[evenly_spaced(len(fitter.problem))])
-    confirmation = confirm(model, fitter, estimate.covariance_root)
+    confirmation = confirm(model, fitter, None if model.record.smooths else estimate.covariance_root)
     del fitter  # its design is most of the memory
 
     prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]

@@ -15,6 +15,7 @@ from creditglm.features.columns import NumericCoding
 from creditglm.features.functions import check_formula
 from creditglm.features.rows import EncodedRows
 from creditglm.features.sample import Sample
+from creditglm.features.terms.smooth import Smooth
 from creditglm.features.terms.woe import Woe
 from creditglm.features.uses import constant_labels
 from creditglm.formula.terms import sides
@@ -36,7 +37,9 @@ class Fold:
         self.specs: dict[str, ModelSpec | CreditGLMError] = {}
         for name, formula in roles.formulas.items():
             try:
-                self.specs[name] = ModelSpec(formula, self.sample, penalty_of(study.formulas[name]))
+                self.specs[name] = ModelSpec(
+                    formula, self.sample, penalty_of(given := study.formulas[name]), given.pairs
+                )
             except CreditGLMError as error:  # it fails this formula's variants, and no others
                 self.specs[name] = error
 
@@ -62,7 +65,9 @@ class Prepared:
             blanks = 0 if blank is None else int(np.count_nonzero(blank))
             if isinstance(coding, NumericCoding):
                 learned_terms = rows.encoding.learned.items()
-                is_binned = any(isinstance(term, Woe) and backticked(name) in source for source, term in learned_terms)
+                is_binned = any(
+                    isinstance(term, Woe | Smooth) and backticked(name) in source for source, term in learned_terms
+                )
                 learned = _fate_of_a_blank(coding, is_binned)
                 if coding.range:
                     learned = f"from {coding.range}; {learned}"
@@ -77,7 +82,7 @@ class Prepared:
         for name, spec in self.final.specs.items():
             if (
                 isinstance(spec, ModelSpec)
-                and not spec.penalty
+                and not (spec.penalty or spec.is_smooth)
                 and (thin := thin_support(len(spec.names), self.split.train))
             ):
                 yield f"The formula {name} has {thin}. Use fewer terms, pool_below, woe() or a penalty."
@@ -100,7 +105,7 @@ def _fate_of_a_blank(coding: NumericCoding, is_binned: bool) -> str:
     if not coding.had_blanks:
         return f"a blank takes {median}"
     if is_binned:
-        return f"a blank has its own bin in woe(); elsewhere it takes {median}"
+        return f"a blank has its own effect in woe() and s(); elsewhere it takes {median}"
     return f"a blank takes {median}, and a term of its own"
 
 

@@ -26,6 +26,7 @@ _SAMPLE_BYTES = 2**22
 _BLOCK_BYTES = 2**23
 _MOST_LINES_IN_A_FIELD = 200
 _NOTE = re.compile(r"\W*|.*\b(rows?|records?|total)\b.*", re.IGNORECASE)  # such as "(1000 rows affected)"
+_DELIMITERS = [",", ";", "\t", "|"]
 _UNICODE = ["utf_8", "utf_16", "utf_16_le"]
 
 
@@ -71,7 +72,8 @@ def _shape_of(sample: bytes, name: str, reading: ReadOptions) -> _Shape:
     lines = list(islice(io.StringIO(sample.decode(encoding).removeprefix("\ufeff"), newline=None), ROWS_SEARCHED))
 
     opening = "".join(lines)[:20_000].replace("\0", "")
-    dialect = clevercsv.Detector().detect(opening, delimiters=[",", ";", "\t", "|"]) if opening.strip() else None
+    delimiters = [" "] if _is_parted_by_spaces(lines) else _DELIMITERS
+    dialect = clevercsv.Detector().detect(opening, delimiters=delimiters) if opening.strip() else None
     is_as_set = reading.delimiter and (reading.delimiter in opening or not dialect)
     delimiter = (reading.delimiter if is_as_set else dialect and dialect.delimiter) or ","
     records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -85,6 +87,13 @@ def _shape_of(sample: bytes, name: str, reading: ReadOptions) -> _Shape:
         header = [*header, ""] if trailing else ["", *header]
     spaced = f'{delimiter} "' in opening and f'{delimiter}"' not in opening
     return _Shape(encoding, is_assumed, delimiter, column_names(header, name), ends[place], spaced)
+
+
+def _is_parted_by_spaces(lines: list[str]) -> bool:
+    """As R's write.table leaves it, perhaps with row names. A table of one column has rows of other widths."""
+    header, *rows = [row for row in csv.reader(lines, delimiter=" ") if row] or [[]]
+    has_no_other = not any(mark in cell for cell in header for mark in _DELIMITERS)
+    return has_no_other and len(header) > 2 and {len(row) - len(header) for row in rows} in ({0}, {1})
 
 
 def _batches(file: IO[bytes], shape: _Shape, name: str) -> Iterator[RawRows]:

@@ -21,7 +21,7 @@ from creditglm.errors import DataError
 from creditglm.study.data import Source
 from creditglm.study.options import ReadOptions
 
-_NOT_READ = ".xls .ods .json .jsonl .sas7bdat .dta .sav .rds .pkl .pdf .yaml .7z .rar".split()  # noqa: SIM905
+_NOT_READ = ".ods .json .jsonl .sas7bdat .dta .sav .rds .pkl .pdf .yaml .7z .rar".split()  # noqa: SIM905
 _ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowException)
 
@@ -73,7 +73,7 @@ def _read(file: DataFile, source: Source, reading: ReadOptions) -> Iterator[RawR
         raise DataError(f"{file.name} is not a kind of file that can be read. Save it as CSV, xlsx or Parquet.")
     elif file.suffix in PARQUET:
         yield from parquet.read_file(file)
-    elif file.suffix in (".xlsx", ".xlsm"):
+    elif file.suffix in (".xlsx", ".xlsm", ".xls"):
         from creditglm.data.tables.spreadsheet import read_spreadsheet
 
         yield read_spreadsheet(file.system.cat_file(file.path), file.name, source.sheet)

@@ -1,4 +1,4 @@
-"""xlsx workbooks."""
+"""Excel workbooks."""
 
 import datetime
 import io
@@ -16,19 +16,22 @@ from creditglm.data.tables.raw import MOST_SPREADSHEET_BYTES, RawRows, refuse_ab
 from creditglm.data.tables.workbook import Workbook
 from creditglm.errors import DataError, listing, suggestion
 
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 # The library holds every cell up to the last row and column, filled or not.
 _CELLS_ALWAYS_READ, _MOST_EMPTY_CELLS_FOR_A_FILLED_ONE = 2_000_000, 50
 
 
 def read_spreadsheet(content: bytes, name: str, sheet: str | None) -> RawRows:
     try:
-        archive = zipfile.ZipFile(io.BytesIO(content))
-        unzipped = sum(member.file_size for member in archive.infolist())
-        refuse_above(MOST_SPREADSHEET_BYTES, unzipped, "bytes of cells", name)
-        parts = Workbook(archive)
+        parts = None  # an old xls file is no archive, and its sheets are small
+        if not (name.lower().endswith(".xls") and content.startswith(_OLD_EXCEL)):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            unzipped = sum(member.file_size for member in archive.infolist())
+            refuse_above(MOST_SPREADSHEET_BYTES, unzipped, "bytes of cells", name)
+            parts = Workbook(archive)
         found = _sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), parts, name, sheet)
         rows = found.to_python(skip_empty_area=False, preserve_errors=True)
-        percentages = parts.percentage_cells(found.name)
+        percentages = parts.percentage_cells(found.name) if parts else {}
     except (zipfile.BadZipFile, CalamineError, KeyError, ParseError):
         raise DataError(f"{name} is not an xlsx workbook, or has a password. Save it again without one.") from None
     for column, shown in percentages.items():
@@ -53,10 +56,12 @@ def without_marks(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(column, r"^(-?\d+\.\d{3})e0$", r"\1")
 
 
-def _sheet(workbook: CalamineWorkbook, parts: Workbook, name: str, wanted: str | None) -> CalamineSheet:
+def _sheet(workbook: CalamineWorkbook, parts: Workbook | None, name: str, wanted: str | None) -> CalamineSheet:
     def opened(sheet: str) -> CalamineSheet:
-        extent = parts.extent(sheet)
-        if extent.rows * extent.columns > max(_CELLS_ALWAYS_READ, _MOST_EMPTY_CELLS_FOR_A_FILLED_ONE * extent.filled):
+        extent = parts.extent(sheet) if parts else None
+        if extent and extent.rows * extent.columns > max(
+            _CELLS_ALWAYS_READ, _MOST_EMPTY_CELLS_FOR_A_FILLED_ONE * extent.filled
+        ):
             cells = " and ".join(dict.fromkeys([extent.lowest, extent.furthest]))
             raise DataError(
                 f'{name}, sheet "{sheet}": something stands far from the table, as far as {cells}. '

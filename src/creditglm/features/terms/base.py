@@ -44,7 +44,7 @@ class Training:
     label: str  # of the term, for messages
     defaults: Defaults
     options: EncodingOptions
-    special_codes: tuple[float, ...]  # the study's, if the first argument is a column as it stands
+    special_codes: list[tuple[float, ...]]  # the study's, for each applied argument that is a column as it stands
     before_dropping: Value  # the first argument, with the rows that were dropped; R takes knots and means from those
 
 

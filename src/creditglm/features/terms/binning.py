@@ -82,6 +82,20 @@ def unlike_their_neighbours(rows: Floats, defaults: Floats) -> list[int]:
     return differing[np.argsort(-gain[differing])].tolist()
 
 
+def jumps_after(rows: Floats, defaults: Floats, near: float) -> list[int]:
+    """The groups after which the rate changes beyond doubt within a share `near` of the rows, clearest first."""
+    reached, defaulted = np.append(0, np.cumsum(rows)), np.append(0, np.cumsum(defaults))
+    edge = np.arange(1, len(rows))
+    first = np.minimum(np.maximum(reached.searchsorted(reached[edge] - near * reached[-1], "right") - 1, 0), edge - 1)
+    end = np.clip(reached.searchsorted(reached[edge] + near * reached[-1]), edge + 1, len(rows))
+    sums = (amounts[stop] - amounts[first] for stop in (edge, end) for amounts in (reached, defaulted))
+    gain, found = gain_of_standing_apart(*sums), list[int]()
+    for group in np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > beyond_doubt(len(rows)))]:
+        if not any(first[group] < clearer + 1 < end[group] for clearer in found):  # or it only sees that one
+            found.append(int(group))
+    return found
+
+
 def starts_without_small_bins(rows: Integers, fewest: int) -> list[int]:
     """Of bins that a user fixed, those that still start one once each small bin has joined its nearest neighbour."""
     sizes = {place: int(size) for place, size in enumerate(rows)}

@@ -12,7 +12,16 @@ from creditglm.errors import FormulaError
 from creditglm.features.pooling import pool_of
 from creditglm.features.terms import binning
 from creditglm.features.terms.base import LearnedTerm, Training
-from creditglm.features.values import Basis, Value, column_of_numbers, known_level, number_list, truth, whole_number
+from creditglm.features.values import (
+    Basis,
+    Hats,
+    Value,
+    column_of_numbers,
+    known_level,
+    number_list,
+    truth,
+    whole_number,
+)
 
 
 class Categories(LearnedTerm):
@@ -109,7 +118,7 @@ def _slots(x: Value, edges: list[float], right: bool, closed: bool) -> Integers:
 
 
 def _as_factor(x: Value) -> Factor:
-    if isinstance(x, Basis | list) or not (isinstance(x, Factor) or np.ndim(x) == 1):
+    if isinstance(x, Basis | Hats | list) or not (isinstance(x, Factor) or np.ndim(x) == 1):
         raise FormulaError("This needs one column.")
     return x if isinstance(x, Factor) else to_factor(x)
 

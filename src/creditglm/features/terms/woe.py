@@ -70,7 +70,7 @@ class Woe(LearnedTerm):
             if not (edges is None and special is None):
                 raise FormulaError("edges and special are for numbers, and this has categories.")
             return _bins_of_levels(x, training.defaults, _BinRule(min_share, monotone=True))
-        codes = sorted({*training.special_codes, *(_finite_numbers(special, "special") or ())})
+        codes = sorted({*training.special_codes[0], *(_finite_numbers(special, "special") or ())})
         return _bins_of_numbers(column_of_numbers(x), training, rule, _finite_numbers(edges, "edges"), codes)
 
     @classmethod
@@ -121,17 +121,21 @@ class _BinRule:
     min_share: float | None  # if the user gave one, no bin is smaller however much it differs
     monotone: bool
     finds_codes: bool = False
+    only_at_the_ends: bool = False
 
     def best(self, rows: Floats, bad: Floats, total: float, may_differ: Mask | None = None) -> tuple[float, list[int]]:
         if self.min_share is None:
             return binning.best_bins(rows, bad, _USUAL_SHARE * total, self.monotone, 0, may_differ)
         return binning.best_bins(rows, bad, self.min_share * total, self.monotone, None, may_differ)
 
-    def code_among(self, numbers: Floats, groups: Integers, rows: Floats, bad: Floats, total: float) -> float | None:
+    def code_among(self, numbers: Floats, groups: Integers, rows: Floats, bad: Floats, ranges: int) -> float | None:
         """A single value that goes against the trend beyond doubt, as -1 or 999 does where it stands for "unknown"."""
+        total, rows, bad = float(rows.sum()), rows[:ranges], bad[:ranges]
         for group in binning.unlike_their_neighbours(rows, bad)[:3] if self.finds_codes else ():
             is_pure, share = bad[group] in (0, rows[group]), rows[group] / total
             if share < (self.min_share or 0) or (share >= _LARGEST_CODE and not is_pure):
+                continue
+            if self.only_at_the_ends and 0 < group < ranges - 1:
                 continue
             values = numbers[groups == group]
             if len(values) >= binning.FEWEST_ROWS and np.isfinite(values[0]) and (values == values[0]).all():
@@ -168,23 +172,40 @@ def _places(numbers: Floats, edges: list[float], special: list[float]) -> Intege
     return places
 
 
+def _fine_groups(
+    numbers: Floats, defaults: Defaults, edges: list[float] | None, special: list[float]
+) -> tuple[list[float], Integers, Floats, Floats]:
+    """The edges, each row's group, and each group's loans and defaults."""
+    if edges is None:
+        is_ordinary = ~(np.isnan(numbers) | np.isin(numbers, special))
+        weights = None if defaults.loans is None else defaults.loans[is_ordinary]
+        edges = binning.candidate_edges(numbers[is_ordinary], weights).tolist()
+    places = _places(numbers, edges, special)
+    return edges, places, *defaults.by_bin(places, len(edges) + len(special) + 2)
+
+
+def codes_against_the_trend(numbers: Floats, training: Training, special: list[float]) -> list[float]:
+    """These codes, and any lowest or highest value that woe() would take for one."""
+    rule = _BinRule(None, monotone=True, finds_codes=True, only_at_the_ends=True)
+    while True:
+        edges, places, rows, bad = _fine_groups(numbers, training.defaults, None, special)
+        if (code := rule.code_among(numbers, places, rows, bad, len(edges) + 1)) is None:
+            return special
+        special = sorted([*special, code])
+
+
 def _bins_of_numbers(
     numbers: Floats, training: Training, rule: _BinRule, given_edges: list[float] | None, special: list[float]
 ) -> WoeOfNumbers:
-    fine, defaults = given_edges, training.defaults
-    if fine is None:
-        is_ordinary = ~(np.isnan(numbers) | np.isin(numbers, special))
-        weights = None if defaults.loans is None else defaults.loans[is_ordinary]
-        fine = binning.candidate_edges(numbers[is_ordinary], weights).tolist()
-    places, ranges = _places(numbers, fine, special), len(fine) + 1
-    rows, bad = defaults.by_bin(places, ranges + len(special) + 1)
-    counts, fewest = np.bincount(places, minlength=len(rows)), training.options.smallest_group
-    if given_edges is not None:
-        starts = binning.starts_without_small_bins(counts[:ranges], fewest)
-    elif (code := rule.code_among(numbers, places, rows[:ranges], bad[:ranges], defaults.total)) is not None:
-        return _bins_of_numbers(numbers, training, rule, None, sorted([*special, code]))
-    else:
+    defaults = training.defaults
+    fine, places, rows, bad = _fine_groups(numbers, defaults, given_edges, special)
+    while given_edges is None and (code := rule.code_among(numbers, places, rows, bad, len(fine) + 1)) is not None:
+        fine, places, rows, bad = _fine_groups(numbers, defaults, None, special := sorted([*special, code]))
+    counts, fewest, ranges = np.bincount(places, minlength=len(rows)), training.options.smallest_group, len(fine) + 1
+    if given_edges is None:
         _, starts = rule.best(rows[:ranges], bad[:ranges], defaults.total)
+    else:
+        starts = binning.starts_without_small_bins(counts[:ranges], fewest)
     edges = [fine[start - 1] for start in starts]
 
     is_hidden = counts[ranges:] < fewest

@@ -12,15 +12,17 @@ from creditglm.errors import FitError
 from creditglm.features.columns import NumericCoding
 from creditglm.features.faults import rows_at_fault
 from creditglm.features.functions import FUNCTIONS, function_of, keyword_name
-from creditglm.features.layout import as_factor
 from creditglm.features.rows import EncodedRows, Encoding
+from creditglm.features.terms.axes import Axis, LevelAxis
 from creditglm.features.terms.choice import Choice, labelled
-from creditglm.features.values import Value, numbers
+from creditglm.features.terms.smooth import Smooth
+from creditglm.features.values import Value, as_factor, numbers
 from creditglm.formula.tree import Call, Name, Node
 from creditglm.scoring.sql.arithmetic import ARITHMETIC, KINDS_OF_NUMBER, finite, truth
 from creditglm.scoring.sql.columns import NumberSql, level_sql, number_sql
 from creditglm.scoring.sql.terms import TERM_SQL
 from creditglm.scoring.sql.terms.argument import Argument
+from creditglm.scoring.sql.terms.smooth import level_cell, number_places
 from creditglm.scoring.sql.text import NULL, Steps, among, case, double, literal, number_or_null
 
 
@@ -68,6 +70,12 @@ class Expressions:
     def _call(self, call: Call) -> list[str]:
         if call.function in ("(", "I"):
             return self._unbounded_values(call.children[0])
+        if isinstance(smooth := self._encoding.learned.get(call.source), Smooth):
+            return [
+                one
+                for axis, argument in zip(smooth.axes, call.arguments, strict=True)
+                for one in self._places(call, axis, argument)
+            ]
         varying = [child for child in call.children if child.columns()]
         is_column = isinstance(self._shapes.value(call), Factor | np.ndarray)
         if is_column and len(varying) == 1 and as_factor(self._shapes.value(varying[0])):
@@ -84,10 +92,21 @@ class Expressions:
             return [self._steps.define(self._or_blank(call, case([(f"{x} IS NOT NULL", 0)])), uses)]
         if type(term) not in TERM_SQL or term is None:
             raise FitError(f"{call.wording} cannot be written in SQL. Export JSON, or compute it as a column.")
-        written = (
-            self._numbers[first.column].written if isinstance(first, Name) and first.column in self._numbers else None
+        return TERM_SQL[type(term)](
+            term, Argument(x, self._written(first), partial(self._or_blank, call), self._steps, uses)
         )
-        return TERM_SQL[type(term)](term, Argument(x, written, partial(self._or_blank, call), self._steps, uses))
+
+    def _places(self, call: Call, axis: Axis, argument: Node) -> list[str]:
+        """Where the row lies along one axis of a smooth term."""
+        [name] = self._unbounded_values(argument)
+        blank = " OR ".join(self._numbers[column].blank for column in self._encoding.blanks_seen_by(call, argument))
+        if isinstance(axis, LevelAxis):
+            return [self._steps.define(level_cell(axis, self._shapes.value(argument).levels, name, blank), name)]
+        number, uses = self._number(argument, call)
+        return [self._steps.define(sql, uses) for sql in number_places(axis, number, self._written(argument), blank)]
+
+    def _written(self, node: Node) -> str | None:
+        return self._numbers[node.column].written if isinstance(node, Name) and node.column in self._numbers else None
 
     def _number(self, node: Node, user: Call) -> tuple[str, str]:
         """As a double, and the value that it uses."""
@@ -151,7 +170,7 @@ class Expressions:
 
     def _or_blank(self, call: Call, sql: str) -> str:
         """`sql`, but for blank rows, if the function tells a blank from the median that fills it."""
-        if not (columns := [self._numbers[name] for name in self._encoding.blanks_seen_by(call)]):
+        if not (columns := [self._numbers[name] for name in self._encoding.blanks_seen_by(call, call.arguments[0])]):
             return sql
         first = call.arguments[0]
         is_a_category = isinstance(self._shapes.value(first), Factor)

@@ -5,10 +5,12 @@ from itertools import product
 from creditglm.arrays import Floats
 from creditglm.errors import FitError, StudyError, suggestion
 from creditglm.features.layout import TermLayout
+from creditglm.features.terms.smooth import Smooth
 from creditglm.models.model import Model
 from creditglm.scoring.sql.cells import source
 from creditglm.scoring.sql.expressions import Expressions
 from creditglm.scoring.sql.links import probability_sql
+from creditglm.scoring.sql.terms.smooth import smooth_effect
 from creditglm.scoring.sql.text import LARGEST, Steps, case, double, literal, quoted, total
 
 NATIVE_DIALECTS = ("duckdb", "postgres", "postgresql", "sqlite")
@@ -39,7 +41,12 @@ def model_sql(model: Model, table: str = "applicants", dialect: str = "duckdb", 
 def _linear_predictor(model: Model, steps: Steps) -> str:
     layout, expressions = model.record.layout, Expressions(model.record.encoding, steps)
     parts = [literal(model.beta[0])] if layout.intercept else []
-    parts += [_term(term, model.beta[span], expressions) for term, span in layout.placed_terms]
+    for term, span in layout.placed_terms:
+        node = term.parts[0].node
+        if isinstance(smooth := model.record.encoding.learned.get(node.source), Smooth):
+            parts.append(smooth_effect(smooth, model.beta[span], expressions.values(node)))
+        else:
+            parts.append(_term(term, model.beta[span], expressions))
     parts += [value for part in layout.offsets for value in expressions.values(part.node)]
     used = [value for node in layout.variables for value in expressions.values(node)]
     eta = steps.define(double(total(parts, "\n      ")), *used)

@@ -1,0 +1,206 @@
+"""Where along a column a smooth term has its coefficients: at knots, special codes and the blank, or at levels."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from creditglm.arrays import Floats, Integers, Mask
+from creditglm.data.labels import BLANK, Factor, label_of
+from creditglm.errors import listing
+from creditglm.features.terms import binning
+from creditglm.features.terms.base import Training
+from creditglm.features.values import Value, column_of_numbers
+from creditglm.frozen import Frozen
+from creditglm.threads import for_each_block
+
+_NEAR_A_JUMP = 0.03  # the share of the rows, on each side, that shows it
+_KNOTS_FOR_A_TURN = 4
+_SIDE_BY_SIDE = 3
+_LARGEST_STEP = 0.05  # a pile of more rows than this draws no more knots
+
+
+class Fineness(NamedTuple):
+    knots: int
+    most_knots: int  # for a column whose default rate has many turns
+    jumps: int
+    levels: int
+
+
+class Places(NamedTuple):
+    cells: Integers
+    shares: Floats | None  # how far each row lies toward the next cell
+
+
+class NumberAxis(Frozen):
+    """Its cells are the knots, the codes and the blank. A knot that stands twice is a step just above that value."""
+
+    knots: list[float]
+    jumps_after: list[int]  # the knots after which the effect may change at once
+    special: list[float]
+    middle: int  # the knot of the median, whose effect is zero
+    stand_ins: dict[int, int]  # for a code or the blank that had too few rows to learn from, the cell that it takes
+    rows: list[float] = []  # noqa: RUF012  (of training; a row between two knots counts toward both)
+
+    @property
+    def labels(self) -> list[str]:
+        knots = (
+            f"over {label_of(knot)}" if again else label_of(knot)
+            for knot, again in zip(self.knots, self.repeats, strict=True)
+        )
+        return [*knots, *map(label_of, self.special), BLANK]
+
+    @property
+    def repeats(self) -> Mask:
+        return np.append(False, np.diff(self.knots) == 0)
+
+    @property
+    def reached(self) -> list[bool]:
+        """For each cell, whether a row can fall in it."""
+        return [cell not in self.stand_ins for cell in range(len(self.rows))]
+
+    @property
+    def jumps(self) -> np.ndarray:
+        """For each step from a knot to the next, whether it is one."""
+        return np.isin(np.arange(len(self.knots) - 1), self.jumps_after)
+
+    def values(self) -> Floats:
+        """A value in each cell."""
+        knots = np.where(self.repeats, np.nextafter(self.knots, np.inf), self.knots)
+        return np.array([*knots, *self.special, np.nan])
+
+    def locate(self, x: Value) -> Places:
+        x, knots = column_of_numbers(x), np.array(self.knots)
+        widths = np.append(np.diff(knots), 0)
+        per_unit = np.divide(1, widths, out=np.zeros(len(knots)), where=widths > 0)
+        cells, shares = np.empty(len(x), dtype=np.int16), np.empty(len(x))
+
+        def fill(block: slice) -> None:
+            below = np.maximum(knots.searchsorted(x[block]) - 1, 0)
+            cells[block] = below
+            shares[block] = (np.clip(x[block], knots[0], knots[-1]) - knots.take(below)) * per_unit.take(below)
+
+        for_each_block(fill, len(x))
+        for cell, code in enumerate([*self.special, None], start=len(knots)):
+            if (rows := np.isnan(x) if code is None else x == code).any():
+                cells[rows], shares[rows] = self.stand_ins.get(cell, cell), 0
+        return Places(cells, shares)
+
+
+class LevelAxis(Frozen):
+    groups: dict[str, int]  # each level's cell
+    rows: list[float] = []  # noqa: RUF012
+
+    @property
+    def labels(self) -> list[str]:
+        cells = range(max(self.groups.values()) + 1)
+        return [listing((level for level, own in self.groups.items() if own == cell), 3) for cell in cells]
+
+    @property
+    def reached(self) -> list[bool]:
+        return [True] * len(self.rows)
+
+    def values(self) -> Factor:
+        """A level of each cell."""
+        return Factor(np.unique(list(self.groups.values()), return_index=True)[1], tuple(self.groups))
+
+    def locate(self, x: Factor) -> Places:
+        return Places(np.array([self.groups[level] for level in x.levels], dtype=np.int16).take(x.codes), None)
+
+
+Axis = NumberAxis | LevelAxis
+
+
+def hats(axis: Axis, values: Value) -> Floats:
+    """For each value, the weight of each cell."""
+    (cells, shares), each = axis.locate(values), np.eye(len(axis.rows) + 1, len(axis.rows))
+    return each[cells] if shares is None else each[cells] + shares[:, None] * (each[cells + 1] - each[cells])
+
+
+def level_axis(x: Factor, training: Training, most_cells: int) -> LevelAxis:
+    """Beyond so many, the rarest levels share a cell. So do those with too few rows to be shown."""
+    counts = x.counts()
+    commonest = np.argsort(-counts, kind="stable")[: most_cells if len(counts) <= most_cells else most_cells - 1]
+    own = sorted(code for code in commonest if counts[code] >= training.options.smallest_group) or [commonest[0]]
+    others = (
+        len(own)
+        if counts.sum() - counts[own].sum() >= max(training.options.smallest_group, 1)
+        else counts[own].argmax()
+    )
+    cells = {code: cell for cell, code in enumerate(own)}
+    axis = LevelAxis(groups={level: cells.get(code, int(others)) for code, level in enumerate(x.levels)})
+    rows = np.bincount(axis.locate(x).cells, training.defaults.loans, len(axis.labels))
+    return axis.model_copy(update={"rows": rows.astype(float).tolist()})
+
+
+def number_axis(x: Floats, training: Training, codes: list[float], fineness: Fineness) -> NumberAxis:
+    knots, jumps, median = _knots(x, ~(np.isnan(x) | np.isin(x, codes)), training, fineness)
+    middle, fewest = int(np.abs(np.array(knots) - median).argmin()), max(training.options.smallest_group, 1)
+    learned = [code for code in codes if np.count_nonzero(x == code) >= fewest]
+    stand_ins = {} if np.count_nonzero(np.isnan(x)) >= fewest else {len(knots) + len(codes): middle}
+    for code in set(codes) - set(learned):  # codes side by side, as 96 and 98 are, mean much the same
+        nearest = min(learned, key=lambda other: abs(other - code), default=np.inf)
+        is_beside = abs(nearest - code) <= _SIDE_BY_SIDE
+        stand_ins[len(knots) + codes.index(code)] = len(knots) + codes.index(nearest) if is_beside else middle
+    axis = NumberAxis(
+        knots=knots, jumps_after=sorted(map(knots.index, jumps)), special=codes, middle=middle, stand_ins=stand_ins
+    )
+    cells, shares = axis.locate(x)
+    assert shares is not None
+    loans, count = 1.0 if training.defaults.loans is None else training.defaults.loans, len(axis.labels)
+    rows = np.bincount(cells, loans * (1 - shares), count) + np.bincount(cells + 1, loans * shares, count + 1)[:count]
+    return axis.model_copy(update={"rows": rows.astype(float).tolist()})
+
+
+def _knots(
+    x: Floats, is_ordinary: Mask, training: Training, fineness: Fineness
+) -> tuple[list[float], list[float], float]:
+    """The knots, the jumps and the median, from the edges that binning considers. Five rows lie past each end."""
+    defaults, values = training.defaults, x[is_ordinary]
+    edges = binning.candidate_edges(values, None if defaults.loans is None else defaults.loans[is_ordinary])
+    groups = np.where(is_ordinary, edges.searchsorted(x), len(edges) + 1)
+    rows, bad = (amounts[:-1] for amounts in defaults.by_bin(groups, len(edges) + 2))
+
+    fewest, top = (
+        max(training.options.smallest_group, min(binning.FEWEST_ROWS, len(values) / 20)),
+        values.max(initial=-np.inf),
+    )
+    ends = np.append(edges, top if np.isfinite(top) and np.count_nonzero(values == top) >= max(fewest, 1) else np.inf)
+    counts = np.bincount(groups, minlength=len(edges) + 2)[:-1]
+    is_usable = np.isfinite(ends) & (np.cumsum(counts) >= fewest) & (np.cumsum(counts[::-1])[::-1] >= fewest)
+    if not is_usable.any():
+        return [0.0], [], 0.0
+    turns = (
+        len(binning.best_bins(rows, bad, binning.FEWEST_ROWS, monotone=False)[1])
+        if fineness.most_knots > fineness.knots
+        else 0
+    )
+    knots = _spread(
+        ends[is_usable], rows[is_usable], np.clip(_KNOTS_FOR_A_TURN * turns, fineness.knots, fineness.most_knots)
+    )
+    jumps = [float(edges[group]) for group in binning.jumps_after(rows, bad, _NEAR_A_JUMP) if is_usable[group]][
+        : fineness.jumps
+    ]
+    knots = sorted({*(_shortened(knot, knots) for knot in knots if knot not in jumps), *jumps})
+    # Where the next value is the next knot, as among counts, a jump needs no knot of its own.
+    following = dict(pairwise([*knots, np.inf]))
+    repeated = [jump for jump in jumps if ((values > jump) & (values < following[jump])).any()]
+    jumps = [jump for jump in jumps if jump in repeated or following[jump] < np.inf]
+    return sorted([*knots, *repeated]), jumps, min(ends[np.cumsum(rows).searchsorted(rows.sum() / 2)], knots[-1])
+
+
+def _shortened(knot: float, knots: list[float]) -> float:
+    """With as few digits as keep it near its place, so that it reads well and is no borrower's own figure."""
+    room = min((abs(other - knot) for other in knots if other != knot), default=0) / 4
+    return next(short for digits in range(2, 18) if abs((short := float(f"{knot:.{digits}g}")) - knot) <= room)
+
+
+def _spread(candidates: Floats, rows: Floats, most: int) -> list[float]:
+    """Evenly by the root of their rows, which gives the tails more knots than quantiles would."""
+    if len(candidates) <= most:
+        return candidates.tolist()
+    way = np.cumsum(np.sqrt(np.minimum(rows, _LARGEST_STEP * rows.sum())))
+    chosen = np.abs(way - np.linspace(way[0], way[-1], most)[:, None]).argmin(axis=1)
+    largest = np.argsort(-rows, kind="stable")[: most // 2]
+    piles = largest[rows[largest] >= _LARGEST_STEP * rows.sum()]
+    return candidates[np.union1d(chosen, piles)].tolist()

@@ -1,0 +1,104 @@
+"""Find the pairs of columns whose joint effect the smooth terms of a formula miss most."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, islice
+
+import numpy as np
+from scipy import special
+
+from creditglm.arrays import Floats, Integers
+from creditglm.errors import FormulaError
+from creditglm.features.sample import Sample
+from creditglm.features.terms.axes import LevelAxis
+from creditglm.formula.terms import Formula
+from creditglm.formula.tree import Call
+from creditglm.models.smooth_terms import PlacedSmooth
+from creditglm.models.smoothing import Smoothing
+from creditglm.sampling import evenly_spaced
+from creditglm.solver.links import LINKS
+from creditglm.solver.problem import Problem
+from creditglm.threads import single_threaded_blas
+
+_MOST_ROWS, _MOST_COLUMNS, _CELLS = 100_000, 30, 8
+_PASSES = 5
+_MOST_CANDIDATES = 80  # for every choice after the first
+_PRIORS = np.array([[1.0], [4.0], [16.0], [64.0]])  # precisions of a cell's effect, in log-odds
+_LEAST_EVIDENCE = 4.0
+Pair = tuple[int, int]
+
+
+def with_pairs(formula: Formula, smoothing: Smoothing, sample: Sample, most: int) -> Formula:
+    """Pairs are ranked by how far the residuals of a logit fit gather in the cells of a coarse grid."""
+    singles = [term for term in smoothing.terms if not term.is_a_pair]
+    if len(singles) < 2:
+        raise FormulaError("pairs are looked for among the columns in s(). Give two or more, as s(.) does.")
+    with single_threaded_blas():
+        beta = smoothing.coefficients(smoothing.unconstrained(LINKS["logit"], most_passes=_PASSES))
+    problem = smoothing.problem.take(rows := evenly_spaced(len(smoothing.problem), _MOST_ROWS))
+    singles = sorted(singles, key=lambda term: -_strength(term, beta))[:_MOST_COLUMNS]
+    cells = [_coarse_cells(term, sample, rows) for term in singles]
+    written = {frozenset(one.source for one in term.call.arguments) for term in smoothing.terms}
+    candidates = [
+        pair
+        for pair in combinations(range(len(singles)), 2)
+        if frozenset(singles[place].call.arguments[0].source for place in pair) not in written
+    ]
+    as_written = {node.source: node for variable in formula.variables() for node in variable.walk()}
+    nodes = [as_written[term.call.arguments[0].source] for term in singles]
+    best = islice(_best_pairs(problem, problem.predictor(beta), cells, candidates), most)
+    found = (Call(nodes[one].place, "s", (nodes[one], nodes[other])) for one, other in best)
+    return replace(formula, terms=(*formula.terms, *((pair,) for pair in found)))
+
+
+def _best_pairs(problem: Problem, eta: Floats, cells: list[Integers], candidates: list[Pair]) -> Iterator[Pair]:
+    """Each one's effect is roughly taken out before the next is chosen, or several would tell the same story."""
+    weights = 1.0 if problem.weights is None else problem.weights
+
+    def grid(pair: Pair) -> Integers:
+        return cells[pair[0]] * (cells[pair[1]].max() + 1) + cells[pair[1]]
+
+    def totals(pairs: list[Pair]) -> Iterator[tuple[Floats, Floats]]:
+        """Each cell's score and information."""
+        probability = special.expit(eta)
+        score, information = weights * (problem.event - probability), weights * probability * (1 - probability)
+        for cell in map(grid, pairs):
+            yield np.bincount(cell, score).astype(float), np.bincount(cell, information).astype(float)
+
+    least_evidence = max(_LEAST_EVIDENCE, 2 * np.log(len(candidates) or 1) - _LEAST_EVIDENCE)  # more among many
+    while candidates:
+        evidence = {pair: _evidence(*found) for pair, found in zip(candidates, totals(candidates), strict=True)}
+        best, *candidates = sorted(evidence, key=lambda pair: -evidence[pair])[:_MOST_CANDIDATES]
+        if evidence[best] < least_evidence:
+            return
+        yield best
+        for _ in range(2):
+            [(score, information)] = totals([best])
+            eta = eta + np.clip(score / (information + 2), -2, 2).take(grid(best))
+
+
+def _strength(term: PlacedSmooth, beta: Floats) -> float:
+    effects, rows = beta[term.span], term.term.axes[0].rows
+    return float(np.average(np.abs(effects - np.average(effects, weights=rows)), weights=rows))
+
+
+def _coarse_cells(term: PlacedSmooth, sample: Sample, rows: Integers) -> Integers:
+    """Of about equal size, but split at each jump; or the commonest levels."""
+    axis = term.term.axes[0]
+    counts, [(cells, _), *upper] = np.array(axis.rows), sample.rows.value(term.call).slots
+    if isinstance(axis, LevelAxis):
+        return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _CELLS).take(cells[rows])
+    knots = len(axis.knots)
+    eighths = ((np.cumsum(counts[:knots]) - counts[:knots] / 2) / max(counts[:knots].sum(), 1) * _CELLS).astype(int)
+    coarse = np.append(0, np.cumsum((np.diff(eighths) > 0) | axis.jumps))
+    coarse = np.append(coarse, coarse[-1] + 1 + np.arange(len(counts) - knots))
+    return coarse.take(cells[rows] + (upper[0][1][rows] > 0.5))
+
+
+def _evidence(score: Floats, information: Floats) -> float:
+    """About twice the logarithm of the Bayes factor for an effect in each cell, at the prior that suits it best.
+
+    The single terms have already fitted part of the grid's margins, so that share of the cells costs nothing.
+    """
+    cost = (1 - 1 / np.sqrt(np.count_nonzero(information) or 1)) * np.log1p(information / _PRIORS)
+    return float(np.max(np.sum(score**2 / (information + _PRIORS) - cost, axis=1)))

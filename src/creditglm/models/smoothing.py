@@ -1,0 +1,134 @@
+"""Fit a design that has smooth terms: their penalties, their directions, and what is stored about each."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from creditglm.arrays import Floats, Mask
+from creditglm.features.layout import Layout
+from creditglm.features.rows import Encoding
+from creditglm.features.terms.axes import Axis, LevelAxis, NumberAxis
+from creditglm.features.terms.smooth import Direction
+from creditglm.models.monotone import Slopes
+from creditglm.models.smooth_terms import PlacedSmooth, SmoothSummary, smooth_terms, summaries
+from creditglm.solver.conditioning import Conditioned, condition
+from creditglm.solver.estimate import Estimate, estimate, flat_start
+from creditglm.solver.likelihood import Likelihood
+from creditglm.solver.links import Link
+from creditglm.solver.problem import Problem
+from creditglm.solver.quadratic import Block, Inequalities
+from creditglm.solver.smooth import SmoothFit
+from creditglm.threads import single_threaded_blas
+
+_FIRST_WEIGHT = 10.0
+_PILOT_ROWS_PER_CLASS = 16_000
+_AGAINST_SEPARATION = 1 / 2.5**2  # a normal prior on ordinary coefficients, where they have no finite answer
+
+
+@dataclass(frozen=True)
+class SmoothEstimate(Estimate):
+    parameters: float = 0.0  # effective
+    summaries: tuple[SmoothSummary, ...] = ()
+
+
+class Smoothing:
+    """`problem` has weights of mean one unless they are counts, since their unit would change the penalties."""
+
+    def __init__(self, problem: Problem, layout: Layout, encoding: Encoding) -> None:
+        self.terms = smooth_terms(layout, encoding)
+        self._is_smooth = np.zeros(layout.width + 1, dtype=bool)
+        for term in self.terms:
+            self._is_smooth[term.span] = True
+        self._intercept, self._ordinary = layout.intercept, self._without_smooth_terms(problem)
+        self.problem = replace(problem, design=replace(problem.design, dense=self._ordinary.problem.design.dense))
+        self._kept = self._ordinary.kept | self._is_smooth[:-1]
+        for term in self.terms:
+            self._kept[term.span] = _free_cells(term)
+
+    def unconstrained(self, link: Link, **options: int) -> SmoothFit:
+        places = np.cumsum(self._kept) - 1
+        blocks = []
+        for term in self.terms:
+            if (free := self._kept[term.span]).any():
+                matrices = [matrix[np.ix_(free, free)] for matrix in _penalties(term.term.axes)]
+                used = np.array([matrix for matrix in matrices if matrix.any()])
+                blocks.append(Block(places[term.span][free], used, np.full(len(used), _FIRST_WEIGHT)))
+        ordinary = places[self._ordinary.kept][self._intercept :]
+        if len(ordinary) and estimate(self._ordinary, link).separation:
+            blocks.append(Block(ordinary, np.eye(len(ordinary))[None], np.array([_AGAINST_SEPARATION]), False))
+        start = flat_start(self._ordinary, link, self._kept)
+        if len(self.problem) > 8 * _PILOT_ROWS_PER_CLASS:
+            pilot = self.problem.balanced_sample(_PILOT_ROWS_PER_CLASS)
+            fixed = [replace(block, weights=block.weights * pilot.mean_weight, is_learned=False) for block in blocks]
+            on_the_pilot = SmoothFit(Likelihood(pilot, link, self._kept), fixed, start)
+            on_the_pilot.learn_weights()
+            start = on_the_pilot.point.beta
+        fit = SmoothFit(Likelihood(self.problem, link, self._kept), blocks, start)
+        fit.learn_weights(**options)
+        return fit
+
+    def coefficients(self, fit: SmoothFit) -> Floats:
+        """For the columns of `problem`."""
+        beta = np.zeros(len(self._kept))
+        beta[self._kept] = fit.point.beta
+        return beta
+
+    def estimate(self, link: Link, toward_default: int, signs: dict[str, Direction]) -> SmoothEstimate:
+        """`signs` are directions of the default rate, by column, for the terms that do not give their own."""
+        kept = self._kept
+        with single_threaded_blas():
+            fit = self.unconstrained(link)
+            slopes = Slopes(self.terms, kept, toward_default)
+            directions = slopes.choose_directions(fit.point.beta, fit.covariance, signs)
+            inequalities = Inequalities(slopes.broken_rows, len(fit.point.beta))
+            fit.reach_optimum(inequalities)
+            freedom, root = np.zeros(len(kept)), np.zeros((len(kept), len(kept)))
+            freedom[kept] = np.einsum("ij,ij->i", inequalities.restricted(fit.covariance), fit.information)
+            root[np.ix_(kept, kept)] = fit.factor.inverse_root()
+            beta = self.coefficients(fit)
+            found = sorted(summaries(self.terms, beta, root, freedom, directions), key=lambda one: -one.strength)
+        coefficients = np.where(kept | self._is_smooth[:-1], self._ordinary.to_original(beta), np.nan)
+        return SmoothEstimate(
+            "smooth", coefficients, self._ordinary.to_original(root), None, freedom.sum(), tuple(found)
+        )
+
+    def _without_smooth_terms(self, problem: Problem) -> Conditioned:
+        design = problem.design
+        is_ordinary = ~self._is_smooth[design.cells[:, 0]]
+        ordinary = replace(
+            design, cells=design.cells[is_ordinary], values=design.values[is_ordinary[: len(design.values)]]
+        )
+        return condition(replace(problem, design=ordinary))
+
+
+def _free_cells(term: PlacedSmooth) -> Mask:
+    """A number's effect is zero at its middle knot, and a cell that no row can reach needs no coefficient."""
+    free = np.ones(term.term.shape, dtype=bool)
+    for side, axis in enumerate(term.term.axes):
+        if isinstance(axis, NumberAxis):
+            np.moveaxis(free, side, 0)[[*axis.stand_ins, *([] if term.is_a_pair else [axis.middle])]] = False
+    return free.ravel()
+
+
+def _penalties(axes: list[Axis]) -> list[Floats]:
+    """For a number: on its slopes, its bends, its jumps, and its codes and blank. The first can flatten it away."""
+    if len(axes) == 2:
+        one, other = (np.eye(len(axis.rows)) for axis in axes)
+        along_one, along_other = (_square(_steps(axis)[0]) for axis in axes)
+        return [np.kron(*both).astype(float) for both in ((one, other), (along_one, other), (one, along_other))]
+    if isinstance(axis := axes[0], LevelAxis):
+        return [np.eye(len(axis.rows))]
+    slopes, jumps = _steps(axis)
+    return list(map(_square, [slopes, np.diff(slopes, axis=0), jumps, np.eye(len(axis.rows))[len(axis.knots) :]]))
+
+
+def _steps(axis: Axis) -> tuple[Floats, Floats]:
+    """The differences from each knot to the next: those that are no jump, and those that are."""
+    if isinstance(axis, LevelAxis):
+        return np.zeros((0, len(axis.rows))), np.zeros((0, len(axis.rows)))
+    steps = np.diff(np.eye(len(axis.rows))[: len(axis.knots)], axis=0)
+    return steps[~axis.jumps], steps[axis.jumps]
+
+
+def _square(rows: Floats) -> Floats:
+    return rows.T @ rows

@@ -1,0 +1,110 @@
+"""What each smooth term does to the risk."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from creditglm.features.terms.axes import NumberAxis
+from creditglm.metrics.normal import normal_quantile
+from creditglm.models.model import Model
+from creditglm.models.smooth_terms import smooth_terms
+from creditglm.report.charts import BLUE, GREY, Chart
+
+_MOST_LEVELS, _MOST_TICKS = 20, 10
+_LEAST_STRENGTH = 0.005
+_LEAST_REACH = 0.5  # of the vertical axis, so that a slight effect looks slight
+
+
+def effect_plots(model: Model, most: int) -> dict[str, Chart]:
+    """The strongest first, by file name."""
+    terms = {term.label: term for term in smooth_terms(model.record.layout, model.record.encoding)}
+    tables, sign, charts = model.smooth_tables(), model.record.outcome.toward_default, {}
+    for rank, one in enumerate(
+        [one for one in model.record.smooths if one.strength >= _LEAST_STRENGTH][:most], start=1
+    ):
+        table, axis = tables[one.label], terms[one.label].term.axes[0]
+        if terms[one.label].is_a_pair:
+            chart = _map(sign * table)
+        else:
+            chart = _curve(table.assign(effect=sign * table["effect"]), axis if isinstance(axis, NumberAxis) else None)
+        charts[f"effect-{rank:02d}.png"] = chart
+    return charts
+
+
+def _curve(table: pd.DataFrame, axis: NumberAxis | None) -> Chart:
+    """Knots are joined by a line. Levels, codes and the blank stand by themselves."""
+    knots = len(axis.knots) if axis else 0
+    if axis is None:
+        table = table.nlargest(_MOST_LEVELS, "rows").sort_values("effect")
+    places, effect, reach = (
+        np.arange(len(table), dtype=float),
+        table["effect"].to_numpy(),
+        normal_quantile() * table["std_error"].to_numpy(),
+    )
+    step = max(knots / _MOST_TICKS, 1)
+    if axis:
+        along = np.cumsum(~axis.repeats) - 1  # a step is upright
+        places = np.append(along, along[-1] + step * np.arange(1, len(table) - knots + 1))
+    named = np.unique(
+        [
+            *np.searchsorted(places[:knots], np.linspace(0, places[knots - 1], min(knots, _MOST_TICKS)).round()),
+            *range(knots, len(table)),
+        ]
+    ).astype(int)
+    chart = Chart(
+        str(table.index.name)[:60],
+        "",
+        "Effect on the risk",
+        "below",
+        y_format="{x:.1f}",
+        x_names=_short(table.index[named]),
+        x_places=places[named].tolist(),
+    )
+
+    low, high = min((effect - reach).min(), -_LEAST_REACH), max((effect + reach).max(), _LEAST_REACH)
+    floor, room = low - 0.25 * (high - low), 0.22 * (high - low)
+    chart.add(
+        "bar", places, room * table["rows"] / table["rows"].max(), 0.8, floor, color=GREY, alpha=0.4, label="rows"
+    )
+    chart.add("axhline", 0, color=GREY, linewidth=1)
+    if knots:
+        chart.add(
+            "fill_between",
+            places[:knots],
+            (effect - reach)[:knots],
+            (effect + reach)[:knots],
+            color=BLUE,
+            alpha=0.2,
+            linewidth=0,
+            label="95% band",
+        )
+        chart.add("plot", places[:knots], effect[:knots], color=BLUE, label="effect")
+    chart.add("vlines", places[knots:], (effect - reach)[knots:], (effect + reach)[knots:], color=BLUE, alpha=0.4)
+    chart.add(
+        "plot", places[knots:], effect[knots:], "o", color=BLUE, label="" if knots else "effect, with 95% interval"
+    )
+    return chart.add("set_ylim", floor, high + 0.05 * (high - low))
+
+
+def _map(table: pd.DataFrame) -> Chart:
+    reach = max(float(table.abs().max().max()), _LEAST_REACH)
+    title = " (up) by ".join(_short([str(table.index.name), str(table.columns.name)], 24))
+    chart = Chart(title, "", "", "none", x_names=_short(table.columns), y_names=_short(table.index))
+    chart.add(
+        "pcolormesh",
+        range(table.shape[1]),
+        range(len(table)),
+        table.to_numpy(),
+        cmap="RdBu_r",
+        vmin=-1.4 * reach,
+        vmax=1.4 * reach,
+        shading="nearest",
+    )
+    for (row, column), effect in np.ndenumerate(table.to_numpy()):
+        chart.add("text", column, row, f"{round(effect, 1) + 0.0:.1f}", ha="center", va="center", fontsize=7)
+    return chart
+
+
+def _short(names: Iterable[str], most: int = 18) -> list[str]:
+    return [name if len(name) <= most else name[: most - 3] + "..." for name in names]

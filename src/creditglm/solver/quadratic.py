@@ -1,0 +1,86 @@
+"""Quadratic penalties whose weights are learned, and steps that keep linear inequalities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from creditglm.arrays import Floats, Integers
+from creditglm.errors import FitError
+from creditglm.solver.fisher import damped_factor
+
+LIGHTEST, HEAVIEST = 0.3, 1e6  # a lighter penalty would let a group with one outcome run away
+_MARGIN = 1e-9  # so that rounding cannot turn a flat stretch the wrong way
+_MOST_ROUNDS = 60
+BrokenRows = Callable[[Floats], sparse.csr_array]  # given coefficients b, rows a for which a'b >= 0 does not hold
+
+
+@dataclass
+class Block:
+    """Some coefficients b, penalised by the sum of weight * b'Sb over its matrices S. That sum has full rank."""
+
+    columns: Integers
+    matrices: Floats
+    weights: Floats
+    is_learned: bool = True
+
+    def total(self) -> Floats:
+        return np.tensordot(self.weights, self.matrices, 1)
+
+    def update(self, beta: Floats, covariance: Floats) -> None:
+        """Fellner and Schall's step toward the weights of greatest marginal likelihood (Wood and Fasiolo, 2017)."""
+        own, posterior = beta[self.columns], covariance[np.ix_(self.columns, self.columns)]
+        explained = np.einsum("kij,ij->k", self.matrices, np.linalg.inv(self.total()) - posterior)
+        ratio = np.maximum(explained, 1e-30) / np.maximum(self.matrices @ own @ own, 1e-30)
+        self.weights = np.clip(self.weights * np.clip(ratio, 0.01, 100), LIGHTEST, HEAVIEST)
+
+
+def penalty_matrix(blocks: list[Block], width: int) -> Floats:
+    matrix = np.zeros((width, width))
+    for block in blocks:
+        matrix[np.ix_(block.columns, block.columns)] += block.total()
+    return matrix
+
+
+def nearest_keeping(beta: Floats, covariance: Floats, rows: sparse.csr_array) -> tuple[Floats, Floats, float]:
+    """The nearest coefficients with rows @ b >= 0, each row's multiplier, and the rise in the penalised deviance.
+
+    The multipliers m minimise m'(A V A')m / 2 + m'A beta for m >= 0, which is a non-negative least-squares problem.
+    """
+    from scipy.optimize import nnls
+
+    pulls = rows @ covariance
+    gram = rows @ pulls.T
+    upper = damped_factor(gram + np.diag(1e-11 * gram.diagonal())).upper
+    target = solve_triangular(upper, 2 * _MARGIN - rows @ beta, trans="T")
+    multipliers = nnls(np.triu(upper), target, maxiter=30 * len(gram))[0]
+    return beta + multipliers @ pulls, multipliers, float(multipliers @ gram @ multipliers)
+
+
+class Inequalities:
+    """There can be very many, so each is taken up only once some step breaks it."""
+
+    def __init__(self, broken: BrokenRows, width: int) -> None:
+        self._broken = broken
+        self.binding = sparse.csr_array((0, width))
+
+    def nearest(self, beta: Floats, covariance: Floats) -> Floats:
+        rows, nearest = self.binding, beta
+        for _ in range(_MOST_ROUNDS):
+            if rows.shape[0]:
+                nearest, multipliers, _ = nearest_keeping(beta, covariance, rows)
+                self.binding = rows[multipliers > 0]
+            if not (broken := self._broken(nearest)).shape[0]:
+                return nearest
+            rows = sparse.vstack([rows, broken], format="csr")
+        raise FitError('The monotone fit was not found. Use fewer pairs, or set monotone = "none".')
+
+    def restricted(self, covariance: Floats) -> Floats:
+        """The covariance, with the binding rows held at zero."""
+        if not self.binding.shape[0]:
+            return covariance
+        pulls = self.binding @ covariance
+        gram = self.binding @ pulls.T
+        return covariance - pulls.T @ damped_factor(gram + np.diag(1e-10 * gram.diagonal())).solve(pulls)
