@@ -12,7 +12,7 @@ from creditglm.scoring.reasons import column_effects
 
 _MOST_ROWS = 20_000
 _CLEAR = 4.0  # standard errors by which a column alone must differ from chance
-_FIRM, _MATERIAL = 0.8, 0.1  # the correlation of a number's ranks with its effect, and the spread of that effect
+_FIRM, _MATERIAL = 0.5, 0.1  # the correlation of a number's ranks with its effect, and the spread of that effect
 
 
 def strongest_columns(model: Model, loans: pd.DataFrame) -> list[str]:

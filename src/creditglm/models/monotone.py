@@ -30,7 +30,7 @@ class Slopes:
         self._kept, self._toward_default = kept, toward_default
         self._own: dict[str, PlacedSmooth] = {}
         found: dict[str, list[tuple[PlacedSmooth, int, NumberAxis]]] = {}
-        for term in terms:
+        for term in sorted(terms, key=lambda term: term.is_a_pair):  # a number's own term comes first
             for side, axis in enumerate(term.term.axes):
                 if isinstance(axis, NumberAxis):
                     found.setdefault(source := term.call.arguments[side].source, []).append((term, side, axis))
@@ -78,7 +78,7 @@ class Slopes:
         costs = {name: cost(sign * rising) for name, sign in _DIRECTIONS.items()}
         best = min(costs, key=costs.__getitem__)
         if costs[best] > _CLEARLY_NOT_MONOTONE:
-            return "none"
+            return self._unless_it_opposes_the_column(source, rising @ beta)
         for share, its_average in zip(shares, averaged, strict=True):
             if (partners := len(share.partner_rows)) > 1:
                 at_each = np.vstack([rising - its_average + self._rows(share, one) for one in np.eye(partners)])
@@ -86,6 +86,19 @@ class Slopes:
                 if cost(at_each[at_each @ beta < 0]) > _CLEARLY_TURNED_BY_A_PAIR:
                     return "none"
         return best
+
+    def _unless_it_opposes_the_column(self, source: str, rises: Floats) -> Direction:
+        """An effect may go both ways, but not mostly against the strong trend of its own column.
+
+        Columns that nearly repeat each other can trade large opposite effects, and give false reasons for a decline.
+        """
+        [axis], own = self._own[source].term.axes, self._shares[source][0]
+        assert isinstance(axis, NumberAxis)
+        rows = np.array(axis.rows[: len(axis.knots)])
+        at_knots = np.cumsum(rows) / rows.sum()
+        below = at_knots[0] + np.append(0, np.cumsum(own.steps[:-1, : len(rows)] @ at_knots))
+        with_the_rank = rises @ (below * (1 - below))  # twice the covariance of the effect and the row's rank
+        return "none" if with_the_rank * axis.trend >= 0 else "+" if axis.trend > 0 else "-"
 
     def _rows(self, share: _Share, partner_weights: Floats) -> Floats:
         """For each stretch, the rise in the default rate's predictor along it, as a mix of the coefficients."""

@@ -90,7 +90,7 @@ def _curve(table: pd.DataFrame, axis: NumberAxis | None) -> Chart:
 def _map(table: pd.DataFrame) -> Chart:
     reach = max(float(table.abs().max().max()), _LEAST_REACH)
     title = " (up) by ".join(_short([str(table.index.name), str(table.columns.name)], 24))
-    chart = Chart(title, "", "", "none", x_names=_short(table.columns), y_names=_short(table.index))
+    chart = Chart(title, "", "", "none", x_names=_short(table.columns), y_names=_short(table.index, 13))
     chart.add(
         "pcolormesh",
         range(table.shape[1]),

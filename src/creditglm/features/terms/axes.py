@@ -17,6 +17,7 @@ from creditglm.threads import for_each_block
 _NEAR_A_JUMP = 0.03  # the share of the rows, on each side, that shows it
 _KNOTS_FOR_A_TURN = 4
 _SIDE_BY_SIDE = 3
+_STRONG_TREND = 0.1
 _LARGEST_STEP = 0.05  # a pile of more rows than this draws no more knots
 
 
@@ -37,6 +38,7 @@ class NumberAxis(Frozen):
 
     knots: list[float]
     jumps_after: list[int]  # the knots after which the effect may change at once
+    trend: int  # 1 or -1 if the default rate strongly rises or falls with the column alone, and otherwise 0
     special: list[float]
     middle: int  # the knot of the median, whose effect is zero
     stand_ins: dict[int, int]  # for a code or the blank that had too few rows to learn from, the cell that it takes
@@ -134,7 +136,7 @@ def level_axis(x: Factor, training: Training, most_cells: int) -> LevelAxis:
 
 
 def number_axis(x: Floats, training: Training, codes: list[float], fineness: Fineness) -> NumberAxis:
-    knots, jumps, median = _knots(x, ~(np.isnan(x) | np.isin(x, codes)), training, fineness)
+    knots, jumps, median, trend = _knots(x, ~(np.isnan(x) | np.isin(x, codes)), training, fineness)
     middle, fewest = int(np.abs(np.array(knots) - median).argmin()), max(training.options.smallest_group, 1)
     learned = [code for code in codes if np.count_nonzero(x == code) >= fewest]
     stand_ins = {} if np.count_nonzero(np.isnan(x)) >= fewest else {len(knots) + len(codes): middle}
@@ -143,7 +145,12 @@ def number_axis(x: Floats, training: Training, codes: list[float], fineness: Fin
         is_beside = abs(nearest - code) <= _SIDE_BY_SIDE
         stand_ins[len(knots) + codes.index(code)] = len(knots) + codes.index(nearest) if is_beside else middle
     axis = NumberAxis(
-        knots=knots, jumps_after=sorted(map(knots.index, jumps)), special=codes, middle=middle, stand_ins=stand_ins
+        trend=trend,
+        knots=knots,
+        jumps_after=sorted(map(knots.index, jumps)),
+        special=codes,
+        middle=middle,
+        stand_ins=stand_ins,
     )
     cells, shares = axis.locate(x)
     assert shares is not None
@@ -154,8 +161,8 @@ def number_axis(x: Floats, training: Training, codes: list[float], fineness: Fin
 
 def _knots(
     x: Floats, is_ordinary: Mask, training: Training, fineness: Fineness
-) -> tuple[list[float], list[float], float]:
-    """The knots, the jumps and the median, from the edges that binning considers. Five rows lie past each end."""
+) -> tuple[list[float], list[float], float, int]:
+    """The knots, jumps, median and trend, from the edges that binning considers. Five rows lie past each end."""
     defaults, values = training.defaults, x[is_ordinary]
     edges = binning.candidate_edges(values, None if defaults.loans is None else defaults.loans[is_ordinary])
     groups = np.where(is_ordinary, edges.searchsorted(x), len(edges) + 1)
@@ -169,7 +176,7 @@ def _knots(
     counts = np.bincount(groups, minlength=len(edges) + 2)[:-1]
     is_usable = np.isfinite(ends) & (np.cumsum(counts) >= fewest) & (np.cumsum(counts[::-1])[::-1] >= fewest)
     if not is_usable.any():
-        return [0.0], [], 0.0
+        return [0.0], [], 0.0, 0
     turns = (
         len(binning.best_bins(rows, bad, binning.FEWEST_ROWS, monotone=False)[1])
         if fineness.most_knots > fineness.knots
@@ -186,7 +193,17 @@ def _knots(
     following = dict(pairwise([*knots, np.inf]))
     repeated = [jump for jump in jumps if ((values > jump) & (values < following[jump])).any()]
     jumps = [jump for jump in jumps if jump in repeated or following[jump] < np.inf]
-    return sorted([*knots, *repeated]), jumps, min(ends[np.cumsum(rows).searchsorted(rows.sum() / 2)], knots[-1])
+    median = min(ends[np.cumsum(rows).searchsorted(rows.sum() / 2)], knots[-1])
+    return sorted([*knots, *repeated]), jumps, median, _trend(rows, bad)
+
+
+def _trend(rows: Floats, bad: Floats) -> int:
+    """By the column's AUC, which must be far from a half, and by four standard errors."""
+    good = rows - bad
+    if (fewer := min(good.sum(), bad.sum())) <= 0:
+        return 0
+    excess = bad @ (np.cumsum(good) - good / 2) / (good.sum() * bad.sum()) - 0.5
+    return int(np.sign(excess)) if abs(excess) > max(_STRONG_TREND, 4 / np.sqrt(6 * fewer)) else 0
 
 
 def _shortened(knot: float, knots: list[float]) -> float:
