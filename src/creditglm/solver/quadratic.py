@@ -30,7 +30,7 @@ class Block:
         return np.tensordot(self.weights, self.matrices, 1)
 
     def update(self, beta: Floats, covariance: Floats) -> None:
-        """Fellner and Schall's step toward the weights of greatest marginal likelihood (Wood and Fasiolo, 2017)."""
+        """Fellner and Schall's step toward the weights of greatest marginal likelihood."""
         own, posterior = beta[self.columns], covariance[np.ix_(self.columns, self.columns)]
         explained = np.einsum("kij,ij->k", self.matrices, np.linalg.inv(self.total()) - posterior)
         ratio = np.maximum(explained, 1e-30) / np.maximum(self.matrices @ own @ own, 1e-30)

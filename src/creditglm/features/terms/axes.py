@@ -1,6 +1,5 @@
 """Where along a column a smooth term has its coefficients: at knots, special codes and the blank, or at levels."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,24 +7,13 @@ import numpy as np
 from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.labels import BLANK, Factor, label_of
 from creditglm.errors import listing
-from creditglm.features.terms import binning
 from creditglm.features.terms.base import Training
+from creditglm.features.terms.knots import Fineness, choose_knots
 from creditglm.features.values import Value, column_of_numbers
 from creditglm.frozen import Frozen
 from creditglm.threads import for_each_block
 
-_NEAR_A_JUMP = 0.03  # the share of the rows, on each side, that shows it
-_KNOTS_FOR_A_TURN = 4
 _SIDE_BY_SIDE = 3
-_STRONG_TREND = 0.1
-_LARGEST_STEP = 0.05  # a pile of more rows than this draws no more knots
-
-
-class Fineness(NamedTuple):
-    knots: int
-    most_knots: int  # for a column whose default rate has many turns
-    jumps: int
-    levels: int
 
 
 class Places(NamedTuple):
@@ -136,8 +124,8 @@ def level_axis(x: Factor, training: Training, most_cells: int) -> LevelAxis:
 
 
 def number_axis(x: Floats, training: Training, codes: list[float], fineness: Fineness) -> NumberAxis:
-    knots, jumps, median, trend = _knots(x, ~(np.isnan(x) | np.isin(x, codes)), training, fineness)
-    middle, fewest = int(np.abs(np.array(knots) - median).argmin()), max(training.options.smallest_group, 1)
+    knots, jumps_after, middle, trend = choose_knots(x, ~(np.isnan(x) | np.isin(x, codes)), training, fineness)
+    fewest = max(training.options.smallest_group, 1)
     learned = [code for code in codes if np.count_nonzero(x == code) >= fewest]
     stand_ins = {} if np.count_nonzero(np.isnan(x)) >= fewest else {len(knots) + len(codes): middle}
     for code in set(codes) - set(learned):  # codes side by side, as 96 and 98 are, mean much the same
@@ -145,79 +133,10 @@ def number_axis(x: Floats, training: Training, codes: list[float], fineness: Fin
         is_beside = abs(nearest - code) <= _SIDE_BY_SIDE
         stand_ins[len(knots) + codes.index(code)] = len(knots) + codes.index(nearest) if is_beside else middle
     axis = NumberAxis(
-        trend=trend,
-        knots=knots,
-        jumps_after=sorted(map(knots.index, jumps)),
-        special=codes,
-        middle=middle,
-        stand_ins=stand_ins,
+        trend=trend, knots=knots, jumps_after=jumps_after, special=codes, middle=middle, stand_ins=stand_ins
     )
     cells, shares = axis.locate(x)
     assert shares is not None
     loans, count = 1.0 if training.defaults.loans is None else training.defaults.loans, len(axis.labels)
     rows = np.bincount(cells, loans * (1 - shares), count) + np.bincount(cells + 1, loans * shares, count + 1)[:count]
     return axis.model_copy(update={"rows": rows.astype(float).tolist()})
-
-
-def _knots(
-    x: Floats, is_ordinary: Mask, training: Training, fineness: Fineness
-) -> tuple[list[float], list[float], float, int]:
-    """The knots, jumps, median and trend, from the edges that binning considers. Five rows lie past each end."""
-    defaults, values = training.defaults, x[is_ordinary]
-    edges = binning.candidate_edges(values, None if defaults.loans is None else defaults.loans[is_ordinary])
-    groups = np.where(is_ordinary, edges.searchsorted(x), len(edges) + 1)
-    rows, bad = (amounts[:-1] for amounts in defaults.by_bin(groups, len(edges) + 2))
-
-    fewest, top = (
-        max(training.options.smallest_group, min(binning.FEWEST_ROWS, len(values) / 20)),
-        values.max(initial=-np.inf),
-    )
-    ends = np.append(edges, top if np.isfinite(top) and np.count_nonzero(values == top) >= max(fewest, 1) else np.inf)
-    counts = np.bincount(groups, minlength=len(edges) + 2)[:-1]
-    is_usable = np.isfinite(ends) & (np.cumsum(counts) >= fewest) & (np.cumsum(counts[::-1])[::-1] >= fewest)
-    if not is_usable.any():
-        return [0.0], [], 0.0, 0
-    turns = (
-        len(binning.best_bins(rows, bad, binning.FEWEST_ROWS, monotone=False)[1])
-        if fineness.most_knots > fineness.knots
-        else 0
-    )
-    knots = _spread(
-        ends[is_usable], rows[is_usable], np.clip(_KNOTS_FOR_A_TURN * turns, fineness.knots, fineness.most_knots)
-    )
-    jumps = [float(edges[group]) for group in binning.jumps_after(rows, bad, _NEAR_A_JUMP) if is_usable[group]][
-        : fineness.jumps
-    ]
-    knots = sorted({*(_shortened(knot, knots) for knot in knots if knot not in jumps), *jumps})
-    # Where the next value is the next knot, as among counts, a jump needs no knot of its own.
-    following = dict(pairwise([*knots, np.inf]))
-    repeated = [jump for jump in jumps if ((values > jump) & (values < following[jump])).any()]
-    jumps = [jump for jump in jumps if jump in repeated or following[jump] < np.inf]
-    median = min(ends[np.cumsum(rows).searchsorted(rows.sum() / 2)], knots[-1])
-    return sorted([*knots, *repeated]), jumps, median, _trend(rows, bad)
-
-
-def _trend(rows: Floats, bad: Floats) -> int:
-    """By the column's AUC, which must be far from a half, and by four standard errors."""
-    good = rows - bad
-    if (fewer := min(good.sum(), bad.sum())) <= 0:
-        return 0
-    excess = bad @ (np.cumsum(good) - good / 2) / (good.sum() * bad.sum()) - 0.5
-    return int(np.sign(excess)) if abs(excess) > max(_STRONG_TREND, 4 / np.sqrt(6 * fewer)) else 0
-
-
-def _shortened(knot: float, knots: list[float]) -> float:
-    """With as few digits as keep it near its place, so that it reads well and is no borrower's own figure."""
-    room = min((abs(other - knot) for other in knots if other != knot), default=0) / 4
-    return next(short for digits in range(2, 18) if abs((short := float(f"{knot:.{digits}g}")) - knot) <= room)
-
-
-def _spread(candidates: Floats, rows: Floats, most: int) -> list[float]:
-    """Evenly by the root of their rows, which gives the tails more knots than quantiles would."""
-    if len(candidates) <= most:
-        return candidates.tolist()
-    way = np.cumsum(np.sqrt(np.minimum(rows, _LARGEST_STEP * rows.sum())))
-    chosen = np.abs(way - np.linspace(way[0], way[-1], most)[:, None]).argmin(axis=1)
-    largest = np.argsort(-rows, kind="stable")[: most // 2]
-    piles = largest[rows[largest] >= _LARGEST_STEP * rows.sum()]
-    return candidates[np.union1d(chosen, piles)].tolist()
