@@ -200,3 +200,16 @@ def test_a_cell_that_shows_a_percentage_among_plain_ones_is_on_their_scale(tmp_p
     workbook.save(tmp_path / "a.xlsx")
     table = read(tmp_path, "a.xlsx")
     assert (table.frame["dti"].tolist(), table.ambiguities) == ([plain, read_as, plain], {})
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ('"a" "b" "c"\n"1" 1.5 "x y" 2\n', ["a", "b", "c"]),
+        ("Type of home\nown big house\n", ["Type of home"]),
+        ("Loan book export\na b c,d\n1 2 3,4\n", ["a b c", "d"]),
+    ],
+)
+def test_spaces_part_the_columns_only_where_nothing_else_can(tmp_path, text, columns):
+    (tmp_path / "a.txt").write_text(text)
+    assert list(read(tmp_path, "a.txt").frame) == columns

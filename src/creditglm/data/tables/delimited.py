@@ -19,6 +19,7 @@ from creditglm.arrays import Integers
 from creditglm.data.tables.header import ROWS_SEARCHED, column_names, header_place
 from creditglm.data.tables.raw import ASSUMED_ENCODING, RawRows
 from creditglm.errors import DataError, counted
+from creditglm.names import looks_like_a_value
 from creditglm.study.options import ReadOptions
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -92,8 +93,9 @@ def _shape_of(sample: bytes, name: str, reading: ReadOptions) -> _Shape:
 def _is_parted_by_spaces(lines: list[str]) -> bool:
     """As R's write.table leaves it, perhaps with row names. A table of one column has rows of other widths."""
     header, *rows = [row for row in csv.reader(lines, delimiter=" ") if row] or [[]]
-    has_no_other = not any(mark in cell for cell in header for mark in _DELIMITERS)
-    return has_no_other and len(header) > 2 and {len(row) - len(header) for row in rows} in ({0}, {1})
+    has_no_other = not any(mark in cell for row in (header, *rows[:1]) for cell in row for mark in _DELIMITERS)
+    is_a_table = len(header) > 2 and {len(row) - len(header) for row in rows} in ({0}, {1})
+    return has_no_other and is_a_table and any(map(looks_like_a_value, rows[0]))
 
 
 def _batches(file: IO[bytes], shape: _Shape, name: str) -> Iterator[RawRows]:
