@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import binning, fitting, predicting, smooth, whole_runs
+from benchmarks import accuracy, binning, fitting, predicting, smooth, whole_runs
 
 PARTS = {
     "fit": fitting.measure,
@@ -12,6 +12,7 @@ PARTS = {
     "run": whole_runs.small,
     "run-1m": whole_runs.large,
     "run-10m": whole_runs.huge,
+    "accuracy": accuracy.measure,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -47,3 +47,21 @@ def _borrowers(rng: np.random.Generator, rows: int) -> dict[str, np.ndarray]:
         np.round(690 + 40 * standing + noise(25)),
     ]
     return dict(zip(NUMERIC, columns, strict=True))
+
+
+def wide_book(rows: int, columns: int, seed: int = 0) -> pd.DataFrame:
+    """An extract of amounts, counts and categories. They overlap, some have blanks, and one in five matters."""
+    rng = np.random.default_rng(seed)
+    themes, book, risk = rng.normal(size=(8, rows)), {}, np.zeros(rows)
+    for place in range(columns):
+        latent = 0.6 * themes[place % len(themes)] + 0.8 * rng.normal(size=rows)
+        if place % 5 == 0:
+            risk += rng.normal(0, 1.5 / np.sqrt(columns / 5)) * (np.tanh(latent) if place % 2 else latent)
+        if place % 4 == 2:
+            book[f"count_{place}"] = rng.poisson(np.exp(0.6 * latent))
+        elif place % 4 == 3:
+            book[f"class_{place}"] = np.array(list("DAFBEC")).take(np.digitize(latent, [-1.2, -0.5, 0, 0.5, 1.2]))
+        else:
+            is_blank = rng.random(rows) < (0.1 if place % 3 == 0 else 0)
+            book[f"amount_{place}"] = np.where(is_blank, np.nan, np.round(np.exp(8 + 0.7 * latent)))
+    return pd.DataFrame(book).assign(bad=(rng.random(rows) < 1 / (1 + np.exp(2.3 - risk))).astype(int))

@@ -16,9 +16,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def in_threads(work: Callable[[list[slice]], Result], rows: int) -> list[Result]:
-    """Give each thread its share of the blocks. The shares are fixed, so sums repeat exactly."""
-    count = max(1, -(-rows // BLOCK_ROWS))
+def in_threads(work: Callable[[list[slice]], Result], rows: int, is_heavy: bool = False) -> list[Result]:
+    """Give each thread its share of the blocks. The shares are fixed, so sums repeat exactly.
+
+    Heavy work is shared even where the rows are few.
+    """
+    count = max(thread_count() if is_heavy else 1, -(-rows // BLOCK_ROWS))
     blocks = [slice(rows * index // count, rows * (index + 1) // count) for index in range(count)]
     threads = min(thread_count(), count)
     if threads == 1:

@@ -68,7 +68,7 @@ def test_it_finds_a_bend_a_jump_and_a_useless_column(event):
     x, z = np.array([0.05, 0.5, 0.95, 0.5, 0.5]), np.array([0.3, 0.3, 0.3, 0.68, 0.72])
     np.testing.assert_allclose(log_odds_at(model, x=x, z=z) * (1 if event else -1), truth(x, z), atol=0.25)
     terms = {one.label: one for one in model.record.smooths}
-    assert (terms["s(x)"].direction, terms["s(z)"].direction) == ("none", "+")
+    assert (terms["s(x)"].direction, terms["s(z)"].direction) == ("valley", "+")
     assert terms["s(noise)"].strength < 0.03
     assert np.ptp(log_odds_at(model, x=[1.0, 50.0])) == 0
 
@@ -94,6 +94,49 @@ def test_no_pair_is_found_where_there_is_none():
         for seed in range(10)
     ]
     assert sum(found) - 30 <= 2
+
+
+def test_a_valley_is_kept_though_its_column_rises_on_the_whole():
+    """The twin takes the rise, so that what is left for x runs a little against x's own trend."""
+    loans = simulated(lambda x, z: x, 20_000)
+    loans["twin"] = loans["x"] + np.random.default_rng(1).normal(0, 0.05, len(loans))
+    loans["bad"] = np.random.default_rng(2).logistic(size=len(loans)) < -5 + 5 * loans.twin + 12 * (loans.x - 0.53) ** 2
+    model = glm("bad ~ s(x) + twin", loans)
+    assert model.record.smooths[0].direction == "valley"
+    np.testing.assert_allclose(np.diff(log_odds_at(model, x=[0.1, 0.53, 0.9], twin=0.5)), [-2.22, 1.64], atol=0.5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_turn_does_not_free_the_rest_of_an_effect(seed):
+    rng = np.random.default_rng(seed)
+    late = rng.choice(np.arange(-2, 8), 8000, p=[0.15, 0.2, 0.45, 0.08, 0.08, 0.015, 0.01, 0.005, 0.005, 0.005])
+    log_odds = np.array([-0.8, -1.3, -2, -1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5])[late + 2]
+    model = glm("bad ~ s(late)", pd.DataFrame({"late": late, "bad": rng.logistic(size=8000) < log_odds}))
+    steps = np.diff(model.predict(pd.DataFrame({"late": range(-2, 8)})))
+    assert steps[1] < 0 < steps[2]
+    assert steps[2:].min() > -1e-12
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(("defaults", "shape"), [(1, "monotone"), (0, "peak")])
+def test_a_thin_tail_turns_back_only_beyond_doubt(side, defaults, shape):
+    rows = [9000, 300, 80, 20, 10] if defaults else [9000, 250, 100, 100, 80]
+    counts = pd.DataFrame({"late": side * np.arange(5), "rows": rows, "bads": [450, 100, 40, 2 * defaults, defaults]})
+    loans = pd.concat([counts.assign(bad=1, n=counts.bads), counts.assign(bad=0, n=counts.rows - counts.bads)])
+    loans = loans.loc[:, ["late", "bad"]].iloc[np.repeat(np.arange(10), loans["n"])]
+    steps = np.diff(glm("bad ~ s(late)", loans).predict(counts))
+    assert (steps.min() > -1e-12) == (shape == "monotone")
+
+
+def test_a_variant_is_the_same_whatever_else_the_run_fits(tmp_path):
+    loans = simulated(lambda x, z: 6 * (x - 0.5) * np.sign(z - 0.5), 1500).rename(columns={"bad": "default"}) * 1
+    paired = {"paired": {"formula": "default ~ s(.)", "pairs": 1}}
+    alone, beside = (
+        creditglm.run(write_study(tmp_path / str(len(formulas)), loans, formulas=formulas)).models["paired-logit"]
+        for formulas in (paired, {"a": "default ~ s(.)"} | paired)
+    )
+    assert len(alone.record.smooths) == 4
+    np.testing.assert_array_equal(alone.beta, beside.beta)
 
 
 def test_blanks_codes_outliers_and_rare_levels_need_no_help():

@@ -1,5 +1,7 @@
 """The rows that all variants of a run are fitted on."""
 
+from typing import Any
+
 import pandas as pd
 
 from creditglm.data.loans import Loans
@@ -23,6 +25,7 @@ class Sample:
         self.loans = loans
         self.defaults = Defaults(loans.bad, loans.weights)
         self.rows = TrainingRows(loans.frame, options, self.defaults, before_dropping)
+        self.shared_work: dict[object, Any] = {}  # small results that several variants need
 
     def problem(self, layout: Layout) -> Problem:
         design, _ = layout.design(self.rows)
@@ -30,8 +33,7 @@ class Sample:
             spans = (
                 span for term, span in layout.placed_terms if isinstance(self.rows.value(term.parts[0].node), Hats)
             )
-            smooth = {
-                column for span in spans for column in range(span.start, span.stop)
-            }  # a penalty ties these to others
+            # A penalty ties these to others.
+            smooth = {column for span in spans for column in range(span.start, span.stop)}
             empty_columns_of_small_groups(design, fewest, layout.intercept, smooth)
         return Problem(design, self.loans.event, self.loans.weights, layout.offset(self.rows))

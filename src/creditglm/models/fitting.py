@@ -1,6 +1,5 @@
 """Fit one formula on one sample, under as many links as are asked for."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,12 +14,12 @@ from creditglm.formula.tree import backticked
 from creditglm.models.pairs import with_pairs
 from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Coefficient, ModelRecord, Separated
 from creditglm.models.smooth_terms import smooth_terms
-from creditglm.models.smoothing import SmoothEstimate, Smoothing
+from creditglm.models.smoothing import SmoothEstimate, Smoothing, Smoothness
 from creditglm.models.statistics import fit_statistics
 from creditglm.scoring.reasons import mean_effects
 from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.estimate import Estimate, estimate
-from creditglm.solver.links import Link
+from creditglm.solver.links import LINKS, Link
 from creditglm.solver.penalised import estimate_penalised
 from creditglm.solver.problem import Problem
 from creditglm.solver.separation import Separation
@@ -38,9 +37,12 @@ class ModelSpec:
         self.is_smooth = bool(smooth_terms(self.layout, sample.rows.encoding))
         if self.is_smooth and penalty:
             raise FormulaError("Smooth terms learn their own penalties. Leave out the penalty, or s().")
+        self.start: Smoothness | None = None
         if pairs:
-            self.formula = with_pairs(self.formula, Fitter(self).smoothing, sample, pairs)
-            self.layout = lay_out(self.formula, sample.rows)
+            alone = Fitter(self).smoothing
+            if (paired := with_pairs(self.formula, alone, sample, pairs)) != self.formula:
+                self.formula, self.layout = paired, lay_out(paired, sample.rows)
+                self.start = alone.smoothness(LINKS["logit"])
         self.names = coefficient_names(self.layout)
 
 
@@ -57,8 +59,7 @@ class Fitter:
 
     @cached_property
     def smoothing(self) -> Smoothing:
-        sample = self.spec.sample
-        return Smoothing(replace(self.problem, weights=sample.defaults.loans), self.spec.layout, sample.rows.encoding)
+        return Smoothing(self.problem, self.spec.layout, self.spec.sample, self.spec.start)
 
     def estimate(self, link: Link, guess: dict[str, float] | None = None) -> Estimate:
         """`guess` gives starting values by name. It changes the time taken, not the answer."""

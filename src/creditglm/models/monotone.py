@@ -1,4 +1,4 @@
-"""The slopes of a number's whole effect, in its own smooth term and in every pair, and the direction they must keep."""
+"""The slopes of a number's whole effect, in its own smooth term and in every pair, and the shape they must keep."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,11 @@ from scipy import sparse
 from creditglm.arrays import Floats, Mask
 from creditglm.features.terms.axes import NumberAxis, hats
 from creditglm.features.terms.smooth import Direction
-from creditglm.models.smooth_terms import PlacedSmooth
-from creditglm.solver.quadratic import nearest_keeping
+from creditglm.models.shapes import FreeEffect, shape_of
+from creditglm.models.smooth_terms import PlacedSmooth, Shape
+from creditglm.solver.quadratic import unit_rows
 
-_CLEARLY_NOT_MONOTONE = 5.0  # the rise in the penalised deviance at which an effect may go both ways
-_CLEARLY_TURNED_BY_A_PAIR = 10.0  # more, since a pair has more places at which chance can turn it
-_DIRECTIONS: dict[Direction, int] = {"+": 1, "-": -1}
+_SIGNS = {"+": 1.0, "-": -1.0, "none": 0.0}
 
 
 @dataclass(frozen=True)
@@ -37,68 +36,51 @@ class Slopes:
                     if not term.is_a_pair:
                         self._own[source] = term
         self._shares = {source: _shares(found[source]) for source in self._own}
-        self._signs: dict[str, int] = {}
+        self._signs: dict[str, Floats] = {}
 
-    def choose_directions(self, beta: Floats, covariance: Floats, given: dict[str, Direction]) -> dict[str, Direction]:
-        """By the label of each number's own term. Unless one is given, it is that which costs the fit least."""
-        directions = {}
+    def choose_shapes(self, beta: Floats, covariance: Floats, given: dict[str, Direction]) -> dict[str, Shape]:
+        """By the label of each number's own term. Unless a direction is given, the data decides."""
+        shapes = {}
         for source, term in self._own.items():
-            direction = term.term.monotone or given.get(source) or self._evident(source, beta, covariance)
-            directions[term.label] = direction
-            if direction != "none":
-                self._signs[source] = _DIRECTIONS[direction] * self._toward_default
-        return directions
+            stretches = len(self._shares[source][0].steps)
+            if (direction := term.term.monotone or given.get(source)) or not stretches:
+                signs = np.full(stretches, _SIGNS[direction or "none"])
+            else:
+                signs = self._free_effect(source, beta, covariance).signs()
+            shapes[term.label] = shape_of(signs)
+            if signs.any():
+                self._signs[source] = signs * self._toward_default
+        return shapes
 
     def broken_rows(self, beta: Floats) -> sparse.csr_array:
         """For each stretch that goes the wrong way at some values of the partners, its slope at the worst of them."""
         whole, broken = np.zeros(len(self._kept)), [np.zeros((0, len(beta)))]
         whole[self._kept] = beta
-        for source, sign in self._signs.items():
+        for source, signs in self._signs.items():
             shares = self._shares[source]
-            slopes = [sign * share.steps @ whole[share.columns] for share in shares]
+            steps = [signs[:, None] * share.steps for share in shares]
+            slopes = [its_steps @ whole[share.columns] for its_steps, share in zip(steps, shares, strict=True)]
             stretches = np.flatnonzero(sum(one.min(axis=1) for one in slopes) < 0)
             rows = np.zeros((len(stretches), len(whole)))
-            for one, share in zip(slopes, shares, strict=True):
+            for one, its_steps, share in zip(slopes, steps, shares, strict=True):
                 worst = share.columns[:, one[stretches].argmin(axis=1)].T
-                rows[np.arange(len(stretches))[:, None], worst] += sign * share.steps[stretches]
+                rows[np.arange(len(stretches))[:, None], worst] += its_steps[stretches]
             broken.append(rows[:, self._kept])
-        return _normalised(np.vstack(broken))
+        return unit_rows(np.vstack(broken))
 
-    def _evident(self, source: str, beta: Floats, covariance: Floats) -> Direction:
-        """From the slopes at the average of every partner; and then from those at each value of one partner."""
-        shares = self._shares[source]
-        if not len(shares[0].steps):
-            return "none"
-
-        def cost(rows: Floats) -> float:
-            return nearest_keeping(beta, covariance, _normalised(rows))[2] if len(rows) else 0.0
-
-        averaged = [self._rows(share, share.partner_rows / share.partner_rows.sum()) for share in shares]
-        rising = np.sum(averaged, axis=0)
-        costs = {name: cost(sign * rising) for name, sign in _DIRECTIONS.items()}
-        best = min(costs, key=costs.__getitem__)
-        if costs[best] > _CLEARLY_NOT_MONOTONE:
-            return self._unless_it_opposes_the_column(source, rising @ beta)
-        for share, its_average in zip(shares, averaged, strict=True):
-            if (partners := len(share.partner_rows)) > 1:
-                at_each = np.vstack([rising - its_average + self._rows(share, one) for one in np.eye(partners)])
-                at_each *= _DIRECTIONS[best]
-                if cost(at_each[at_each @ beta < 0]) > _CLEARLY_TURNED_BY_A_PAIR:
-                    return "none"
-        return best
-
-    def _unless_it_opposes_the_column(self, source: str, rises: Floats) -> Direction:
-        """An effect may go both ways, but not mostly against the strong trend of its own column.
-
-        Columns that nearly repeat each other can trade large opposite effects, and give false reasons for a decline.
-        """
-        [axis], own = self._own[source].term.axes, self._shares[source][0]
+    def _free_effect(self, source: str, beta: Floats, covariance: Floats) -> FreeEffect:
+        [axis], shares = self._own[source].term.axes, self._shares[source]
         assert isinstance(axis, NumberAxis)
+        averaged = [self._rows(share, share.partner_rows / share.partner_rows.sum()) for share in shares]
+        slopes = np.sum(averaged, axis=0)
+        by_partner = [
+            np.array([slopes - its_average + self._rows(share, one) for one in np.eye(len(share.partner_rows))])
+            for share, its_average in zip(shares[1:], averaged[1:], strict=True)
+        ]
         rows = np.array(axis.rows[: len(axis.knots)])
         at_knots = np.cumsum(rows) / rows.sum()
-        below = at_knots[0] + np.append(0, np.cumsum(own.steps[:-1, : len(rows)] @ at_knots))
-        with_the_rank = rises @ (below * (1 - below))  # twice the covariance of the effect and the row's rank
-        return "none" if with_the_rank * axis.trend >= 0 else "+" if axis.trend > 0 else "-"
+        ranks = at_knots[0] + np.append(0, np.cumsum(shares[0].steps[:, : len(rows)] @ at_knots))
+        return FreeEffect(beta, covariance, slopes, by_partner, ranks, axis.trend)
 
     def _rows(self, share: _Share, partner_weights: Floats) -> Floats:
         """For each stretch, the rise in the default rate's predictor along it, as a mix of the coefficients."""
@@ -120,7 +102,3 @@ def _shares(found: list[tuple[PlacedSmooth, int, NumberAxis]]) -> list[_Share]:
             columns, partner_rows = columns[:, partner.reached], np.array(partner.rows)[partner.reached]
         shares.append(_Share(np.diff(weights, axis=0), columns, partner_rows))
     return shares
-
-
-def _normalised(rows: Floats) -> sparse.csr_array:
-    return sparse.csr_array(rows / np.linalg.norm(rows, axis=1, keepdims=True))

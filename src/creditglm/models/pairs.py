@@ -20,11 +20,11 @@ from creditglm.solver.links import LINKS
 from creditglm.solver.problem import Problem
 from creditglm.threads import single_threaded_blas
 
-_MOST_ROWS, _MOST_COLUMNS, _CELLS = 100_000, 30, 8
-_PASSES = 5
+_MOST_ROWS, _MOST_COLUMNS, _CELLS = 100_000, 30, 16
 _MOST_CANDIDATES = 80  # for every choice after the first
 _PRIORS = np.array([[1.0], [4.0], [16.0], [64.0]])  # precisions of a cell's effect, in log-odds
 _LEAST_EVIDENCE = 4.0
+_ENOUGH_FOR_A_MAJORITY = 10  # candidates
 Pair = tuple[int, int]
 
 
@@ -34,7 +34,7 @@ def with_pairs(formula: Formula, smoothing: Smoothing, sample: Sample, most: int
     if len(singles) < 2:
         raise FormulaError("pairs are looked for among the columns in s(). Give two or more, as s(.) does.")
     with single_threaded_blas():
-        beta = smoothing.coefficients(smoothing.unconstrained(LINKS["logit"], most_passes=_PASSES))
+        beta = smoothing.smoothness(LINKS["logit"]).coefficients
     problem = smoothing.problem.take(rows := evenly_spaced(len(smoothing.problem), _MOST_ROWS))
     singles = sorted(singles, key=lambda term: -_strength(term, beta))[:_MOST_COLUMNS]
     cells = [_coarse_cells(term, sample, rows) for term in singles]
@@ -65,16 +65,25 @@ def _best_pairs(problem: Problem, eta: Floats, cells: list[Integers], candidates
         for cell in map(grid, pairs):
             yield np.bincount(cell, score).astype(float), np.bincount(cell, information).astype(float)
 
-    least_evidence = max(_LEAST_EVIDENCE, 2 * np.log(len(candidates) or 1) - _LEAST_EVIDENCE)  # more among many
+    least_evidence = None
     while candidates:
-        evidence = {pair: _evidence(*found) for pair, found in zip(candidates, totals(candidates), strict=True)}
+        cell_totals = dict(zip(candidates, totals(candidates), strict=True))
+        evidence = {pair: _evidence_by_prior(*found).max() for pair, found in cell_totals.items()}
+        least_evidence = least_evidence or _least_evidence(list(evidence.values()))
         best, *candidates = sorted(evidence, key=lambda pair: -evidence[pair])[:_MOST_CANDIDATES]
         if evidence[best] < least_evidence:
             return
         yield best
-        for _ in range(2):
-            [(score, information)] = totals([best])
-            eta = eta + np.clip(score / (information + 2), -2, 2).take(grid(best))
+        score, information = cell_totals[best]
+        prior = _PRIORS[_evidence_by_prior(score, information).argmax()]
+        eta = eta + np.clip(score / (information + prior), -2, 2).take(grid(best))
+
+
+def _least_evidence(of_all_pairs: list[float]) -> float:
+    """More among many. But where most pairs show something, the best are no flukes, and none is turned away."""
+    if len(of_all_pairs) >= _ENOUGH_FOR_A_MAJORITY and np.median(of_all_pairs) > 0:
+        return -np.inf
+    return max(_LEAST_EVIDENCE, 2 * np.log(len(of_all_pairs)) - _LEAST_EVIDENCE)
 
 
 def _strength(term: PlacedSmooth, beta: Floats) -> float:
@@ -89,16 +98,16 @@ def _coarse_cells(term: PlacedSmooth, sample: Sample, rows: Integers) -> Integer
     if isinstance(axis, LevelAxis):
         return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _CELLS).take(cells[rows])
     knots = len(axis.knots)
-    eighths = ((np.cumsum(counts[:knots]) - counts[:knots] / 2) / max(counts[:knots].sum(), 1) * _CELLS).astype(int)
-    coarse = np.append(0, np.cumsum((np.diff(eighths) > 0) | axis.jumps))
+    bands = ((np.cumsum(counts[:knots]) - counts[:knots] / 2) / max(counts[:knots].sum(), 1) * _CELLS).astype(int)
+    coarse = np.append(0, np.cumsum((np.diff(bands) > 0) | axis.jumps))
     coarse = np.append(coarse, coarse[-1] + 1 + np.arange(len(counts) - knots))
     return coarse.take(cells[rows] + (upper[0][1][rows] > 0.5))
 
 
-def _evidence(score: Floats, information: Floats) -> float:
-    """About twice the logarithm of the Bayes factor for an effect in each cell, at the prior that suits it best.
+def _evidence_by_prior(score: Floats, information: Floats) -> Floats:
+    """About twice the logarithm of the Bayes factor for an effect in each cell, under each prior.
 
     The single terms have already fitted part of the grid's margins, so that share of the cells costs nothing.
     """
     cost = (1 - 1 / np.sqrt(np.count_nonzero(information) or 1)) * np.log1p(information / _PRIORS)
-    return float(np.max(np.sum(score**2 / (information + _PRIORS) - cost, axis=1)))
+    return np.sum(score**2 / (information + _PRIORS) - cost, axis=1)

@@ -7,6 +7,7 @@ a column's plot tells all about its direction.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,24 @@ from creditglm.arrays import Floats
 from creditglm.features.layout import Layout
 from creditglm.features.rows import Encoding
 from creditglm.features.terms.axes import hats
-from creditglm.features.terms.smooth import Direction, Smooth
+from creditglm.features.terms.smooth import Smooth
 from creditglm.formula.tree import Call
 from creditglm.frozen import Frozen
+
+Shape = Literal["+", "-", "valley", "peak", "none"]  # of the default rate, as a number grows
+_MOVEMENTS = {
+    "+": "never falls",
+    "-": "never rises",
+    "valley": "falls, then rises",
+    "peak": "rises, then falls",
+    "none": "goes both ways",
+}
 
 
 class SmoothSummary(Frozen):
     label: str
     edf: float  # effective degrees of freedom
-    direction: Direction | None  # none for a category or a pair
+    direction: Shape | None  # none for a category or a pair
     strength: float  # the mean size of its effect over the training rows
     effects: list[float]  # in each cell, against the average training row
     std_errors: list[float]  # a pair has none
@@ -31,7 +41,7 @@ class SmoothSummary(Frozen):
     @property
     def movement(self) -> str:
         """Of the default rate, as the number grows."""
-        return {"+": "never falls", "-": "never rises", "none": "goes both ways", None: ""}[self.direction]
+        return _MOVEMENTS[self.direction] if self.direction else ""
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,7 @@ def smooth_terms(layout: Layout, encoding: Encoding) -> list[PlacedSmooth]:
 
 
 def summaries(
-    terms: list[PlacedSmooth], beta: Floats, root: Floats, freedom: Floats, directions: dict[str, Direction]
+    terms: list[PlacedSmooth], beta: Floats, root: Floats, freedom: Floats, directions: dict[str, Shape]
 ) -> Iterator[SmoothSummary]:
     """The arrays are for the whole design: estimates, their covariance's root and degrees of freedom."""
     singles, both = {term.sources[0] for term in terms if not term.is_a_pair}, np.column_stack([beta, root])

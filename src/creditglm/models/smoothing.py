@@ -1,12 +1,13 @@
 """Fit a design that has smooth terms: their penalties, their directions, and what is stored about each."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from creditglm.arrays import Floats, Mask
 from creditglm.features.layout import Layout
-from creditglm.features.rows import Encoding
+from creditglm.features.sample import Sample
 from creditglm.features.terms.axes import Axis, LevelAxis, NumberAxis
 from creditglm.features.terms.smooth import Direction
 from creditglm.models.monotone import Slopes
@@ -16,11 +17,12 @@ from creditglm.solver.estimate import Estimate, estimate, flat_start
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
-from creditglm.solver.quadratic import Block, Inequalities
+from creditglm.solver.quadratic import LIGHTEST, Block, Inequalities
 from creditglm.solver.smooth import SmoothFit
 from creditglm.threads import single_threaded_blas
 
 _FIRST_WEIGHT = 10.0
+_LIGHTEST_OF_A_PAIR = 0.05  # its penalties add up over many more cells than a single term's
 _PILOT_ROWS_PER_CLASS = 16_000
 _AGAINST_SEPARATION = 1 / 2.5**2  # a normal prior on ordinary coefficients, where they have no finite answer
 
@@ -31,11 +33,20 @@ class SmoothEstimate(Estimate):
     summaries: tuple[SmoothSummary, ...] = ()
 
 
-class Smoothing:
-    """`problem` has weights of mean one unless they are counts, since their unit would change the penalties."""
+class Smoothness(NamedTuple):
+    """Where the learning of the penalties ended."""
 
-    def __init__(self, problem: Problem, layout: Layout, encoding: Encoding) -> None:
-        self.terms = smooth_terms(layout, encoding)
+    coefficients: Floats  # for every column of the design
+    weights: dict[str, Floats]  # by the label of the term
+
+
+class Smoothing:
+    """`start` is the smoothness of the layout's first terms alone, under the logit link."""
+
+    def __init__(self, problem: Problem, layout: Layout, sample: Sample, start: Smoothness | None) -> None:
+        problem = replace(problem, weights=sample.defaults.loans)  # or their unit would change the penalties
+        self.terms, self._start = smooth_terms(layout, sample.rows.encoding), start
+        self._learned = sample.shared_work.setdefault((layout.model_dump_json(), start is None), {})
         self._is_smooth = np.zeros(layout.width + 1, dtype=bool)
         for term in self.terms:
             self._is_smooth[term.span] = True
@@ -45,26 +56,25 @@ class Smoothing:
         for term in self.terms:
             self._kept[term.span] = _free_cells(term)
 
-    def unconstrained(self, link: Link, **options: int) -> SmoothFit:
-        places = np.cumsum(self._kept) - 1
-        blocks = []
-        for term in self.terms:
-            if (free := self._kept[term.span]).any():
-                matrices = [matrix[np.ix_(free, free)] for matrix in _penalties(term.term.axes)]
-                used = np.array([matrix for matrix in matrices if matrix.any()])
-                blocks.append(Block(places[term.span][free], used, np.full(len(used), _FIRST_WEIGHT)))
-        ordinary = places[self._ordinary.kept][self._intercept :]
-        if len(ordinary) and estimate(self._ordinary, link).separation:
-            blocks.append(Block(ordinary, np.eye(len(ordinary))[None], np.array([_AGAINST_SEPARATION]), False))
-        start = flat_start(self._ordinary, link, self._kept)
-        if len(self.problem) > 8 * _PILOT_ROWS_PER_CLASS:
-            pilot = self.problem.balanced_sample(_PILOT_ROWS_PER_CLASS)
-            fixed = [replace(block, weights=block.weights * pilot.mean_weight, is_learned=False) for block in blocks]
-            on_the_pilot = SmoothFit(Likelihood(pilot, link, self._kept), fixed, start)
-            on_the_pilot.learn_weights()
-            start = on_the_pilot.point.beta
+    def smoothness(self, link: Link) -> Smoothness:
+        if link.name not in self._learned:
+            self.unconstrained(link)
+        return self._learned[link.name]
+
+    def unconstrained(self, link: Link) -> SmoothFit:
+        """The penalties are learned once for a sample, however many variants need them."""
+        known = self._learned.get(link.name) or (self._start if link.name == "logit" else None)
+        own = self._blocks(known.weights if known else {})
+        blocks = [*own.values(), *self._against_separation(link)]
+        if known:
+            start = np.pad(known.coefficients, (0, len(self._kept) - len(known.coefficients)))[self._kept]
+        else:
+            start = self._first_guess(link, blocks)
         fit = SmoothFit(Likelihood(self.problem, link, self._kept), blocks, start)
-        fit.learn_weights(**options)
+        if link.name not in self._learned:
+            fit.learn_weights()
+            weights = {label: block.weights for label, block in own.items()}
+            self._learned[link.name] = Smoothness(self.coefficients(fit), weights)
         return fit
 
     def coefficients(self, fit: SmoothFit) -> Floats:
@@ -79,7 +89,7 @@ class Smoothing:
         with single_threaded_blas():
             fit = self.unconstrained(link)
             slopes = Slopes(self.terms, kept, toward_default)
-            directions = slopes.choose_directions(fit.point.beta, fit.covariance, signs)
+            directions = slopes.choose_shapes(fit.point.beta, fit.covariance, signs)
             inequalities = Inequalities(slopes.broken_rows, len(fit.point.beta))
             fit.reach_optimum(inequalities)
             freedom, root = np.zeros(len(kept)), np.zeros((len(kept), len(kept)))
@@ -91,6 +101,33 @@ class Smoothing:
         return SmoothEstimate(
             "smooth", coefficients, self._ordinary.to_original(root), None, freedom.sum(), tuple(found)
         )
+
+    def _blocks(self, weights: dict[str, Floats]) -> dict[str, Block]:
+        places, blocks = np.cumsum(self._kept) - 1, {}
+        for term in self.terms:
+            if (free := self._kept[term.span]).any():
+                matrices = [matrix[np.ix_(free, free)] for matrix in _penalties(term.term.axes)]
+                used = np.array([matrix for matrix in matrices if matrix.any()])
+                first = weights.get(term.label, np.full(len(used), _FIRST_WEIGHT))
+                lightest = _LIGHTEST_OF_A_PAIR if term.is_a_pair else LIGHTEST
+                blocks[term.label] = Block(places[term.span][free], used, first, lightest=lightest)
+        return blocks
+
+    def _against_separation(self, link: Link) -> list[Block]:
+        ordinary = (np.cumsum(self._kept) - 1)[self._ordinary.kept][self._intercept :]
+        if not (len(ordinary) and estimate(self._ordinary, link).separation):
+            return []
+        return [Block(ordinary, np.eye(len(ordinary))[None], np.array([_AGAINST_SEPARATION]), is_learned=False)]
+
+    def _first_guess(self, link: Link, blocks: list[Block]) -> Floats:
+        start = flat_start(self._ordinary, link, self._kept)
+        if len(self.problem) <= 8 * _PILOT_ROWS_PER_CLASS:
+            return start
+        pilot = self.problem.balanced_sample(_PILOT_ROWS_PER_CLASS)
+        fixed = [replace(block, weights=block.weights * pilot.mean_weight, is_learned=False) for block in blocks]
+        on_the_pilot = SmoothFit(Likelihood(pilot, link, self._kept), fixed, start)
+        on_the_pilot.learn_weights()
+        return on_the_pilot.point.beta
 
     def _without_smooth_terms(self, problem: Problem) -> Conditioned:
         design = problem.design

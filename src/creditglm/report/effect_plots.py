@@ -89,7 +89,7 @@ def _curve(table: pd.DataFrame, axis: NumberAxis | None) -> Chart:
 
 def _map(table: pd.DataFrame) -> Chart:
     reach = max(float(table.abs().max().max()), _LEAST_REACH)
-    title = " (up) by ".join(_short([str(table.index.name), str(table.columns.name)], 24))
+    title = " (up) by ".join(_short([str(table.index.name), str(table.columns.name)], 21))
     chart = Chart(title, "", "", "none", x_names=_short(table.columns), y_names=_short(table.index, 13))
     chart.add(
         "pcolormesh",
@@ -101,8 +101,9 @@ def _map(table: pd.DataFrame) -> Chart:
         vmax=1.4 * reach,
         shading="nearest",
     )
+    size = 7 if table.shape[1] <= 11 else 5.5
     for (row, column), effect in np.ndenumerate(table.to_numpy()):
-        chart.add("text", column, row, f"{round(effect, 1) + 0.0:.1f}", ha="center", va="center", fontsize=7)
+        chart.add("text", column, row, f"{round(effect, 1) + 0.0:.1f}", ha="center", va="center", fontsize=size)
     return chart
 
 

@@ -12,6 +12,8 @@ from creditglm.solver.problem import Problem
 from creditglm.solver.row_terms import RowTerms, row_terms
 from creditglm.threads import for_each_block, in_threads
 
+_MANY_PRODUCTS = 30_000_000  # of a row's slots with each other, as in a wide smooth model
+
 
 @dataclass(frozen=True)
 class Point:
@@ -58,7 +60,8 @@ class Likelihood:
                         gram.add(block, terms.information)
             return deviance, surprise, score, gram
 
-        deviances, surprises, scores, grams = zip(*in_threads(share, len(problem)), strict=True)
+        is_heavy = with_information and len(problem) * len(design.cells) ** 2 > _MANY_PRODUCTS
+        deviances, surprises, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
         information = submatrix(GramSum.total(list(grams)), self.kept) if with_information else None
         rounding = 1e-13 * (sum(deviances) + problem.total_weight)
         return Point(beta, sum(deviances), np.sum(scores, axis=0)[self.kept], information, rounding, min(surprises))

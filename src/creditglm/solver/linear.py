@@ -30,7 +30,7 @@ class Cholesky:
 
     def inverse(self) -> Floats:
         half = lapack.dpotri(self.upper)[0]
-        return half + np.triu(half, 1).T
+        return np.ascontiguousarray((half + np.triu(half, 1).T).T)
 
     def inverse_root(self) -> Floats:
         """The upper triangular R for which R R' is the inverse."""

@@ -25,16 +25,18 @@ class Block:
     matrices: Floats
     weights: Floats
     is_learned: bool = True
+    lightest: float = LIGHTEST
 
     def total(self) -> Floats:
         return np.tensordot(self.weights, self.matrices, 1)
 
-    def update(self, beta: Floats, covariance: Floats) -> None:
+    def update(self, beta: Floats, covariance_root: Floats) -> None:
         """Fellner and Schall's step toward the weights of greatest marginal likelihood."""
-        own, posterior = beta[self.columns], covariance[np.ix_(self.columns, self.columns)]
+        own, root = beta[self.columns], covariance_root[self.columns, self.columns[0] :]  # it is upper triangular
+        posterior = root @ root.T
         explained = np.einsum("kij,ij->k", self.matrices, np.linalg.inv(self.total()) - posterior)
         ratio = np.maximum(explained, 1e-30) / np.maximum(self.matrices @ own @ own, 1e-30)
-        self.weights = np.clip(self.weights * np.clip(ratio, 0.01, 100), LIGHTEST, HEAVIEST)
+        self.weights = np.clip(self.weights * np.clip(ratio, 0.01, 100), self.lightest, HEAVIEST)
 
 
 def penalty_matrix(blocks: list[Block], width: int) -> Floats:
@@ -42,6 +44,10 @@ def penalty_matrix(blocks: list[Block], width: int) -> Floats:
     for block in blocks:
         matrix[np.ix_(block.columns, block.columns)] += block.total()
     return matrix
+
+
+def unit_rows(rows: Floats) -> sparse.csr_array:
+    return sparse.csr_array(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
 def nearest_keeping(beta: Floats, covariance: Floats, rows: sparse.csr_array) -> tuple[Floats, Floats, float]:

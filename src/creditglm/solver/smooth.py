@@ -22,23 +22,24 @@ class SmoothFit:
         self._likelihood, self.blocks = likelihood, blocks
         self._arrive_at(likelihood.at(start, with_information=True))
 
-    def learn_weights(self, most_passes: int = _MOST_PASSES) -> None:
+    def learn_weights(self) -> None:
         """Each pass gives a quadratic deviance, on which weights and coefficients are updated in turn."""
         learned = [block for block in self.blocks if block.is_learned]
-        for _ in range(most_passes):
+        for passes in range(1, _MOST_PASSES + 1):
             for _ in range(_UPDATES_FOR_A_PASS if learned else 0):
-                target = self._target()
+                target, root = self._target(), self.factor.inverse_root()
                 for block in learned:
-                    block.update(target, self.covariance)
-                self._invert()
-            distance = self._distance(target := self._target())
-            self._move_toward(target, refresh=self._is_stale_at(target))
-            if distance < _SETTLED:
-                break
+                    block.update(target, root)
+                self._factorise()
+            target = self._target()
+            is_last = passes == _MOST_PASSES or self._distance(target) < _SETTLED
+            self._move_toward(target, refresh=is_last or self._is_stale_at(target))
+            if is_last:
+                return
 
     def reach_optimum(self, inequalities: Inequalities) -> None:
         """The first step is taken whole, since only its end is sure to keep the inequalities."""
-        self._arrive_at(self._likelihood.at(inequalities.nearest(self._target(), self.covariance), True))
+        self._arrive_at(self._likelihood.at(inequalities.nearest(self._target(), self.covariance), False))
         before = np.inf
         for _ in range(_MOST_STEPS):
             target = inequalities.nearest(self._target(), self.covariance)
@@ -54,12 +55,18 @@ class SmoothFit:
         self.point = point
         if point.information is not None:
             self.information, self._informed_at = point.information, point.beta
-            self._invert()
+            self._factorise()
 
-    def _invert(self) -> None:
+    def _factorise(self) -> None:
         self.penalty = penalty_matrix(self.blocks, len(self.information))
         self.factor = damped_factor(self.information + self.penalty)
-        self.covariance = self.factor.inverse()
+        self._covariance: Floats | None = None
+
+    @property
+    def covariance(self) -> Floats:
+        if self._covariance is None:
+            self._covariance = self.factor.inverse()
+        return self._covariance
 
     def _is_stale_at(self, beta: Floats) -> bool:
         """The largest diagonal entry is about the rows' whole information, as the intercept's is."""
@@ -68,7 +75,7 @@ class SmoothFit:
 
     def _target(self) -> Floats:
         """The optimum, were the deviance quadratic."""
-        return self.point.beta + self.covariance @ (self.point.score - self.penalty @ self.point.beta)
+        return self.point.beta + self.factor.solve(self.point.score - self.penalty @ self.point.beta)
 
     def _distance(self, target: Floats) -> float:
         step = target - self.point.beta

@@ -18,7 +18,7 @@ from creditglm.features.terms.woe import codes_against_the_trend
 from creditglm.features.values import Hats, Value, column_of_numbers, number_list
 
 Direction = Literal["+", "-", "none"]  # of the default rate
-_IN_A_PAIR = Fineness(knots=7, most_knots=7, jumps=2, levels=10)
+_MOST_KNOTS_IN_A_PAIR = 11
 
 
 class Smooth(LearnedTerm):
@@ -38,7 +38,10 @@ class Smooth(LearnedTerm):
             raise FormulaError("monotone and special are for one column of numbers. Give them in its own s().")
         given = [] if special is None else number_list(special, "special")
         knots = round(np.clip(training.defaults.total**0.3, 6, 24))
-        fineness = Fineness(knots, most_knots=5 * knots, jumps=6, levels=1_000) if z is None else _IN_A_PAIR
+        fineness = Fineness(knots, most_knots=5 * knots, jumps=6, levels=1_000)
+        if z is not None:
+            knots = min(knots, _MOST_KNOTS_IN_A_PAIR)
+            fineness = Fineness(knots, most_knots=knots, jumps=2, levels=10)
         axes: list[Axis] = []
         for value, declared in zip([x] if z is None else [x, z], training.special_codes, strict=False):
             if isinstance(value, Factor):
