@@ -6,6 +6,7 @@ import dagster as dg
 
 from creditglm.assets.common import stage, table_metadata
 from creditglm.data.splitting import Split
+from creditglm.errors import listing
 from creditglm.study.schema import Study
 from creditglm.training.preparation import Prepared
 from creditglm.training.stages import Stages
@@ -20,7 +21,7 @@ def encoding_asset(study: Study) -> dg.AssetsDefinition:
         prepared = Stages(study, split=split).prepared
         columns = prepared.column_table()
         if blanks := [f"{name} {count:,}" for name, count in columns["blanks"].items() if count]:
-            log.info("Blanks in the training rows, given a level or the median: %s", ", ".join(blanks))
+            log.info("Blanks in the training rows, given a level or the median: %s", listing(blanks, 10))
         for note in prepared.thin_formulas():
             log.warning("%s", note)
         return dg.Output(

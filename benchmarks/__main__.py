@@ -2,17 +2,19 @@
 
 import sys
 
-from benchmarks import accuracy, binning, fitting, predicting, smooth, whole_runs
+from benchmarks import accuracy, binning, fitting, predicting, selection, smooth, whole_runs
 
 PARTS = {
     "fit": fitting.measure,
     "predict": predicting.measure,
     "bins": binning.measure,
     "smooth": smooth.measure,
+    "select": selection.measure,
     "run": whole_runs.small,
     "run-1m": whole_runs.large,
     "run-10m": whole_runs.huge,
     "accuracy": accuracy.measure,
+    "cards": selection.ginis,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

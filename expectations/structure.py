@@ -107,7 +107,7 @@ def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
 def value_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
     frame, largest = table.frame, sys.float_info.max
     may_be_infinite = set(always_capped(roles.variables)) - {*roles.essential, *roles.rules}
-    for column in dict.fromkeys([*roles.predictors, *roles.essential, *roles.rules]):
+    for column in dict.fromkeys([*roles.predictors, *roles.essential, *roles.rules, *filter(None, [roles.incumbent])]):
         action = roles.rules[column].on_fail if column in roles.rules else "fail"
         action = "fail" if action == "warn" else action  # such a value cannot be fitted
         setting = f"set expect.{column}.on_fail to drop or blank"
@@ -161,6 +161,10 @@ def role_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
             weights,
             "drop",
         )
+    if roles.incumbent:
+        present = gxe.ExpectColumnValuesToNotBeNull(column=roles.incumbent)
+        cure = "They are left out of every comparison with the incumbent. Fill them in if it did score them."
+        yield Rule("warnings", present, "have no incumbent score", cure, roles.incumbent, "warn")
     for share in (study.economics.lgd, study.economics.margin) if study.economics else ():
         if isinstance(share, str) and share in roles.money:
             is_share = gxe.ExpectColumnValuesToBeBetween(column=roles.money[share], min_value=-1, max_value=1.5)

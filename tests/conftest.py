@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import creditglm
-from services import postgres_server
+from services import mariadb_server, postgres_server
 from support import book, lender, make_champion, write_study
 
 
@@ -20,6 +20,12 @@ def _own_workspaces(monkeypatch):
 def postgres():
     with postgres_server() as url:
         yield f"{url}/postgres"
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with mariadb_server() as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

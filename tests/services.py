@@ -82,6 +82,36 @@ def postgres_server(password="a-secret-password"):
 
 
 @contextmanager
+def mariadb_server():
+    """Yields the URL of a database with the usual collation, which ignores case and accents."""
+    program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(
+        "MariaDB is not installed"
+    )
+    with tempfile.TemporaryDirectory() as name:
+        options, port = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, free_port()
+        settings = [
+            "--no-defaults",
+            f"--datadir={name}/data",
+            f"--tmpdir={name}",
+            *["--user=root"][: os.geteuid() == 0],
+        ]
+        subprocess.run(
+            ["mariadb-install-db", *settings, "--auth-root-authentication-method=normal"], check=True, **options
+        )
+        Path(name, "first.sql").write_text("CREATE DATABASE risk CHARACTER SET utf8mb4;")
+        settings += [
+            f"--port={port}",
+            "--bind-address=127.0.0.1",
+            f"--socket={name}/s",
+            f"--init-file={name}/first.sql",
+        ]
+        with running([program, *settings], port, **options) as server:
+            yield f"mysql+pymysql://root@127.0.0.1:{port}/risk"
+            server.terminate()  # it ignores Ctrl-C
+            server.wait()
+
+
+@contextmanager
 def browser_page():
     from playwright.sync_api import sync_playwright
 

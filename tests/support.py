@@ -162,3 +162,27 @@ def scored(study, data, *options, ending="csv", code=0):
         output, dtype=object, keep_default_na=False, na_values=""
     )
     return written.astype({"probability": float})
+
+
+def wide_extract(rows=6000, seed=0, noise=30):
+    """A simulated extract. Risk follows score, use, late and purpose; `drifting` and `fading` too, but not steadily."""
+    rng = np.random.default_rng(seed)
+    day, purpose = rng.integers(0, 730, rows), rng.choice(["car", "van", "house", "debts", "travel"], rows)
+    score, use, late, drifting, fading = rng.normal(size=(5, rows))
+    late = rng.poisson(np.exp(0.4 * late - 0.7))
+    risk = -0.8 * score + 0.5 * use + 0.45 * late + 0.7 * (purpose == "debts") - 0.4 * (purpose == "house")
+    risk += 0.4 * drifting + 0.9 * fading * (day < 550)
+    loans = {
+        "loan_id": [f"L{seed}{number:06d}" for number in range(rows)],
+        "made_on": pd.Timestamp("2023-01-01") + pd.to_timedelta(day, unit="D"),
+        "score": np.round(680 + 50 * score),
+        "score_again": np.round(680 + 50 * score + rng.normal(0, 4, rows)),
+        "use": np.where(rng.random(rows) < 0.1, np.nan, np.exp(0.5 * use - 1).round(3)),
+        "late": late,
+        "purpose": purpose,
+        "drifting": (drifting + 2.0 * (day >= 550)).round(2),
+        "fading": fading.round(2),
+        "old_score": np.round(600 + 30 * score + rng.normal(0, 20, rows)),
+        **{f"extra_{place}": rng.normal(size=rows).round(2) for place in range(noise)},
+    }
+    return pd.DataFrame(loans).assign(default=(rng.logistic(size=rows) < risk - 2.4).astype(int))

@@ -37,7 +37,7 @@ def test_init_drafts_a_study_that_passes_unedited(tmp_path, monkeypatch):
         ("gender",),
         ("branch_code",),
     )
-    assert study.formulas["full"].formula == "default ~ age + income + `Rate (%)` + grade + home + branch_code"
+    assert study.predictors == ("age", "income", "Rate (%)", "grade", "home", "branch_code")
     assert "600 used" in cli("check", "study.yaml")
     assert "exists already" in cli("init", "My Loans.csv", "--target", "default", "--event", "1", code=1)
 
@@ -83,8 +83,8 @@ def test_counts_stay_numbers_and_codes_are_found(draft):
     loans.loc[:9, "home"] = ["boat", "tent"] * 5
     study = draft(loans)
     assert (study.categorical, study.expect["age"].special, study.pool_below) == (("tier",), (666,), 20)
-    assert "paid_fees" not in study.formulas["full"].formula
-    assert (list(study.formulas), study.formulas["pairs"].pairs) == (["smooth", "pairs", "full"], 10)
+    assert "paid_fees" not in study.predictors
+    assert (list(study.formulas), study.formulas["pairs"].pairs) == (["smooth", "pairs", "card", "full"], 10)
 
 
 def test_too_few_defaults_for_all_columns_get_a_penalty(draft):
@@ -112,7 +112,7 @@ def test_ids_and_what_is_known_only_afterwards_are_found_from_their_values(draft
             monthly_payment=(loans["income"] * rng.uniform(0.01, 0.03, 2000)).round(2),
         )
     )
-    assert study.formulas["full"].formula == "default ~ age + income + rate + grade + home + monthly_payment"
+    assert study.predictors == ("age", "income", "rate", "grade", "home", "monthly_payment")
 
 
 def test_protected_columns_are_known_by_name_label_and_family(draft):
@@ -126,7 +126,7 @@ def test_protected_columns_are_known_by_name_label_and_family(draft):
 def test_a_sampling_weight_is_used_as_one(draft, name):
     loans = book().assign(car_weight=np.arange(600) % 300 + 900)
     study = draft(loans.assign(**{name: np.where(loans["default"], 1, 5)}))
-    assert (study.weights, "car_weight" in study.formulas["full"].formula) == (name, True)
+    assert (study.weights, "car_weight" in study.predictors) == (name, True)
 
 
 def test_codes_that_stand_apart_are_special_and_a_long_tail_is_not(draft):

@@ -65,7 +65,7 @@ def test_every_row_comes_back_in_order_with_a_status():
         "ok",
         '"grade" has a level unseen in training: Z',
         '"grade" has a level unseen in training: 3',
-        "log(income) is not a finite number: 0",
+        '"income" is far outside its training range of 5,100 to 130,000: 0',
         '"income" is blank',
         '"income" is not a finite number: lots',
     ]
@@ -77,7 +77,7 @@ def test_every_row_comes_back_in_order_with_a_status():
 def test_a_value_that_is_no_number_gives_no_probability_wherever_it_stands(term):
     scores = glm(f"default ~ rate + {term}", book()).score({"rate": 5, "income": 0, "grade": "A"})
     assert scores["probability"].isna().all()
-    assert scores["status"].item() == "log(income) is not a finite number: 0"
+    assert scores["status"].item() == '"income" is far outside its training range of 5,100 to 130,000: 0'
 
 
 def test_rare_levels_can_be_pooled():

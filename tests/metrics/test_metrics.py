@@ -118,7 +118,7 @@ def test_strategy_gains_and_swaps_by_hand():
     np.testing.assert_allclose(discrimination.gains(FIVE, np.array([0.2, 0.6])), [[0.5, 2.5], [0.75, 1.25]])
     loans = FIVE.take(np.tile(np.arange(5), 3))
     decisions = (Factor((loans.probability > cutoff).astype(int), ("approve", "decline")) for cutoff in (0.49, 0.15))
-    swaps = swap_set(loans, *decisions)
+    swaps = swap_set(loans, *decisions, "champion")
     assert swaps["rows"].tolist() == [3, 6, 0, 6]
     assert swaps["bad_rate"]["newly approved"] == 0.5
     assert np.isnan(swaps["bad_rate"]["approved by both"])  # of three borrowers

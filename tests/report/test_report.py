@@ -34,7 +34,8 @@ def page(tmp_path_factory):
 def test_it_opens_with_the_verdict_and_has_every_section(page):
     assert page.index("is recommended for approval") < page.index("<h2>")
     assert re.findall("<h2>(.*)</h2>", page) == [
-        *("Data and exclusions", "Variants", "What the model says", "Bins", "Cutoff strategy", "Discrimination"),
+        *("Data and exclusions", "Screening", "Variants", "What the model says", "Bins", "Cutoff strategy"),
+        "Discrimination",
         *("Calibration", "Stability", "Periods and segments", "Outcomes by prohibited column", "To reproduce this run"),
     ]
     assert "Profit is" in page

@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-import duckdb
 import mlflow
 import numpy as np
 import pandas as pd
@@ -12,10 +11,10 @@ import sqlalchemy
 import creditglm
 from creditglm.scoring.files import score_file
 from creditglm.scoring.reading import reader_like_training
-from creditglm.scoring.sql.query import model_sql
 from creditglm.study.data import Source
 from creditglm.study.options import ReadOptions
 from creditglm.tracking.pyfunc import save_pyfunc
+from databases import assert_same_scores, scores_in
 from support import LINKS, cli, fitted, lender, write_study
 
 NUMBERS = [
@@ -80,35 +79,18 @@ def as_text(applicants):
     ).astype("str")
 
 
-def in_database(url, query, applicants, **options):
-    with (
-        sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection,
-        connection.begin() as work,
-    ):
-        applicants.to_sql("applicants", connection, index=False, **options)
-        found = connection.execution_options(no_parameters=True).exec_driver_sql(query).all()
-        work.rollback()
-    return pd.DataFrame(found, columns=["n", "probability"]).astype(float).sort_values("n")["probability"]
-
-
-def in_duckdb(query, applicants):
-    found = duckdb.connect().register("applicants", applicants).sql(query).df()
-    return found.astype(float).sort_values("n")["probability"]
-
-
 @pytest.mark.parametrize("seed", range(len(NUMBERS) // 2))
-def test_every_interface_agrees_on_every_row(tmp_path, postgres, seed):
+def test_every_interface_agrees_on_every_row(tmp_path, postgres, mariadb, seed):
     model, applicants = random_model(tmp_path, seed), awkward_applicants(seed)
-    expected, texts, query = model.score(applicants), as_text(applicants), model_sql(model, id_column="n")
+    expected, texts = model.score(applicants), as_text(applicants)
     assert 10 < expected["probability"].isna().sum() < 60
     save_pyfunc(model, tmp_path / "pyfunc")
     found = {
         "pyfunc": mlflow.pyfunc.load_model(str(tmp_path / "pyfunc")).predict(applicants)["probability"],
         "one at a time": [model.score(row)["probability"].item() for row in applicants.to_dict("records")],
-        "duckdb": in_duckdb(query, texts),
-        "sqlite": in_database("sqlite://", query, texts),
-        "postgres": in_database(postgres, query, texts),
     }
+    for url in ("duckdb", "sqlite://", postgres, mariadb):
+        assert_same_scores(scores_in(url, model, texts), model.score(texts))
     texts.to_csv(tmp_path / "new.csv", index=False)
     texts.to_parquet(tmp_path / "new.parquet")
     applicants.to_excel(tmp_path / "new.xlsx", index=False)
@@ -130,22 +112,23 @@ def test_a_databases_own_types_are_read_as_python_reads_them(postgres):
     typed = applicants.assign(flag=applicants["flag"] == 1, use=applicants["use"].astype("float32"))
     typed[["term", "band"]] = typed[["term", "band"]].map(lambda value: Decimal(f"{value:.2f}"))
     types = {"term": sqlalchemy.Numeric(5, 2), "band": sqlalchemy.Numeric(5, 2), "use": sqlalchemy.REAL}
-    query, expected = model_sql(model, id_column="n"), model.predict(applicants)
+    expected = model.predict(applicants)
     for found in (
         model.score(typed)["probability"],
-        in_duckdb(query, typed),
-        in_database(postgres, query, typed, dtype=types),
+        scores_in("duckdb", model, typed)["probability"],
+        scores_in(postgres, model, typed, dtype=types)["probability"],
     ):
         np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
-def test_levels_that_differ_only_as_typing_would_are_kept_apart_in_sql():
+def test_levels_that_differ_only_as_typing_would_are_kept_apart_in_sql(mariadb):
     loans = loans_of(900, 0).assign(code=np.resize(["a", "A", "1.1", "1.10", "Other"], 900))
     model = creditglm.glm("default ~ code", loans)
     applicants = pd.DataFrame({"code": ["a", "A", "1.1", "1.10", "OTHER.", "1.100", "a."]}).reset_index(names="n")
     expected = model.score(applicants)["probability"]
     assert expected.nunique() == expected.count() == 5
-    np.testing.assert_allclose(in_duckdb(model_sql(model, id_column="n"), applicants), expected)
+    for url in ("duckdb", mariadb):
+        assert_same_scores(scores_in(url, model, applicants), model.score(applicants))
 
 
 def test_a_run_takes_an_infinity_that_a_formula_caps(tmp_path):
@@ -155,7 +138,7 @@ def test_a_run_takes_an_infinity_that_a_formula_caps(tmp_path):
     model = creditglm.run(study).models["a-logit"]
     assert model.predict(pd.DataFrame({"ratio": [np.inf, 9]})).nunique(dropna=False) == 1
     np.testing.assert_allclose(
-        in_duckdb(model_sql(model, id_column="n"), loans.reset_index(names="n")), model.predict(loans)
+        scores_in("duckdb", model, loans.reset_index(names="n"))["probability"], model.predict(loans)
     )
     uncapped = write_study(tmp_path, data="loans.csv", formulas={"a": "default ~ ratio"})
     assert "are not a finite number" in cli("check", uncapped, code=1)

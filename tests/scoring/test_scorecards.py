@@ -35,8 +35,9 @@ def test_bins_are_monotone_large_enough_and_have_their_textbook_woe(seed):
     assert model.params["woe(rate, special = -999)"] == pytest.approx(-1)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_binning_equals_a_search_of_every_partition(seed):
+    most, directions = [None, 2, 3][seed % 3], [(1, -1), (1,), (-1,), (1, -1)][seed % 4]
     rng = np.random.default_rng(seed)
     rows = rng.integers(20, 200, 8).astype(float)
     bad = rng.binomial(rows.astype(int), rng.uniform(0.05, 0.5, 8)).astype(float)
@@ -44,15 +45,15 @@ def test_the_binning_equals_a_search_of_every_partition(seed):
     def merit(starts):
         size, events = (np.add.reduceat(counts, [0, *starts]) for counts in (rows, bad))
         steps = np.diff(rates := events / size)
-        allowed = size.min() >= 100 and events.min() > 0 and ((steps >= 0).all() or (steps <= 0).all())
+        allowed = size.min() >= 100 and events.min() > 0 and any((way * steps >= 0).all() for way in directions)
         return (
             np.sum(events * np.log(rates) + (size - events) * np.log(1 - rates)) - 0.1 * len(size)
             if allowed
             else -np.inf
         )
 
-    best = max(merit(starts) for count in range(8) for starts in combinations(range(1, 8), count))
-    assert merit(best_bins(rows, bad, 100, monotone=True)[1]) == pytest.approx(best)
+    best = max(merit(starts) for count in range(most or 8) for starts in combinations(range(1, 8), count))
+    assert merit(best_bins(rows, bad, 100, directions, most=most)[1]) == pytest.approx(best)
 
 
 def test_manual_edges_grouped_levels_and_humps():

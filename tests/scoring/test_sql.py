@@ -1,5 +1,6 @@
-"""The exported query against Python, on three real databases."""
+"""The exported query against Python, on four real databases."""
 
+import re
 import sqlite3
 import warnings
 
@@ -7,12 +8,13 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-import sqlalchemy
 import sqlglot
 
 import creditglm
 from creditglm.scoring.sql.query import model_sql
-from support import LINKS, book, cli, fitted
+from creditglm.study.decisions import PointsScale
+from databases import assert_same_scores, in_database, scores_in
+from support import LINKS, book, cli, fitted, wide_extract
 
 ODD = 'it\'s "x" 5%'
 NUMBERS = [
@@ -63,35 +65,20 @@ def table(seed, hostile):
     return loans
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
-def execute(request):
-    def on_database(query, applicants):
-        if request.param == "duckdb":
-            return duckdb.connect().register("applicants", applicants).sql(query).df()
-        url = request.getfixturevalue("postgres") if request.param == "postgres" else "sqlite://"
-        with (
-            sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection,
-            connection.begin() as work,
-        ):
-            applicants.to_sql("applicants", connection, index=False)
-            found = connection.execution_options(no_parameters=True).exec_driver_sql(query)
-            scores = pd.DataFrame(found.all(), columns=list(found.keys()))
-            work.rollback()
-            return scores
-
-    return on_database
+@pytest.fixture(params=["duckdb", "sqlite://", "postgres", "mariadb"])
+def database(request):
+    return request.getfixturevalue(request.param) if request.param in ("postgres", "mariadb") else request.param
 
 
-def assert_agree(model, execute, applicants):
-    found = execute(model_sql(model, id_column="n"), applicants).sort_values("n")
-    assert list(found.columns) == ["n", "probability"]
-    np.testing.assert_allclose(
-        found["probability"].astype(float), model.score(applicants)["probability"], rtol=0, atol=1e-9
-    )
+def assert_agree(model, database, applicants):
+    """With all that a run adds to a model."""
+    grades, reasons = {"A": 0.1, "it's B": 0.4, "C": 1.0}, {"age": "Too 'young' \\ or old", ODD: "v1"}
+    model = model.changed(cutoff=0.3, grades=grades, points=PointsScale(), reasons=reasons)
+    assert_same_scores(scores_in(database, model, applicants), model.score(applicants))
 
 
 @pytest.mark.parametrize("seed", range(len(NUMBERS)))
-def test_random_formulas(execute, seed):
+def test_random_formulas(database, seed):
     rng = np.random.default_rng(seed)
     forms = [NUMBERS[seed], *rng.choice(NUMBERS, 2)]
     one, two, three = (form.format(x=x) for form, x in zip(forms, [f"`{ODD}`", "income", "age"], strict=True))
@@ -109,19 +96,19 @@ def test_random_formulas(execute, seed):
         model = creditglm.glm(
             formula, table(seed, False), link=LINKS[seed % 4], missing="drop" if seed % 5 == 4 else "impute"
         )
-    assert_agree(model.changed(odds_factor=1 + seed % 3), execute, table(seed + 100, hostile=True))
+    assert_agree(model.changed(odds_factor=1 + seed % 3), database, table(seed + 100, hostile=True))
 
 
 @pytest.mark.parametrize("link", LINKS)
-def test_links_hold_in_both_tails(execute, link):
+def test_links_hold_in_both_tails(database, link):
     applicants = pd.DataFrame({"rate": [*np.linspace(-400, 400, 801), -1e9, 1e9]}).reset_index(names="n")
     model = fitted("default ~ rate", book(), link, screens={"rate": {"min": -1e9, "max": 1e9}})
     assert model.score(applicants)["probability"].notna().all()
-    assert_agree(model, execute, applicants)
+    assert_agree(model, database, applicants)
 
 
 @pytest.mark.parametrize("on_fail", ["fail", "blank", "warn"])
-def test_the_studys_rules_and_pooled_levels_hold(execute, on_fail):
+def test_the_studys_rules_and_pooled_levels_hold(database, on_fail):
     loans = table(0, False)
     loans.loc[:5, "grade"] = ["E", "F"] * 3
     screens = {
@@ -133,20 +120,20 @@ def test_the_studys_rules_and_pooled_levels_hold(execute, on_fail):
     model = fitted(f"default ~ woe(`{ODD}`) + `{ODD}` + code + grade", loans, pool_below=5, screens=screens)
     applicants = table(1, hostile=True)
     applicants.loc[:1, "grade"] = "E", "f"
-    assert_agree(model, execute, applicants)
+    assert_agree(model, database, applicants)
 
 
 def test_sqlite_takes_no_word_for_a_zero_and_no_missing_column_for_a_string():
     query = model_sql(creditglm.glm("default ~ rate", book(), median_for="rate"))
     database = sqlite3.connect(":memory:")
     database.executescript("create table applicants (rate text); insert into applicants values ('5.5'), (''), ('high')")
-    assert [found is not None for _, found in database.execute(query)] == [True, True, False]
+    assert [found is not None for _, found, *_ in database.execute(query)] == [True, True, False]
     database.execute("alter table applicants rename rate to other")
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         database.execute(query)
 
 
-@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "spark", "mysql"])
+@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "spark"])
 def test_other_dialects_mean_the_same(dialect):
     applicants = table(1, hostile=True)
     model = creditglm.glm(f"default ~ ns(`{ODD}`, 2) + log(income) + home", table(0, False), link="probit")
@@ -170,6 +157,24 @@ def test_the_command(live):
 
 
 @pytest.mark.parametrize("right", ["log(age, code - 1)", "factor(log10(code + 20))"])
-def test_corners_of_arithmetic(execute, right):
+def test_corners_of_arithmetic(database, right):
     loans = table(0, False)
-    assert_agree(creditglm.glm(f"default ~ {right}", loans[loans["code"] != 2]), execute, table(1, hostile=True))
+    assert_agree(creditglm.glm(f"default ~ {right}", loans[loans["code"] != 2]), database, table(1, hostile=True))
+
+
+def test_t_sql_has_none_of_the_forms_that_sql_server_refuses_or_misreads():
+    model = creditglm.glm("default ~ I(income^0.3) + as.integer(age / 7) + home", table(0, False)).changed(cutoff=0.3)
+    query = model_sql(model, dialect="tsql", id_column="n")
+    assert not re.findall(r"\b(?:ROUND|LN|LENGTH|SUBSTR|CEIL)\(|\bLIMIT\b|\|\||AS (?:TEXT|VARCHAR)", query)
+    assert not [text for text in re.findall(r"N?'(?:[^']|'')*'", query) if not text.isascii() and text[0] != "N"]
+
+
+def test_a_wide_smooth_model_with_its_reasons(database):
+    loans = wide_extract(1500, noise=110).drop(columns=["loan_id", "made_on"])
+    assert_agree(creditglm.glm("default ~ s(.) + s(score, use)", loans), database, loans[:40].reset_index(names="n"))
+
+
+def test_a_column_whose_name_a_score_takes_gets_a_prefix():
+    loans = book().rename(columns={"grade": "Status"})
+    found = in_database("duckdb", model_sql(creditglm.glm("default ~ Status", loans)), loans)
+    assert list(found) == ["input_Status", "probability", "status", "filled"]

@@ -42,6 +42,7 @@ class ExportFormat(StrEnum):
     JSON = "json"
     SQL = "sql"
     POINTS = "points"
+    STUDY = "study"
 
 
 def score(
@@ -111,21 +112,29 @@ def export(
     output: Output,
     form: Annotated[ExportFormat, typer.Option("--format")] = ExportFormat.JSON,
     version: Version = None,
-    dialect: Annotated[str, typer.Option(help="For SQL: postgres, sqlite, duckdb, or any of SQLGlot's.")] = "duckdb",
+    dialect: Annotated[
+        str, typer.Option(help="For SQL: duckdb, postgres, sqlite, mysql, or any of SQLGlot's.")
+    ] = "duckdb",
     table: Annotated[str, typer.Option(help="For SQL: the table to read.")] = "applicants",
     id_column: Annotated[str | None, typer.Option("--id", help="For SQL: the id. The study's by default.")] = None,
 ) -> None:
-    """Write the champion as JSON, as one SQL query, or as a table of points."""
+    """Write the champion as JSON, as one SQL query, as a table of points, or as a study with its bins fixed."""
     refuse_overwriting(output, study_file)
-    _, model = _model(study_file, version)
+    study, model = _model(study_file, version)
     from creditglm.data.tables.writing import write_frame
+    from creditglm.drafting.fixed_bins import study_with_fixed_bins
     from creditglm.files import written_whole
     from creditglm.scoring.sql.query import model_sql
 
     if form == ExportFormat.POINTS:
         write_frame(model.points_table(), output)
     else:
-        text = model.to_json() if form == ExportFormat.JSON else model_sql(model, table, dialect, id_column)
+        if form == ExportFormat.STUDY:
+            text = study_with_fixed_bins(study, model.record, model.variant.rpartition("-")[0], output.parent)
+        elif form == ExportFormat.SQL:
+            text = model_sql(model, table, dialect, id_column, model.version)
+        else:
+            text = model.to_json()
         with written_whole(output) as draft:
             draft.write_text(text, encoding="utf-8")
     print(f"Wrote version {model.version} to {output}.")

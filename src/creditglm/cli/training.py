@@ -21,9 +21,10 @@ from creditglm.cli.common import (
     command,
     print_json,
     reading_options,
+    refuse_overwriting,
     refusing_in_json,
 )
-from creditglm.errors import StudyError
+from creditglm.errors import StudyError, counted
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,9 @@ def init(
     ] = None,
     exclude: Annotated[list[str] | None, typer.Option(help="A value whose rows are left out.")] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The study file to write.")] = Path("study.yaml"),
+    scorecard: Annotated[
+        bool, typer.Option("--scorecard", help="Draft only the card, so that it is what wins.")
+    ] = False,
     sheet: Sheet = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
@@ -72,7 +76,7 @@ def init(
     name = re.sub(r"[^A-Za-z0-9]+", "-", Path(data).name.partition(".")[0]).strip("-").lower()[:60] or "loans"
     path = data if "://" in data or Path(data).is_absolute() else os.path.relpath(data, output.parent)
     guesses = Guesses(table, target, event, non_event or (), exclude or ())
-    text = draft_study(guesses, Source(path=path, sheet=sheet), name, reading, padded)
+    text = draft_study(guesses, Source(path=path, sheet=sheet), name, reading, padded, scorecard)
     with written_whole(output) as draft:
         draft.write_text(text, encoding="utf-8")
     if guesses.unsorted:
@@ -102,6 +106,26 @@ def check(study_file: StudyFile, quiet: Quiet = False) -> None:
         f"The data passed: {data.rows_read:,} rows read, {data.rows_used:,} used, "
         f"{len(validation.quarantine):,} quarantined."
     )
+
+
+def screen(
+    study_file: StudyFile,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A CSV, xlsx or Parquet file to write.")] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Rank every candidate column on the training rows, the strongest first."""
+    if output:
+        refuse_overwriting(output, study_file)
+    from creditglm.data.tables.writing import write_frame
+    from creditglm.report.cells import text_table
+    from creditglm.study.loading import load_study
+    from creditglm.training import screening
+    from creditglm.training.stages import Stages
+
+    table = screening.screen(Stages(load_study(study_file)).split)
+    if output:
+        write_frame(table, output)
+    print(f"Wrote {counted(len(table), 'column')} to {output}." if output else text_table(table, words=["note"]))
 
 
 def run(

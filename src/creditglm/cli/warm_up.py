@@ -41,6 +41,8 @@ def _warm_up(study_file: Path) -> None:
 def _call_each_kernel() -> None:
     import numpy as np
 
+    from creditglm.features.terms.bin_search import places_of
+    from creditglm.features.terms.binning import best_bins
     from creditglm.solver.design import Design
     from creditglm.solver.links import LINKS
     from creditglm.solver.row_terms import row_terms
@@ -49,6 +51,8 @@ def _call_each_kernel() -> None:
     covariance = design.gram(np.ones(2))
     design.totals(row_terms(LINKS["logit"], design.times(np.ones(2)), np.ones(2, dtype=bool)).score)
     design.quadratic_forms(covariance)
+    best_bins(np.ones(2), np.zeros(2), 0, directions=())
+    places_of(np.ones(2), [], [])
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ def load_data(study: Study) -> RawData:
     money = study.economics.columns() if study.economics else []
     declared = dict.fromkeys([*study.categorical, study.target.column], text)
     declared |= dict.fromkeys(filter(None, [*study.numeric, study.weights, *money]), number)
+    declared |= {study.incumbent.column: number} if study.incumbent else {}
     declared |= dict.fromkeys(filter(None, [study.date, study.split.date]), date)
     reader = Reader(study.file.parent, study.read, declared, study.id)
     main = reader.read(study.data)

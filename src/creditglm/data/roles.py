@@ -29,6 +29,7 @@ class Roles:
     split_date: str | None
     group: str | None
     weights: str | None
+    incumbent: str | None
     money: dict[str, str]  # by the name in the study
     prohibited: tuple[str, ...]
     segments: tuple[str, ...]
@@ -36,6 +37,7 @@ class Roles:
     reasons: dict[str, str]
     named: dict[str, str]  # every column that the study names, with a key that names it
     content: list[str]  # the columns that describe a loan: all but the target, the id and row numbers
+    candidates: list[str]  # what . stands for
     formulas: dict[str, Formula]
     formula_errors: tuple[str, ...]
     options: EncodingOptions
@@ -60,7 +62,9 @@ class Roles:
     def within(self, columns: set[str]) -> "Roles":
         """Without the parts whose columns are missing, so that the rest can still be validated."""
         singles = {
-            key: None for key in ("id", "date", "split_date", "group", "weights") if getattr(self, key) not in columns
+            key: None
+            for key in ("id", "date", "split_date", "group", "weights", "incumbent")
+            if getattr(self, key) not in columns
         }
         return replace(
             self,
@@ -86,6 +90,7 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
     split_date = optional(study.split.date or (study.date if study.split.test_from else None), "split.date")
     date, group = optional(study.date_column, "date"), optional(study.split.group, "split.group")
     weights = optional(study.weights, "weights")
+    incumbent = header(study.incumbent.column, "incumbent") if study.incumbent else None
     prohibited = tuple(header(name, "prohibited") for name in study.prohibited)
     rules = {header(name, "expect"): rule for name, rule in study.expect.items()}
     for name in study.numeric:
@@ -93,13 +98,16 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
 
     unfit = not_predictors(frame)
     counters = {target, id_column, *(column for column in unfit if not holds_dates(frame[column]))}
-    not_in_dot = [*filter(None, [id_column, date, split_date, group, weights]), *prohibited, *unfit]
+    not_in_dot = {target, id_column, date, split_date, group, weights, incumbent, *prohibited, *unfit}
+    listed = [header(name, "predictors") for name in study.predictors] or headers.all
+    candidates = [column for column in headers.all if column in listed and column not in not_in_dot]
     formulas, errors = {}, []
     for name, spec in study.formulas.items() if target in headers.all else ():
         try:
-            formulas[name] = expand(spec.formula, headers.all, not_in_dot)
+            formulas[name] = expand(spec.formula, headers.all, set(headers.all) - set(candidates))
             if formulas[name].response != target:
                 errors.append(f'formulas.{name}: the left side must be the target, "{target}".')
+            formulas[name].columns_named(spec.keep, "keep")
         except FormulaError as error:
             errors.append(f"formulas.{name}: {error}")
 
@@ -123,6 +131,7 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         split_date=split_date,
         group=group,
         weights=weights,
+        incumbent=incumbent,
         money={name: header(name, "economics") for name in (study.economics.columns() if study.economics else ())},
         prohibited=prohibited,
         segments=tuple(header(name, "segments") for name in study.segments),
@@ -130,6 +139,7 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         reasons={header(name, "reasons"): wording for name, wording in study.reasons.items()},
         named=named,
         content=[column for column in headers.all if column not in counters] or [target],
+        candidates=candidates,
         formulas=formulas,
         formula_errors=tuple(errors),
         options=options,

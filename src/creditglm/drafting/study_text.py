@@ -10,15 +10,16 @@ from creditglm.data.naming import sounds_like_a_place
 from creditglm.data.tables.raw import ASSUMED_ENCODING
 from creditglm.drafting.guesses import Guesses
 from creditglm.errors import listing
-from creditglm.formula.tree import backticked
-from creditglm.names import r_name
+from creditglm.formula.tree import in_formula
 from creditglm.study.data import Source
 from creditglm.study.options import ReadOptions
 
-_PAIRS = 10
+_PAIRS, _COLUMNS_OF_A_CARD = 10, 12
 
 
-def draft_study(guesses: Guesses, source: Source, name: str, reading: ReadOptions, padded: list[str]) -> str:
+def draft_study(
+    guesses: Guesses, source: Source, name: str, reading: ReadOptions, padded: list[str], only_a_card: bool
+) -> str:
     study = CommentedMap(name=name, data={"path": source.path, "sheet": source.sheet} if source.sheet else source.path)
     numbers = list(filter(guesses.is_quantity, guesses.predictors))
     study.yaml_set_start_comment(
@@ -36,16 +37,18 @@ def draft_study(guesses: Guesses, source: Source, name: str, reading: ReadOption
     _put(study, "categorical", guesses.coded, "numbers that look like codes")
     _put(study, "pool_below", guesses.pool_below(), "a level with fewer rows has too few of the rarer outcome to judge")
     _put(study, "prohibited", guesses.prohibited)
-    _put(study, "formulas", _formulas(guesses), "every column here must be known when the loan is decided")
-    study.yaml_set_comment_before_after_key("formulas", before=_notes(guesses))
+    _put(study, "predictors", guesses.predictors)
+    study.yaml_set_comment_before_after_key("predictors", before=_notes(guesses))
+    _put(study, "formulas", _formulas(guesses, only_a_card))
     _put(study, "links", ["logit"], "or add probit, cloglog and cauchit")
+    _put(study, "points", {"whole": True}, "a card's bins get whole points")
     rules = {name: rule for name in guesses.predictors if (rule := guesses.rule(name))}
     _put(study, "expect", rules, "on_fail is fail (the default), warn, drop or blank")
 
     writer, text = YAML(), io.StringIO()
-    writer.default_flow_style, writer.width = None, 1_000_000  # a list, a rule or a formula stays on its line
+    writer.default_flow_style, writer.width = None, 120  # a list or a rule is written along its line
     writer.dump(study, text)
-    return text.getvalue()
+    return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
 
 
 def _put(section: CommentedMap, key: str, value: object, comment: str = "") -> None:
@@ -90,26 +93,22 @@ def _notes(guesses: Guesses) -> str:
     ]
     if places := list(filter(sounds_like_a_place, guesses.predictors)):
         lines.append(f"Places can stand in for them: {listing(places)}")
-    return "\n".join([*lines, *(f"Left out: {name} ({why})" for name, why in guesses.left_out.items())])
+    lines += [f"Left out: {name} ({why})" for name, why in guesses.left_out.items()]
+    return "\n".join([*lines, "In a formula, . stands for these. Each must be known when the loan is decided."])
 
 
-def _formulas(guesses: Guesses) -> CommentedMap:
-    def formula(terms: list[str]) -> str:
-        return f"{_in_formula(guesses.target.column)} ~ {' + '.join(terms)}"
-
-    section, plain = CommentedMap(), list(map(_in_formula, guesses.predictors))
-    section["smooth"] = smooth = formula([f"s({name})" for name in plain])
-    if len(plain) > 1:
-        _put(
-            section, "pairs", CommentedMap(formula=smooth, pairs=_PAIRS), "with the pairs of columns that act together"
-        )
-    if guesses.needs_a_penalty:
-        full = CommentedMap(formula=formula(plain), penalty="l2", C=0.05, standardize=True)
+def _formulas(guesses: Guesses, only_a_card: bool) -> CommentedMap:
+    section, left = CommentedMap(), in_formula(guesses.target.column)
+    if not only_a_card:
+        section["smooth"] = f"{left} ~ s(.)"
+        if len(guesses.predictors) > 1:
+            pairs = CommentedMap(formula=section["smooth"], pairs=_PAIRS)
+            _put(section, "pairs", pairs, "with the pairs of columns that act together")
+    card = CommentedMap(formula=f"{left} ~ woe(.)", select=_COLUMNS_OF_A_CARD)
+    _put(section, "card", card, "a scorecard of the best columns; keep forces some in")
+    if not only_a_card and guesses.needs_a_penalty:
+        full = CommentedMap(formula=f"{left} ~ .", penalty="l2", C=0.05, standardize=True)
         _put(section, "full", full, "penalised, since there are too few of the rarer outcome for so many coefficients")
-    else:
-        section["full"] = formula(plain)
+    elif not only_a_card:
+        section["full"] = f"{left} ~ ."
     return section
-
-
-def _in_formula(header: str) -> str:
-    return header if r_name(header) == header else backticked(header)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.column_rules import labels_under_rule, under_rule
 from creditglm.data.identifiers import refuse_id
 from creditglm.data.labels import (
@@ -24,6 +24,7 @@ from creditglm.data.labels import (
     to_factor,
 )
 from creditglm.errors import DataError
+from creditglm.features import causes
 from creditglm.features.faults import Fault
 from creditglm.features.pooling import pool_of
 from creditglm.features.ranges import TrainingRange, is_a_flag, learn_range
@@ -40,6 +41,12 @@ class Column:
     faults: tuple[Fault, ...] = ()
     infinite: Mask | None = None  # whether that is a fault depends on the expression that uses them
 
+    def take(self, rows: Integers) -> "Column":
+        """Without its faults."""
+        values = self.values
+        some = Factor(values.codes[rows], values.levels) if isinstance(values, Factor) else values[rows]
+        return Column(some, None if self.blank is None else self.blank[rows])
+
 
 class NumericCoding(Frozen):
     kind: Literal["numeric"] = "numeric"
@@ -53,27 +60,27 @@ class NumericCoding(Frozen):
 
     def apply(self, name: str, written: Floats, words: Mask | None = None) -> Column:
         numbers, broken = under_rule(written, self.screen)
-        faults = [] if broken is None else [Fault(broken, f'"{name}" breaks the rule of the study', shows=name)]
+        faults = [] if broken is None else [Fault(broken, *causes.breaks_the_rule(name))]
         if np.isfinite(numbers).all():
             return Column(numbers, None, tuple(faults))
         blank, infinite = np.isnan(numbers), np.isinf(numbers)
         if words is not None:
-            faults.append(Fault(words & infinite, f'"{name}" is not a finite number', shows=name))
+            faults.append(Fault(words & infinite, *causes.not_finite(name)))
             numbers, infinite = np.where(words, np.nan, numbers), infinite & ~words
         if self.fill is None:
-            faults.append(Fault(blank, f'"{name}" is blank'))
+            faults.append(Fault(blank, *causes.blank(name)))
         elif not self.takes_blanks:
             unknown = blank & ~np.isin(written, self.screen.special if self.screen else ())
-            faults.append(Fault(unknown & np.isnan(written), f'"{name}" is blank, as it never was in training'))
-            faults.append(Fault(unknown, f'"{name}" counts as blank, as it never did in training', shows=name))
+            faults.append(Fault(unknown & np.isnan(written), *causes.never_blank(name)))
+            faults.append(Fault(unknown, *causes.counts_as_blank(name)))
         filled = np.where(np.isnan(numbers), self.fill or 0.0, numbers)
         return Column(filled, blank if blank.any() else None, tuple(faults), infinite if infinite.any() else None)
 
     def far_outside(self, name: str, column: Column) -> Fault | None:
         if self.range is None or (rows := self.range.far_outside(np.asarray(column.values))) is None:
             return None
-        cause = f'"{name}" is far outside its training range of {self.range}'
-        return Fault(rows if column.blank is None else rows & ~column.blank, cause, shows=name)
+        cause = causes.far_outside(name, str(self.range))
+        return Fault(rows if column.blank is None else rows & ~column.blank, *cause)
 
     def quantities(self, written: Floats) -> Floats:
         """With NaN for codes. What the study's rule would make blank stays, or it would hide another scale."""
@@ -111,8 +118,8 @@ class CategoricalCoding(Frozen):
         faults, blank = [], None
         if -1 in codes:
             unknown, blank = np.equal(codes, -1).take(found.codes), found.is_level(BLANK)
-            faults.append(Fault(unknown & ~blank, f'"{name}" has a level unseen in training', shows=name))
-            faults.append(Fault(unknown & blank, f'"{name}" is blank, as it never was in training'))
+            faults.append(Fault(unknown & ~blank, *causes.unseen_level(name)))
+            faults.append(Fault(unknown & blank, *causes.never_blank(name)))
         return Column(found.recoded([max(code, 0) for code in codes], self.levels), blank, tuple(faults))
 
 
@@ -172,7 +179,7 @@ def _learn_categorical(
     refuse_id(name, len(found.levels), len(found.codes))
     screen = options.screens.get(name)
     labels = labels_under_rule(found.levels, screen)
-    pool = pool_of(found, labels, weights, options)
+    pool = pool_of(found, labels, weights, options, options.grouped.get(name, ()))
     levels = pool.levels_left_of(labels)
     return CategoricalCoding(
         levels=tuple(

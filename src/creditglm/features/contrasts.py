@@ -10,6 +10,7 @@ import numpy as np
 from creditglm.errors import FormulaError
 from creditglm.features.columns import NumericCoding
 from creditglm.features.faults import refuse_faults
+from creditglm.features.functions import keyword_name
 from creditglm.features.layout import Layout, Part, TermLayout
 from creditglm.features.learning import TrainingRows
 from creditglm.features.uses import filled_names
@@ -36,7 +37,8 @@ def with_blank_indicators(formula: Formula, rows: TrainingRows) -> Formula:
 
 def lay_out(formula: Formula, rows: TrainingRows, one_hot: bool = False) -> Layout:
     """With `one_hot`, every level has a column, as a penalty needs in order to treat them alike."""
-    whole = {variable.source: _whole_part(variable, rows) for variable in formula.variables()}
+    labels = _labels(formula.variables())
+    whole = {one.source: _whole_part(one, labels[one.source], rows) for one in formula.variables()}
     refuse_faults(rows.faults(formula.variables()))
 
     needs_constant = not formula.intercept
@@ -75,16 +77,31 @@ def coefficient_names(layout: Layout, before_level: str = "") -> list[str]:
     return _made_unique(names)
 
 
-def _whole_part(variable: Node, rows: TrainingRows) -> Part:
+def _labels(variables: list[Node]) -> dict[str, str]:
+    """By source. Bins that were set by hand stay out of a name, unless they alone tell two terms apart."""
+
+    def short_label(node: Node) -> str:
+        if isinstance(node, Call) and node.function == "woe":
+            settings = {keyword_name(key) for key, _ in node.keywords}
+            if node.arguments[1:] or settings & {"edges", "groups", "max_bins"}:
+                return f"woe({node.arguments[0].label})"
+        return node.label
+
+    short = {one.source: short_label(one) for one in variables}
+    uses = Counter(short.values())
+    return {one.source: short[one.source] if uses[short[one.source]] == 1 else one.label for one in variables}
+
+
+def _whole_part(variable: Node, label: str, rows: TrainingRows) -> Part:
     value = rows.value(variable)
     if isinstance(value, Hats):
-        return Part(expression=variable.source, label=variable.label, width=value.width)
+        return Part(expression=variable.source, label=label, width=value.width)
     factor = as_factor(value)
     if factor is None and not isinstance(value, Basis | np.ndarray):
         raise variable.place.error("This is the same for every row. A term needs a column in it.")
     width = len(factor.levels) if factor else len(value.columns) if isinstance(value, Basis) else 1
     levels = factor.levels if factor else None
-    return Part(expression=variable.source, label=variable.label, width=width, levels=levels)
+    return Part(expression=variable.source, label=label, width=width, levels=levels)
 
 
 def _with_unseen_cells(term: TermLayout, rows: TrainingRows) -> TermLayout:

@@ -83,6 +83,10 @@ def _constants(first: Value, *others: Value) -> list[Value]:
     return items
 
 
+def _groups(first: Value, *others: Value) -> list[list[Value]]:
+    return [_constants(group) for group in (first, *others)]
+
+
 def _sequence(first: Value, last: Value) -> list[float]:
     if not (isinstance(first, float) and isinstance(last, float) and abs(last - first) < _LONGEST_SEQUENCE):
         raise FormulaError(f'Here ":" lists up to {_LONGEST_SEQUENCE:,} numbers, as 1:3 does. For a product, use "*".')
@@ -129,6 +133,7 @@ FUNCTIONS: dict[str, Function] = {
     "!": _unary(np.logical_not, takes_infinity=False),
     ":": Function(_sequence),
     "c": Function(_constants),
+    "list": Function(_groups),
     "offset": Function(lambda x: column_of_numbers(x), takes_infinity=False),
     "abs": _unary(np.abs),
     "exp": _unary(np.exp),

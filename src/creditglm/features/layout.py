@@ -8,6 +8,7 @@ from pydantic import Field
 
 from creditglm.arrays import Floats, Integers
 from creditglm.errors import StoreError
+from creditglm.features.causes import unseen_cell
 from creditglm.features.faults import Fault
 from creditglm.features.functions import check_call
 from creditglm.features.rows import EncodedRows
@@ -136,8 +137,7 @@ class Layout(Frozen):
                 continue
             cells = term.cells_of(rows)
             if cells is not None and term.unseen:
-                cause = f"{term.label} takes a level or a combination unseen in training"
-                unseen.append(Fault(np.isin(cells, term.unseen), cause))
+                unseen.append(Fault(np.isin(cells, term.unseen), *unseen_cell(term.label)))
             for shift, product in term.numeric_products(rows):
                 if cells is None:
                     dense[span.start + shift] = 1.0 if product is None else product

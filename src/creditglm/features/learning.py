@@ -10,7 +10,7 @@ from creditglm.features.columns import Column, learn_coding
 from creditglm.features.faults import refuse_faults, rows_at_fault
 from creditglm.features.rows import EncodedRows, Encoding
 from creditglm.features.terms.base import Defaults, LearnedTerm, Training
-from creditglm.features.uses import only_tested_for_blanks, special_arguments
+from creditglm.features.uses import constant_labels, keyword_arguments, only_tested_for_blanks
 from creditglm.features.values import Value
 from creditglm.formula.terms import Formula
 from creditglm.formula.tree import Call, Node
@@ -21,12 +21,15 @@ def with_formulas(options: EncodingOptions, formulas: Iterable[Formula]) -> Enco
     """The options, with what the formulas say about their columns."""
     variables = [variable for formula in formulas for variable in formula.variables()]
     constants, codes = EncodedRows(pd.DataFrame(), Encoding(columns={}, learned={})), dict[str, tuple[float, ...]]()
-    for column, node in special_arguments(variables):
+    for column, node in keyword_arguments(variables, "special"):
         listed = constants.value(node)
         numbers = [one for one in (listed if isinstance(listed, list) else [listed]) if isinstance(one, float)]
         codes[column] = (*codes.get(column, ()), *filter(np.isfinite, numbers))
     kept = tuple(only_tested_for_blanks(variables)) if options.missing == "drop" else ()
-    return options.model_copy(update={"codes": codes, "blanks_kept": kept})
+    grouped = dict[str, tuple[str, ...]]()
+    for column, node in keyword_arguments(variables, "groups"):
+        grouped[column] = (*grouped.get(column, ()), *sorted(constant_labels([node])))
+    return options.model_copy(update={"codes": codes, "blanks_kept": kept, "grouped": grouped})
 
 
 class TrainingRows(EncodedRows):

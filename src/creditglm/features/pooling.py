@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.data.labels import BLANK, OTHER, Factor
+from creditglm.data.labels import BLANK, OTHER, Factor, match_levels
 from creditglm.data.loans import are_counts
 from creditglm.solver.design import Design
 from creditglm.study.options import EncodingOptions
@@ -24,8 +24,10 @@ class Pool(NamedTuple):
         return list(dict.fromkeys([*kept, self.level] if pooled else kept))
 
 
-def pool_of(found: Factor, labels: Sequence[str], weights: Floats | None, options: EncodingOptions) -> Pool:
-    """`labels` has what each of the factor's levels counts as before pooling.
+def pool_of(
+    found: Factor, labels: Sequence[str], weights: Floats | None, options: EncodingOptions, spared: Sequence[str] = ()
+) -> Pool:
+    """`labels` has what each of the factor's levels counts as before pooling. The `spared` ones stay levels.
 
     A pool that is itself too small joins the commonest level, or its coefficient would tell how its rows paid.
     """
@@ -35,7 +37,7 @@ def pool_of(found: Factor, labels: Sequence[str], weights: Floats | None, option
     loans = _by_label(labels, np.bincount(found.codes, weights, len(labels))) if are_counts(weights) else rows
     private = {label for label in rows if rows[label] < options.smallest_group and label not in options.never_pooled}
     rare = {label for label in rows if loans[label] < options.pool_below and label != BLANK}
-    too_rare = private | rare
+    too_rare = (private | rare).difference(match_levels(spared, rows))
     pooled = tuple(label for label in rows if label in too_rare and label != OTHER)
     kept = [label for label in rows if label not in too_rare and label != OTHER]
     if pooled and kept and sum(rows[label] for label in (*pooled, OTHER)) < options.smallest_group:

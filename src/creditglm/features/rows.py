@@ -10,6 +10,7 @@ from pydantic import Field, SerializeAsAny, field_validator
 from creditglm.arrays import Mask
 from creditglm.data.labels import BLANK, Factor, to_numbers
 from creditglm.errors import DataError, FormulaError
+from creditglm.features import causes
 from creditglm.features.columns import Coding, Column, NumericCoding, apply_coding
 from creditglm.features.faults import Fault
 from creditglm.features.functions import TERMS, Function, function_of, keyword_name
@@ -116,10 +117,12 @@ class EncodedRows:
         for variable in variables:
             self.unbounded_value(variable)  # a fault shows only once its expression is evaluated
         nodes = {node.source: node for variable in variables for node in variable.walk()}.values()
-        faults = [fault for node in nodes if isinstance(node, Name) for fault in self.column(node.column).faults]
+        faults: list[Fault] = []
+        for name in (node for node in nodes if isinstance(node, Name)):
+            faults += self.column(name.column).faults
+            faults += filter(None, [self._faults.get(name.source), self.far_outside(name.column)])
         if self._faults or self._infinite:
             faults += [fault for variable in variables for fault in self._faults_within(variable, finite)]
-        faults += filter(None, (self.far_outside(node.column) for node in nodes if isinstance(node, Name)))
         return [fault for fault in faults if fault.rows.any()]
 
     def column_with_all_faults(self, name: str) -> Column:
@@ -181,7 +184,7 @@ class EncodedRows:
         """Note the rows that have no usable value, and give them a harmless one."""
         if isinstance(value, Factor):
             if (missed := value.codes < 0).any():
-                self._faults[call.source] = _fault(call, missed, "has no level for the value")
+                self._faults[call.source] = _fault(call, missed, causes.NO_LEVEL)
                 return Factor(np.maximum(value.codes, 0), value.levels)
             return value
         array = value.columns if isinstance(value, Basis) else value
@@ -218,14 +221,12 @@ class EncodedRows:
                         takes_it = takes_the_first(self.unbounded_value(node.arguments[0])) == (place == 1)
                         fault = replace(fault, rows=fault.rows & takes_it)
                     yield fault
-        if node.source in self._faults:
+        if isinstance(node, Call) and node.source in self._faults:
             yield self._faults[node.source]
         if finite and node.source in self._infinite:
             for part in (part for part in node.walk() if part.source in self._infinite):
                 yield _fault(part, self._infinite[node.source] & self._infinite[part.source])
 
 
-def _fault(node: Node, rows: Mask, cause: str = LearnedTerm.without_a_value) -> Fault:
-    columns = node.columns()
-    subject = f'"{node.column}"' if isinstance(node, Name) else node.wording
-    return Fault(rows, f"{subject} {cause}", shows=columns[0] if len(columns) == 1 else None)
+def _fault(node: Node, rows: Mask, lacks: str = causes.NOT_FINITE) -> Fault:
+    return Fault(rows, *causes.without_a_value(node, lacks))

@@ -30,11 +30,11 @@ def always_capped(variables: Sequence[Node]) -> list[str]:
     return _only_inside(variables, {"pmin", "pmax", "cut", "woe", "s", "is.na", "<", "<=", ">", ">=", "==", "!="})
 
 
-def special_arguments(variables: Iterable[Node]) -> Iterator[tuple[str, Node]]:
-    """Each column that a woe() or an s() gives special codes, with the expression that lists them."""
+def keyword_arguments(variables: Iterable[Node], keyword: str) -> Iterator[tuple[str, Node]]:
+    """Each column for which a woe() or an s() lists constants under this keyword, with the list."""
     for node in (node for variable in variables for node in variable.walk()):
         if isinstance(node, Call) and node.function in ("woe", "s"):
-            listed = [value for key, value in node.keywords if keyword_name(key) == "special" and _is_a_list(value)]
+            listed = [value for key, value in node.keywords if keyword_name(key) == keyword and _is_a_list(value)]
             yield from ((column, value) for column in node.arguments[0].columns() for value in listed)
 
 
@@ -45,7 +45,7 @@ def constant_labels(variables: Iterable[Node]) -> set[str]:
 
 def _is_a_list(node: Node) -> bool:
     return not node.columns() and all(
-        part.function in ("c", ":", "-", "+", "(") for part in node.walk() if isinstance(part, Call)
+        part.function in ("c", "list", ":", "-", "+", "(") for part in node.walk() if isinstance(part, Call)
     )
 
 

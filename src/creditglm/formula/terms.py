@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from creditglm.errors import DataError
+from creditglm.errors import DataError, FormulaError
 from creditglm.formula.parser import parse
 from creditglm.formula.tree import Call, Constant, Name, Node, Place, backticked, columns_of
 from creditglm.names import Headers, r_name
@@ -33,12 +33,15 @@ class Formula:
         """The table's columns that it reads, other than the response."""
         return columns_of(self.variables())
 
+    def columns_named(self, names: Sequence[str], key: str) -> set[str]:
+        """Their headers. `key` is what an error calls the list."""
+        headers = Headers(self.columns())
+        for name in (name for name in names if headers.find(name) is None):
+            raise FormulaError(f'{key} names "{name}", which is not among the formula\'s columns. {headers.hint(name)}')
+        return set(map(headers.require, names))
+
     def without(self, terms: Sequence[Term]) -> "Formula":
         return replace(self, terms=tuple(term for term in self.terms if term not in terms))
-
-
-def term_label(term: Term) -> str:
-    return ":".join(variable.label for variable in term)
 
 
 def sides(text: str) -> tuple[Name, Node]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from creditglm.errors import FormulaError
+from creditglm.names import r_name
 
 _SPACED = frozenset({"~", "+", "-", "*", "<", "<=", ">", ">=", "==", "!=", "&", "|", "%in%"})
 OPERATORS = _SPACED | {"/", "^", ":", "!", "("}
@@ -69,7 +70,7 @@ class Constant(Node):
 
     def text(self, spell: Callable[[Name], str], qualified: bool = True) -> str:
         if isinstance(self.value, str):
-            return _quoted(self.value, '"')
+            return quoted_text(self.value)
         return str(self.value).upper() if isinstance(self.value, bool) else _number_text(self.value)
 
 
@@ -110,6 +111,15 @@ def columns_of(nodes: Iterable[Node]) -> list[str]:
 
 def backticked(name: str) -> str:
     return _quoted(name, "`")
+
+
+def in_formula(header: str) -> str:
+    """With backticks only where they are needed."""
+    return header if r_name(header) == header else backticked(header)
+
+
+def quoted_text(text: str) -> str:
+    return _quoted(text, '"')
 
 
 def _quoted(text: str, mark: str) -> str:

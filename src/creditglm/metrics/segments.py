@@ -56,10 +56,10 @@ def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
     return pd.DataFrame.from_dict(lines, orient="index")
 
 
-def swap_set(loans: Scored, decisions: Factor, champion_decisions: Factor) -> pd.DataFrame:
+def swap_set(loans: Scored, decisions: Factor, their_decisions: Factor, rival: str) -> pd.DataFrame:
     """Who would be decided differently, and how they paid. A decision is approve or decline, or has the code -1."""
     (approved, declined, unscored), (approved_before, declined_before, unscored_before) = (
-        (one.is_level("approve"), one.is_level("decline"), one.codes < 0) for one in (decisions, champion_decisions)
+        (one.is_level("approve"), one.is_level("decline"), one.codes < 0) for one in (decisions, their_decisions)
     )
     sets = {
         "approved by both": approved & approved_before,
@@ -68,10 +68,10 @@ def swap_set(loans: Scored, decisions: Factor, champion_decisions: Factor) -> pd
         "declined by both": declined & declined_before,
     }
     with_no_decision = {
-        "approved; the champion cannot score them": approved & unscored_before,
-        "declined; the champion cannot score them": declined & unscored_before,
-        "not scored; the champion approves them": unscored & approved_before,
-        "not scored; the champion declines them": unscored & declined_before,
+        f"approved; the {rival} cannot score them": approved & unscored_before,
+        f"declined; the {rival} cannot score them": declined & unscored_before,
+        f"not scored; the {rival} approves them": unscored & approved_before,
+        f"not scored; the {rival} declines them": unscored & declined_before,
         "scored by neither": unscored & unscored_before,
     }
     sets |= {name: rows for name, rows in with_no_decision.items() if rows.any()}

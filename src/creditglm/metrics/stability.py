@@ -31,6 +31,9 @@ class Histogram(Frozen):
     def counts_of(self, column: Column) -> Integers:
         return _counts(column, self.edges)
 
+    def bins_of(self, column: Column) -> Integers:
+        return _bins(column, self.edges)[0]
+
     def psi(self, column: Column) -> float:
         return psi(np.array(self.counts), self.counts_of(column))
 
@@ -75,6 +78,12 @@ def as_column(values: Floats) -> Column:
 
 
 def _counts(column: Column, edges: tuple[float, ...] | None) -> Integers:
+    bins, count = _bins(column, edges)
+    return np.bincount(bins, minlength=count)
+
+
+def _bins(column: Column, edges: tuple[float, ...] | None) -> tuple[Integers, int]:
+    """Each row's, and how many there are."""
     if isinstance(column.values, Factor):
         size = len(column.values.levels)
         bins = np.where(column.values.is_level(BLANK), size, column.values.codes.astype(np.intp))
@@ -85,7 +94,7 @@ def _counts(column: Column, edges: tuple[float, ...] | None) -> Integers:
         bins[column.blank] = size
     for fault in column.faults:
         bins[fault.rows & (bins != size)] = size + 1
-    return np.bincount(bins, minlength=size + 2)
+    return bins, size + 2
 
 
 class Profile(Frozen):

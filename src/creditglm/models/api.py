@@ -17,11 +17,12 @@ from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula, expand
 from creditglm.models.fitted import FittedModel
 from creditglm.models.fitting import Fitter, ModelSpec
+from creditglm.models.selection import specify
 from creditglm.models.summary import separation_note
 from creditglm.models.variants import under_links
 from creditglm.names import Headers
 from creditglm.solver.links import link_named
-from creditglm.study.options import DEFAULT_LINKS, EncodingOptions, EventIs, Missing, Pairs, Penalty, PenaltyName
+from creditglm.study.options import DEFAULT_LINKS, EncodingOptions, EventIs, Missing, Penalty, PenaltyName, Search
 from creditglm.study.validation import validated
 
 
@@ -76,6 +77,8 @@ def glm(
     l1_ratio: float = 0.5,
     standardize: bool | None = None,
     pairs: int = 0,
+    select: int | None = None,
+    keep: Iterable[str] = (),
 ) -> FittedModel:
     """Fit a binomial model to an R formula.
 
@@ -110,6 +113,10 @@ def glm(
         Whether the penalty sees numbers scaled to unit variance. By default it does, except under L2.
     pairs : int, default 0
         How many pairs of the columns in ``s()`` to look for, and add as smooth terms.
+    select : int, optional
+        Choose at most so many of the formula's columns. `selection_table` then says why each is in or out.
+    keep : iterable of str
+        Columns that the selection must include.
 
     Returns
     -------
@@ -133,9 +140,8 @@ def glm(
     options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
     [expanded], sample = _prepare([formula], data, event, event_is, weights, options)
     settings = {"penalty": penalty, "C": C, "l1_ratio": l1_ratio, "standardize": standardize}
-    spec = ModelSpec(
-        expanded, sample, validated(Penalty, settings) if penalty else None, validated(Pairs, {"pairs": pairs}).pairs
-    )
+    search = validated(Search, {"pairs": pairs, "select": select, "keep": keep if isinstance(keep, str) else [*keep]})
+    spec = specify(expanded, sample, search, validated(Penalty, settings) if penalty else None, date=None)
     return _fit(Fitter(spec), link)
 
 

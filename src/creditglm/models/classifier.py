@@ -27,7 +27,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
     formula : str, optional
         It may leave out its left side, since `y` is the target. Without one, all columns are used; those of an
         array are x0, x1 and so on.
-    link, categorical, missing, median_for, pool_below, pairs
+    link, categorical, missing, median_for, pool_below, pairs, select, keep
         As for `glm`.
     cutoff : float, default 0.5
         `predict` gives the event strictly above it.
@@ -59,6 +59,8 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         pool_below: int = 0,
         cutoff: float = 0.5,
         pairs: int = 0,
+        select: int | None = None,
+        keep: Sequence[str] = (),
     ) -> None:
         self.formula = formula
         self.link = link
@@ -68,6 +70,8 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         self.pool_below = pool_below
         self.cutoff = cutoff
         self.pairs = pairs
+        self.select = select
+        self.keep = keep
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -112,6 +116,8 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
             pool_below=self.pool_below,
             weights=weights,
             pairs=self.pairs,
+            select=self.select,
+            keep=self.keep,
         )
         self.model_ = Model(fitted.record)  # without the training rows, which a pickle would carry
         return self

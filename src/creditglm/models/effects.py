@@ -27,7 +27,7 @@ def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
     if model.record.smooths:
         raise FitError("A smooth term has no single effect. See its table, from smooth_tables() or creditglm show.")
     loans = loans.take(evenly_spaced(len(loans), MOST_ROWS_AVERAGED))
-    averages = _Averages(model, loans)
+    averages = _Averages(model.changed(whole_points=None) if model.record.whole_points else model, loans)
     effects = dict([*averages.slopes(), *averages.level_changes()])
     table = pd.DataFrame({"effect": [effect[0] for effect in effects.values()]}, pd.Index(effects, name="term"))
     if model.bse.notna().any():

@@ -12,7 +12,7 @@ from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula
 from creditglm.formula.tree import backticked
 from creditglm.models.pairs import with_pairs
-from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Coefficient, ModelRecord, Separated
+from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Choice, Coefficient, ModelRecord, Separated
 from creditglm.models.smooth_terms import smooth_terms
 from creditglm.models.smoothing import SmoothEstimate, Smoothing, Smoothness
 from creditglm.models.statistics import fit_statistics
@@ -29,7 +29,15 @@ from creditglm.study.options import Penalty
 class ModelSpec:
     """A formula laid out on a sample. It is small; the design is built only when a `Fitter` needs it."""
 
-    def __init__(self, formula: Formula, sample: Sample, penalty: Penalty | None = None, pairs: int = 0) -> None:
+    def __init__(
+        self,
+        formula: Formula,
+        sample: Sample,
+        penalty: Penalty | None = None,
+        pairs: int = 0,
+        selection: tuple[Choice, ...] = (),
+    ) -> None:
+        self.selection = selection
         self.sample = sample
         self.penalty = penalty
         self.formula = with_blank_indicators(formula, sample.rows)
@@ -95,6 +103,7 @@ class Fitter:
             ),
             statistics=statistics,
             smooths=found.summaries if isinstance(found, SmoothEstimate) else (),
+            selection=spec.selection,
             baseline=mean_effects(spec.layout, np.nan_to_num(found.coefficients), self.problem, spec.sample.rows),
             separated=_named(found.separation, self.problem, spec.layout, spec.names) if found.separation else None,
             encoding=spec.sample.rows.encoding.only_for(spec.layout.variables),

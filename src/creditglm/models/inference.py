@@ -7,7 +7,7 @@ import pandas as pd
 
 from creditglm.errors import FitError
 from creditglm.features.contrasts import coefficient_names, lay_out
-from creditglm.formula.terms import Formula, Term, term_label
+from creditglm.formula.terms import Formula, Term
 from creditglm.models.fitting import ModelSpec
 from creditglm.models.model import Model
 from creditglm.models.statistics import chi_square_p
@@ -24,9 +24,9 @@ def term_tests(model: Model, spec: ModelSpec) -> pd.DataFrame:
         return _deviance_and_rank(model, spec, formula.without(terms))
 
     tests = {}
-    for term in formula.terms:
+    for term, laid_out in zip(formula.terms, spec.layout.terms, strict=True):
         containing = tuple(other for other in formula.terms if set(term) < set(other))
-        tests[term_label(term)] = _test(without((term, *containing)), without(containing))
+        tests[laid_out.label] = _test(without((term, *containing)), without(containing))
     columns = ["df", "lr_statistic", "p_value"]
     return pd.DataFrame.from_dict(tests, orient="index", columns=columns).rename_axis("term")
 

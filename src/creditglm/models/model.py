@@ -15,7 +15,7 @@ from creditglm.features.rows import EncodedRows
 from creditglm.metrics.normal import normal_quantile, two_sided_p
 from creditglm.models.collinearity import variance_inflation
 from creditglm.models.predictor import Prediction, predict_rows, scale_faults
-from creditglm.models.record import FORMAT_VERSION, ModelRecord
+from creditglm.models.record import FORMAT_VERSION, Choice, ModelRecord
 from creditglm.models.smooth_terms import smooth_terms
 from creditglm.models.summary import Summary, summarise
 from creditglm.scoring.decisions import as_frame, scores_of
@@ -264,7 +264,7 @@ class Model:
         if not isinstance(applicants, EncodedRows):
             frame = applicants if isinstance(applicants, pd.DataFrame) else pd.DataFrame([dict(applicants)])
             applicants = EncodedRows(frame, record.encoding, extrapolating)
-        return predict_rows(record.layout, self.beta, self.link, applicants, record.odds_factor)
+        return predict_rows(record.layout, self.beta, self.link, applicants, record.odds_factor, record.whole_points)
 
     def predict(self, applicants: Applicants) -> pd.Series:
         """The probability of the event.
@@ -431,13 +431,32 @@ class Model:
         terms = {term.label: term for term in smooth_terms(self.record.layout, self.record.encoding)}
         return {one.label: terms[one.label].table(one) for one in self.record.smooths}
 
+    def selection_table(self) -> pd.DataFrame:
+        """What `select` made of each column.
+
+        Returns
+        -------
+        DataFrame
+            The chosen columns in their order of entry (`step`), then the others with `why_not`. `gain` is the fall in
+            the deviance that a column brings beside the chosen ones. It is empty for a model without `select`.
+
+        Examples
+        --------
+        >>> card = creditglm.glm("credit_risk ~ woe(.)", loans, "bad", select=2)
+        >>> card.selection_table()["why_not"].fillna("chosen").head(3).to_dict()
+        {'status': 'chosen', 'duration': 'chosen', 'credit_history': 'there is no room for it among 2 columns'}
+        """
+        table = pd.DataFrame([one.model_dump() for one in self.record.selection], columns=list(Choice.model_fields))
+        return table.astype({"step": "Int64", "gain": float}).set_index("column")
+
     def points_table(self) -> pd.DataFrame:
         """The scorecard of a fully binned logit model.
 
         Returns
         -------
         DataFrame
-            The base points, and those of each bin. An applicant's rows add up to the score.
+            The base points, and those of each bin. An applicant's rows add up to the score. With whole points, the
+            first row has the lowest total that is approved, under `approve_from`.
 
         Examples
         --------

@@ -7,12 +7,14 @@ import numpy as np
 
 from creditglm.arrays import Floats
 from creditglm.data.labels import to_numbers
+from creditglm.features.causes import TOO_LARGE
 from creditglm.features.faults import Fault, rows_at_fault
 from creditglm.features.layout import Layout
 from creditglm.features.rows import EncodedRows
 from creditglm.features.scale import Scale
 from creditglm.metrics.recalibration import times_odds
 from creditglm.names import Headers
+from creditglm.scoring.whole_points import WholePoints
 from creditglm.solver.design import Design
 from creditglm.solver.links import Link
 
@@ -42,14 +44,25 @@ class Prediction:
         return replace(self, eta=eta, faults=[*self.faults, *faults])
 
 
-def predict_rows(layout: Layout, beta: Floats, link: Link, rows: EncodedRows, odds_factor: float = 1.0) -> Prediction:
+def predict_rows(
+    layout: Layout,
+    beta: Floats,
+    link: Link,
+    rows: EncodedRows,
+    odds_factor: float = 1.0,
+    whole: WholePoints | None = None,
+) -> Prediction:
     with np.errstate(all="ignore"):
         design, faults = layout.design(rows)
-        eta = design.times(beta)
+        if whole:
+            in_points, points = whole.in_points(layout, design, beta)
+            eta = whole.predictor(whole.base(layout, beta) + in_points.times(points))
+        else:
+            eta = design.times(beta)
         if (offset := layout.offset(rows)) is not None:
             eta += offset
     if not (finite := np.isfinite(eta)).all():
-        faults.append(Fault(~finite, "the values are too large to score"))
+        faults.append(Fault(~finite, *TOO_LARGE))
     return Prediction(rows, design, eta, [], link, odds_factor).with_faults(faults)
 
 

@@ -15,6 +15,7 @@ from creditglm.frozen import Frozen
 from creditglm.metrics.stability import Profile
 from creditglm.models.smooth_terms import SmoothSummary, smooth_terms
 from creditglm.models.statistics import FitStatistics
+from creditglm.scoring.whole_points import WholePoints
 from creditglm.solver.estimate import Estimator
 from creditglm.study.decisions import PointsScale
 from creditglm.study.options import FileFormat, LinkName
@@ -39,6 +40,15 @@ class Separated(Frozen):
     coefficients: tuple[str, ...]
 
 
+class Choice(Frozen):
+    """What selection made of a column."""
+
+    column: str
+    step: int | None = None  # its place in the order of entry, if it was chosen
+    gain: float | None = None  # the fall in the deviance that it brings, beside the chosen columns
+    why_not: str | None = None
+
+
 class ModelRecord(Frozen):
     format: Literal["creditglm-model"] = "creditglm-model"
     format_version: int = FORMAT_VERSION
@@ -51,6 +61,7 @@ class ModelRecord(Frozen):
     cutoff: float | None = Field(default=None, ge=0, le=1)
     grades: dict[str, float] | None = None  # each grade's highest PD
     points: PointsScale | None = None
+    whole_points: WholePoints | None = None  # with these, probabilities come from the rounded card
     reasons: dict[str, str] = Field(default_factory=dict)  # wordings, by column
     baseline: dict[str, float]  # each column's mean effect in training, from which reasons are measured
     profile: Profile | None = None
@@ -59,6 +70,7 @@ class ModelRecord(Frozen):
     statistics: FitStatistics
     separated: Separated | None = None
     smooths: tuple[SmoothSummary, ...] = ()  # the strongest first
+    selection: tuple[Choice, ...] = ()  # the chosen first
     encoding: Encoding
     layout: Layout
     covariance_root: list[list[float]] | None = None  # each row from its diagonal on

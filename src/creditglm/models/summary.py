@@ -17,6 +17,8 @@ _ESTIMATORS = {
     "l1": "L1 penalty",
     "elasticnet": "elastic-net penalty",
 }
+_WHOLE_POINTS = "Each bin has whole points, and probabilities come from their total. Below is the fit before rounding."
+_MOST_SMOOTH_TERMS = 30
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _PSEUDO_R2 = {
     "mcfadden_r2": "McFadden",
@@ -46,6 +48,8 @@ def summarise(record: ModelRecord, table: pd.DataFrame) -> Summary:
         f"The event is {outcome.column} = {outcome.labels(of_event=True)}: "
         f"{statistics.events:,} of {statistics.rows:,} rows.",
         textwrap.fill(separation_note(record.separated), 100) if record.separated else "",
+        _selection_note(record),
+        _WHOLE_POINTS if record.whole_points else "",
         _recalibration_note(record.odds_factor),
         "Deviance Residuals:\n" + aligned([["", *line] for line in quantiles]),
         _coefficients(table[record.is_ordinary()]) if record.is_ordinary().any() else "",
@@ -63,6 +67,12 @@ def separation_note(separated: Separated) -> str:
         f"without error{which}. Maximum likelihood has no finite answer, so the fit uses Firth's penalty. "
         "Check that no predictor is known only after the outcome, and consider pooling rare levels with pool_below."
     )
+
+
+def _selection_note(record: ModelRecord) -> str:
+    chosen = [choice.column for choice in record.selection if choice.step]
+    note = f"Selected {len(chosen)} of {len(record.selection)}, in this order: {', '.join(chosen) or 'none'}."
+    return textwrap.fill(note, 100) if record.selection else ""
 
 
 def _recalibration_note(odds_factor: float) -> str:
@@ -116,6 +126,8 @@ def _coefficients(table: pd.DataFrame) -> str:
 
 def _smooth_terms(record: ModelRecord) -> str:
     lines = [[one.label, f"{one.strength:.3f}", f"{one.edf:.1f}", one.movement] for one in record.smooths]
+    if len(weaker := lines[_MOST_SMOOTH_TERMS:]) > 1:
+        lines[_MOST_SMOOTH_TERMS:] = [[f"{len(weaker)} more, up to", weaker[0][1], "", ""]]
     heading = "Smooth terms (strength is the mean distance of the effect from its average):\n"
     return heading + aligned([["", "Strength", "edf", "Default rate"], *lines]) if lines else ""
 

@@ -32,4 +32,4 @@ def under_links(name: str, formula: str, links: Iterable[str]) -> list[Variant]:
 
 
 def penalty_of(spec: FormulaSpec) -> Penalty | None:
-    return Penalty(**spec.model_dump(exclude={"formula", "pairs"})) if spec.penalty else None
+    return Penalty(**spec.model_dump(include=set(Penalty.model_fields))) if spec.penalty else None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from creditglm.registry.champion import Champion, ChampionComparison, ChampionScores, LostChampion
+from creditglm.registry.champion import Champion, ChampionComparison, ChampionScores, LostChampion, against_incumbent
 from creditglm.registry.footprint import Footprint
 from creditglm.registry.gates import AgainstChampion, own_gates
 from creditglm.registry.history import GateResult
@@ -20,6 +20,7 @@ class Assessment:
     gates: dict[str, list[GateResult]]  # by variant, since a user may register any of them
     champion: Champion | LostChampion | None
     against_champion: ChampionComparison | str | None  # the subject's
+    against_incumbent: ChampionComparison | str | None
     footprint: Footprint
     benchmark: Benchmark | None
 
@@ -37,18 +38,27 @@ def assess(
 ) -> Assessment:
     comparison, split = compare(evaluation, study, subject), evaluation.split
     champions = ChampionScores(champion, split.test) if champion else None
-    held_out, against, gates = HeldOut(evaluation.prepared), {}, {}
+    held_out, incumbent, against, outside, gates = (
+        HeldOut(evaluation.prepared),
+        evaluation.prepared.incumbent,
+        {},
+        {},
+        {},
+    )
     for result in comparison.ranked:
         name = result.variant.name
         against[name] = champions.compare(result.model, result.test_probability) if champions else None
-        its_gates = [*own_gates(result, held_out, study.gates), AgainstChampion(against[name], study.gates.champion_p)]
-        gates[name] = [gate.result() for gate in its_gates]
+        if incumbent:
+            outside[name] = against_incumbent(result.model.record, result.test_probability, split.test, incumbent.test)
+        last = AgainstChampion(against[name] or outside.get(name), study.gates.champion_p)
+        gates[name] = [gate.result() for gate in (*own_gates(result, held_out, study.gates), last)]
     return Assessment(
         study,
         comparison,
         gates,
         champion,
         against[comparison.subject.variant.name],
+        outside.get(comparison.subject.variant.name),
         Footprint.of(split.train.frame, split.data.roles),
         boosted_benchmark(comparison, study.split.seed) if study.benchmark else None,
     )

@@ -176,7 +176,7 @@ class Groups(Gate):
 @dataclass(frozen=True)
 class AgainstChampion(Gate):
     name = "champion"
-    found: ChampionComparison | str | None  # or why there is no comparison; None if there is no champion
+    found: ChampionComparison | str | None  # or why there is no comparison; None if there is no champion or incumbent
     level: float
 
     def passes(self) -> bool:
@@ -188,7 +188,7 @@ class AgainstChampion(Gate):
         if not isinstance(found := self.found, ChampionComparison):
             return found or "there was no champion yet"
         return (
-            f"AUC {found.auc:.4f} against the champion's {found.champion_auc:.4f} on {found.rows:,} rows "
+            f"AUC {found.auc:.4f} against the {found.rival}'s {found.champion_auc:.4f} on {found.rows:,} rows "
             f"new to both and scored by both, p = {found.difference.p_value:.3g}"
         )
 

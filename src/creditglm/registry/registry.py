@@ -19,11 +19,11 @@ from creditglm.store.client import Store
 
 
 class RegisteredModel(Model):
-    """A `Model` whose `version` is its number in the registry."""
+    """A `Model` whose `version` is its number in the registry, and whose `variant` is its name in its run."""
 
-    def __init__(self, record: ModelRecord, version: int) -> None:
+    def __init__(self, record: ModelRecord, version: int, variant: str) -> None:
         super().__init__(record)
-        self.version = version
+        self.version, self.variant = version, variant
 
 
 class Registry:
@@ -60,7 +60,7 @@ class Registry:
                 f"{place} has been altered: its model file no longer has the hash on record. "
                 "Restore the file from a backup, or roll back."
             )
-        return RegisteredModel(Model.from_json(content, place).record, version.number)
+        return RegisteredModel(Model.from_json(content, place).record, version.number, version.origin.variant)
 
     def footprint(self, number: int) -> Footprint:
         return Footprint.model_validate_json(self.files(number).read(artifacts.FOOTPRINT))

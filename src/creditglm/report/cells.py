@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -24,6 +25,10 @@ _COLUMNS = {
     "others_rate": ("not the commonest", _SHARE),
     "woe": ("WoE", "{:.3f}"),
     "iv": ("IV", "{:.3f}"),
+    "gini": ("Gini", "{:.3f}"),
+    "correlation": ("correlation", "{:.2f}"),
+    "gain": ("gain", "{:,.1f}"),
+    "blank_share": ("blank", _SHARE),
     "auc": ("AUC", "{:.3f}"),
     "lift": ("lift", "{:.2f}"),
     "z": ("z", "{:.2f}"),
@@ -62,8 +67,17 @@ def cell_lines(table: pd.DataFrame) -> list[list[str]]:
     ]
 
 
-def text_table(table: pd.DataFrame) -> str:
-    return aligned([[first, *(f" {cell}" for cell in others)] for first, *others in cell_lines(table)])
+def text_table(table: pd.DataFrame, words: Sequence[str] = ()) -> str:
+    """`words` names a last column of long text, which is set to the left; it is left out if it is empty."""
+    lines = [
+        [first, *(f" {cell}" for cell in others)] for first, *others in cell_lines(table.drop(columns=list(words)))
+    ]
+    figures = aligned(lines).split("\n")
+    notes = cell_lines(table[list(words)].dropna(axis="columns", how="all"))
+    width = max(map(len, figures))
+    return "\n".join(
+        "  ".join([line.ljust(width), *more]).rstrip() for line, (_, *more) in zip(figures, notes, strict=False)
+    )
 
 
 def markdown_table(table: pd.DataFrame) -> str:
@@ -82,5 +96,7 @@ def _cell(key: str, value: object) -> str:
         return ""
     if isinstance(value, bool) or not isinstance(value, float | int):
         return str(value)
+    if key == "points" and isinstance(value, int):
+        return f"{value:,}"
     style = _COLUMNS[key][1] if key in _COLUMNS else "{:,}" if isinstance(value, int) else "{:.4g}"
     return p_text(value) if style == "p" else re.sub(r"^-(?=[0.]*%?$)", "", style.format(value))

@@ -14,10 +14,14 @@ from creditglm.report.cells import text_table
 def stored_sections(model: Model) -> Iterator[str]:
     """What the model's file alone can tell."""
     yield model.summary()
+    if model.record.selection:
+        yield "\nSelection:\n" + text_table(model.selection_table(), words=["why_not"])
     for name, bins in model.woe_tables().items():
         yield section(f"Bins of {name}, information value {bins['iv'].sum():.3f}", bins.copy)
     for label, effects in model.smooth_tables().items():
         yield section(f"Effect of {label}", effects.round(3).copy)
+    if model.record.whole_points:
+        yield section("Points", lambda: model.points_table().set_index("term")[["bin", "points"]])
     if not model.record.smooths:
         yield section("Variance inflation", model.vif)
 

@@ -26,6 +26,7 @@ from creditglm.report.cells import cell_lines
 from creditglm.report.charts import Chart, drawing
 from creditglm.report.effect_plots import effect_plots
 from creditglm.report.leaderboard import standings
+from creditglm.scoring.scorecard import least_approved_total
 from creditglm.training.analysis import Analysis, analyse
 
 _MOST_COEFFICIENTS, _MOST_EFFECT_PLOTS = 300, 40
@@ -68,6 +69,10 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         gates=gates,
         failed_gates=[gate for gate in gates if not gate.passed],
         compared=assessment.against_champion if isinstance(assessment.against_champion, ChampionComparison) else None,
+        incumbent=assessment.against_incumbent,
+        screening=_screening(analysis.screening, subject.model),
+        approve_from=record.whole_points and least_approved_total(record, subject.metrics["cutoff"]),
+        points_note=wording.whole_points_note(study, record),
         ties=int(board["note"].str.startswith("within noise").sum()),
         chosen=analysis.strategy.loc[record.cutoff].to_dict(),
         everyone=analysis.strategy.iloc[-1].to_dict(),
@@ -114,6 +119,14 @@ def _recalibration(assessment: Assessment) -> dict[str, float]:
         "mean_after": as_they_are.mean(as_they_are.pd),
         "mean_in_the_long_run": in_the_long_run.mean(in_the_long_run.pd),
     }
+
+
+def _screening(table: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """With what selection made of each column."""
+    choices = model.selection_table()
+    outcomes = choices["why_not"].fillna("chosen at step " + choices["step"].astype("str"))
+    notes = outcomes.reindex(table.index).astype("str").fillna(table["note"])
+    return table.assign(note=notes).dropna(axis="columns", how="all")
 
 
 def _points(model: Model) -> pd.DataFrame | None:

@@ -11,7 +11,10 @@ from creditglm.features.layout import Part
 from creditglm.formula.tree import Call, Name
 from creditglm.metrics.recalibration import times_odds
 from creditglm.models.model import Model
+from creditglm.models.record import ModelRecord
 from creditglm.sampling import evenly_spaced
+from creditglm.scoring.whole_points import why_no_card
+from creditglm.study.schema import Study
 
 _CUTOFF_RULES = {
     "youden": "the best balance of bad loans caught and good loans kept (Youden's index)",
@@ -107,3 +110,11 @@ def _effect(model: Model, change: float, start: float) -> str:
     if change > math.log(2):
         return f"multiplies the odds of {event} by {math.exp(change):,.1f}"
     return f"{'raises' if change > 0 else 'lowers'} the odds of {event} by {abs(math.expm1(change)):.1%}"
+
+
+def whole_points_note(study: Study, record: ModelRecord) -> str | None:
+    """If the study asks for whole points, and this model cannot have them."""
+    obstacle = why_no_card(record.link, record.layout, record.encoding)
+    if not (study.points and study.points.whole and obstacle):
+        return None
+    return f"It is no scorecard, so points.whole is ignored and its points are not rounded. {obstacle[0]}"

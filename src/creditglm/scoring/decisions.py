@@ -1,5 +1,7 @@
 """What is said of each applicant beside the probability: decision, grade, points, reasons and status."""
 
+from collections.abc import Collection, Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -15,7 +17,7 @@ from creditglm.scoring.reasons import reason_codes
 from creditglm.scoring.scorecard import points_of
 
 OK = "ok"
-Scores = dict[str, Floats | Factor]  # a code of -1 is a blank
+Scores = dict[str, Floats | Factor | pd.arrays.IntegerArray]  # a code of -1 is a blank
 
 
 def scores_of(record: ModelRecord, prediction: Prediction, cutoff: float | None) -> Scores:
@@ -27,7 +29,10 @@ def scores_of(record: ModelRecord, prediction: Prediction, cutoff: float | None)
         scores["decision"] = decided = decisions(record, probability, cutoff)
     if record.grades:
         scores["rating_grade"] = Factor(np.where(unscored, -1, grade_places(record.grades, pds)), tuple(record.grades))
-    if record.points:
+    if record.whole_points:
+        totals = record.whole_points.totals(prediction.eta)
+        scores["points"] = pd.arrays.IntegerArray(np.nan_to_num(totals).astype(np.int64), unscored)
+    elif record.points:
         scores["points"] = points_of(pds, record.points)
     if cutoff is not None:
         wordings = tuple(record.reasons.get(column, column) for column in record.layout.columns)
@@ -40,6 +45,16 @@ def decisions(record: ModelRecord, probability: Floats, cutoff: float) -> Factor
     """With the code -1 where there is no probability."""
     codes = declined(probability, cutoff, record.outcome.event_is).view(np.int8) - np.isnan(probability)
     return Factor(codes, ("approve", "decline"))
+
+
+def beside_scores(inputs: Iterable[str], scores: Collection[str]) -> list[str]:
+    """The names of input columns, with a prefix for each that a score has taken."""
+    names: list[str] = []
+    for name in inputs:
+        while name.lower() in scores or name in names:
+            name = f"input_{name}"
+        names.append(name)
+    return names
 
 
 def as_frame(scores: Scores, index: pd.Index) -> pd.DataFrame:

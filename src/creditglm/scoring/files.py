@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from creditglm.arrays import Floats
 from creditglm.data.labels import Factor
 from creditglm.data.tables.raw import RawRows
 from creditglm.data.tables.reading import Reader
@@ -18,7 +17,7 @@ from creditglm.data.tables.writing import write_table
 from creditglm.errors import DataError, counted
 from creditglm.models.model import Model
 from creditglm.names import Headers
-from creditglm.scoring.decisions import Scores, scores_of
+from creditglm.scoring.decisions import Scores, beside_scores, scores_of
 from creditglm.scoring.reading import FileScales, refuse_ambiguities
 from creditglm.study.data import Source
 from creditglm.threads import ahead
@@ -90,7 +89,7 @@ def score_file(
     return tally
 
 
-def _as_arrow(values: Floats | Factor) -> pa.Array:
+def _as_arrow(values: object) -> pa.Array:
     if not isinstance(values, Factor):
         return pa.array(values, from_pandas=True)
     places = {level: place for place, level in enumerate(dict.fromkeys(values.levels))}  # reasons may share a wording
@@ -120,9 +119,5 @@ def _passed_through(raw: RawRows, table: Table, output: Path) -> pa.Table:
 
 
 def _beside(inputs: pa.Table, scores: pa.Table) -> pa.Table:
-    names = []
-    for name in inputs.column_names:
-        while name.lower() in scores.column_names or name in names:
-            name = f"input_{name}"
-        names.append(name)
+    names = beside_scores(inputs.column_names, scores.column_names)
     return pa.table([*inputs.columns, *scores.columns], [*names, *scores.column_names])

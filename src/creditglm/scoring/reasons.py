@@ -28,7 +28,7 @@ def mean_effects(layout: Layout, beta: Floats, problem: Problem, rows: EncodedRo
     amounts = problem.design.totals(weights)
     for pair in _pairs(layout, rows.encoding):
         amounts[pair.span] = pair.cell_shares * problem.total_weight
-    totals = amounts @ _parts(layout, beta, rows.encoding)[:-1]
+    totals = amounts @ parts_by_column(layout, beta, rows.encoding)[:-1]
     for part, shares in zip(layout.offsets, _offset_shares(layout), strict=True):
         totals += (rows.value(part.node) @ weights) * shares
     return dict(zip(layout.columns, (totals / problem.total_weight).tolist(), strict=True))
@@ -37,7 +37,11 @@ def mean_effects(layout: Layout, beta: Floats, problem: Problem, rows: EncodedRo
 def column_effects(record: ModelRecord, design: Design, rows: EncodedRows) -> Callable[[Integers], Floats]:
     """A function that gives, for each column and each of some rows, how much riskier than average it makes the row."""
     layout, toward_default = record.layout, record.outcome.toward_default
-    parts, shares = _parts(layout, record.beta(), record.encoding), _shares(layout)
+    beta = record.beta()
+    if whole := record.whole_points:
+        design, points = whole.in_points(layout, design, beta)
+        beta = points / whole.per_unit
+    parts, shares = parts_by_column(layout, beta, record.encoding), _shares(layout)
     owners = [np.flatnonzero(shares[cells.min(initial=design.width)]) for cells in design.cells]  # a slot is one term's
     baseline = np.array([record.baseline[column] for column in layout.columns])
     offsets = [rows.value(part.node) for part in layout.offsets]
@@ -56,16 +60,25 @@ def column_effects(record: ModelRecord, design: Design, rows: EncodedRows) -> Ca
     return of_rows
 
 
+def negligible_effect(record: ModelRecord) -> float:
+    return _NEGLIGIBLE_IF_SMOOTH if record.smooths else _NEGLIGIBLE
+
+
+def tie_breaks(record: ModelRecord) -> Floats:
+    """Taken from each column's effect, so that of two equal ones the first leads, however they were rounded."""
+    return np.arange(len(record.layout.columns), dtype=np.float64) * 1e-12
+
+
 def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, declined: Integers) -> Integers:
     """For each rank and row, the reason's place in `layout.columns`; -1 where there is none."""
     codes = np.full((MOST_REASONS, len(design)), -1, dtype=np.int16)
     if not record.layout.columns:
         return codes
-    effects, negligible = column_effects(record, design, rows), _NEGLIGIBLE_IF_SMOOTH if record.smooths else _NEGLIGIBLE
+    effects, negligible = column_effects(record, design, rows), negligible_effect(record)
 
     def fill(block: slice) -> None:
         these = declined[block]
-        behind, places = effects(these).T.copy(), np.arange(len(these))
+        behind, places = np.subtract(effects(these).T, tie_breaks(record), order="C"), np.arange(len(these))
         for rank in range(MOST_REASONS):
             worst = behind.argmax(axis=1)
             codes[rank, these] = np.where(behind[places, worst] > negligible, worst, -1)
@@ -75,7 +88,7 @@ def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, decline
     return codes
 
 
-def _parts(layout: Layout, beta: Floats, encoding: Encoding) -> Floats:
+def parts_by_column(layout: Layout, beta: Floats, encoding: Encoding) -> Floats:
     """Each coefficient, and a zero that stands for none, divided among the table's columns."""
     parts = _shares(layout) * np.append(beta, 0.0)[:, None]
     for pair in _pairs(layout, encoding):

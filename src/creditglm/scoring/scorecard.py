@@ -1,21 +1,24 @@
 """A model's bins, and its points."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, Mask
+from creditglm.data.target import declined
 from creditglm.errors import FitError
 from creditglm.features.layout import TermLayout
 from creditglm.features.terms.woe import Woe
 from creditglm.formula.tree import Call, Name
+from creditglm.metrics.recalibration import times_odds
 from creditglm.models.record import ModelRecord
+from creditglm.scoring.whole_points import WholePoints, why_no_card, woe_of
+from creditglm.solver.links import LINKS
 from creditglm.study.decisions import PointsScale
 
-_SUREST = 1e-15  # so that a probability that rounds to 0 or 1 still has points
+SUREST = 1e-15  # so that a probability that rounds to 0 or 1 still has points
 
 
 def woe_tables(record: ModelRecord) -> dict[str, pd.DataFrame]:
@@ -44,38 +47,52 @@ def _takes_blanks(call: Call, record: ModelRecord) -> bool:
 
 def reversed_woe_terms(record: ModelRecord) -> list[str]:
     """Those whose coefficient turns the order of their bins around, as overlapping columns can."""
-    beta = record.beta() * record.outcome.toward_default
-    return [term.label for term, span in record.layout.placed_terms if _woe_of(term, record) and beta[span.start] > 0]
+    beta, placed = record.beta() * record.outcome.toward_default, record.layout.placed_terms
+    return [term.label for term, span in placed if woe_of(term, record.encoding) and beta[span.start] > 0]
 
 
 def points_of(pds: Floats, scale: PointsScale) -> Floats:
-    return _at_even_odds(scale) - _per_log_odds(scale) * special.logit(np.clip(pds, _SUREST, 1 - _SUREST))
+    return scale.at_even_odds - scale.per_log_odds * special.logit(np.clip(pds, SUREST, 1 - SUREST))
+
+
+def least_total(record: ModelRecord, is_enough: Callable[[Floats], Mask], near_pd: float) -> int:
+    """The fewest whole points whose probability is good enough. `near_pd` is about where that changes."""
+    assert record.points
+    assert record.whole_points
+    totals = np.round(points_of(np.array(near_pd), record.points)) + np.arange(-2, 3)
+    probabilities = times_odds(LINKS["logit"].probability(record.whole_points.predictor(totals)), record.odds_factor)
+    return int(min(totals[is_enough(probabilities)], default=totals[-1]))
+
+
+def least_approved_total(record: ModelRecord, cutoff: float) -> int:
+    event_is = record.outcome.event_is
+    return least_total(
+        record, lambda found: ~declined(found, cutoff, event_is), record.outcome.pds(np.array(cutoff)).item()
+    )
 
 
 def points_table(record: ModelRecord) -> pd.DataFrame:
     """The base points, and a row for each bin or level. An applicant's rows add up to the score."""
-    if record.link != "logit":
-        raise FitError(
-            f"Points add up only under the logit link, not {record.link}. "
-            "Register a logit variant with creditglm register, or set links to logit."
-        )
-    if record.layout.offsets:
-        raise FitError(f"{record.layout.offsets[0].label} has no bins to give points to. Use a model without it.")
-    scale, layout = record.points or PointsScale(), record.layout
-    factor = -_per_log_odds(scale) * record.outcome.toward_default
-    beta = record.beta()
-    base = _at_even_odds(scale) + factor * ((beta[0] if layout.intercept else 0.0) + math.log(record.odds_factor))
-    lines = [{"term": "(base)", "points": base}]
+    layout, beta, whole = record.layout, record.beta(), record.whole_points
+    if obstacle := why_no_card(record.link, layout, record.encoding):
+        raise FitError(" ".join(obstacle))
+    lines = [{"term": "(base)", "points": beta[0] if layout.intercept else 0.0}]
     for term, span in layout.placed_terms:
         for line, effect in _term_lines(term, beta[span], record):
-            column = ", ".join(term.source_columns())
-            lines.append({"term": term.label, "column": column, **line, "points": factor * effect + 0.0})
+            lines.append({"term": term.label, "column": ", ".join(term.source_columns()), **line, "points": effect})
     table = pd.DataFrame(lines, columns=["term", "column", "bin", "above", "up_to", "woe", "points"])
-    return table.astype({"above": float, "up_to": float})
+    table, effects = table.astype({"above": float, "up_to": float}), table["points"].to_numpy()
+    if whole is None:
+        scale = WholePoints.on(record.points or PointsScale(), record.outcome.toward_default, record.odds_factor)
+        return table.assign(points=scale.per_unit * effects + np.where(table.index == 0, scale.origin, 0.0))
+    table["points"] = np.append(whole.base(layout, beta), whole.of_effects(effects[1:])).astype(np.int64)
+    if record.cutoff is not None:
+        table["approve_from"] = pd.Series([least_approved_total(record, record.cutoff)], dtype="Int64")
+    return table
 
 
 def _term_lines(term: TermLayout, beta: Floats, record: ModelRecord) -> Iterator[tuple[Mapping[str, object], float]]:
-    part, binned = term.parts[0], _woe_of(term, record)
+    part, binned = term.parts[0], woe_of(term, record.encoding)
     coding = record.encoding.columns[term.source_columns()[0]]
 
     def with_pooled(level: str) -> list[str]:
@@ -85,21 +102,6 @@ def _term_lines(term: TermLayout, beta: Floats, record: ModelRecord) -> Iterator
         for line in binned.lines(_takes_blanks(part.node, record)):
             for label in with_pooled(line.label):
                 yield {"bin": label, "woe": line.woe, "above": line.above, "up_to": line.up_to}, beta[0] * line.woe
-    elif part.levels and len(term.parts) == 1:
+    elif part.levels:
         for level, effect in zip(part.levels, np.append(np.zeros(len(part.levels) - part.width), beta), strict=True):
             yield from (({"bin": label}, effect) for label in with_pooled(level))
-    else:
-        raise FitError(f"{term.label} is not binned, so it has no points. Wrap each column in woe() or cut().")
-
-
-def _woe_of(term: TermLayout, record: ModelRecord) -> Woe | None:
-    learned = record.encoding.learned.get(term.parts[0].expression)
-    return learned if isinstance(learned, Woe) and len(term.parts) == 1 else None
-
-
-def _per_log_odds(scale: PointsScale) -> float:
-    return scale.to_double / math.log(2)
-
-
-def _at_even_odds(scale: PointsScale) -> float:
-    return scale.base_score - _per_log_odds(scale) * math.log(scale.base_odds)

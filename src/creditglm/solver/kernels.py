@@ -14,7 +14,7 @@ import numpy as np
 from creditglm.arrays import Floats, Integers
 
 
-def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
     compile_loop = partial(numba.njit, nogil=True, fastmath={"contract", "reassoc"})
     try:
         return compile_loop(cache=True)(loop)
@@ -25,7 +25,7 @@ def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
 PIECES_PER_UNIT, DEGREE = 32, 7
 
 
-@_compiled
+@compiled
 def read_pieces(pieces: Floats, low: float, eta: Floats, outcome: Integers, terms: Floats) -> int:
     """Fill in `RowTerms`. A row beyond the pieces gets NaN, and the count of those is returned."""
     beyond = 0
@@ -49,7 +49,7 @@ def read_pieces(pieces: Floats, low: float, eta: Floats, outcome: Integers, term
     return beyond
 
 
-@_compiled
+@compiled
 def add_effects(cells: Integers, values: Floats, start: int, beta: Floats, eta: Floats) -> None:
     for slot in range(len(cells)):
         columns = cells[slot, start:]
@@ -62,7 +62,7 @@ def add_effects(cells: Integers, values: Floats, start: int, beta: Floats, eta: 
                 eta[row] += beta[columns[row]]
 
 
-@_compiled
+@compiled
 def add_totals(cells: Integers, values: Floats, start: int, amounts: Floats, totals: Floats) -> None:
     for row in range(len(amounts)):
         at, amount = np.uint64(start + row), amounts[row]
@@ -72,7 +72,7 @@ def add_totals(cells: Integers, values: Floats, start: int, amounts: Floats, tot
             totals[cells[np.uint64(slot), at]] += amount
 
 
-@_compiled
+@compiled
 def add_products(
     cells: Integers, values: Floats, start: int, weights: Floats, dense: Floats, coded: Floats, mixed: Floats
 ) -> None:
@@ -94,7 +94,7 @@ def add_products(
                 coded[columns[row], partners[row]] += products[row]
 
 
-@_compiled
+@compiled
 def add_quadratics(
     cells: Integers, values: Floats, start: int, dense: Floats, coded: Floats, mixed: Floats, forms: Floats
 ) -> None:

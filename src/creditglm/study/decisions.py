@@ -1,5 +1,6 @@
 """The study's keys about decisions: the cutoff, the money behind it, and what a model must pass."""
 
+import math
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model
 from creditglm.errors import suggestion
 from creditglm.frozen import Frozen
 from creditglm.study.data import SourceOrPath
-from creditglm.study.options import Text
+from creditglm.study.options import EventIs, Text
 
 Share = Annotated[float, Field(ge=0, le=1)]
 _PLAIN_RULES = ("youden", "f1", "profit")
@@ -90,6 +91,20 @@ class PointsScale(Frozen):
     base_score: FiniteFloat = 600
     base_odds: FiniteFloat = Field(default=50, gt=0, description="Good loans for each bad one, at the base score.")
     to_double: FiniteFloat = Field(default=20, gt=0, description="The points that double the odds.")
+    whole: bool = Field(default=False, description="Give each bin of a scorecard whole points, and decide by those.")
+
+    @property
+    def per_log_odds(self) -> float:
+        return self.to_double / math.log(2)
+
+    @property
+    def at_even_odds(self) -> float:
+        return self.base_score - self.per_log_odds * math.log(self.base_odds)
+
+
+class Incumbent(Frozen):
+    column: Text
+    higher_is: EventIs = Field(description="good for a score, and bad for a PD.")
 
 
 class Monitoring(Frozen):

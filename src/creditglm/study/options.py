@@ -55,18 +55,31 @@ class EncodingOptions(Frozen):
     pool_below: int = Field(default=0, ge=0)
     smallest_group: int = 0  # fewer rows than this get no coefficient or rate of their own
     screens: dict[str, ValueRule] = Field(default_factory=dict)
-    directions: dict[str, Literal["+", "-", "none"]] = Field(
-        default_factory=dict
-    )  # of the default rate under s(), by column
+    directions: dict[str, Literal["+", "-", "none"]] = Field(default_factory=dict)  # of the default rate under s()
 
     # These follow from the formulas.
     codes: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # the special codes that woe() declares
+    grouped: dict[str, tuple[str, ...]] = Field(
+        default_factory=dict
+    )  # labels that woe() groups, and that stay unpooled
     blanks_kept: tuple[str, ...] = ()  # columns whose blanks drop no row
     never_pooled: frozenset[str] = frozenset()
 
 
-class Pairs(Frozen):
+class Search(Frozen):
+    """What is looked for among a formula's terms."""
+
     pairs: int = Field(default=0, ge=0, le=50, description="How many pairs of the columns in s() to look for.")
+    select: int | None = Field(default=None, ge=1, description="Choose at most so many of the formula's columns.")
+    keep: Labels = Field(default=(), description="Columns that the selection must include.")
+
+    @model_validator(mode="after")
+    def _keeps_within_the_selection(self) -> Self:
+        if self.keep and self.select is None:
+            raise ValueError("keep goes with select, without which every column is kept. Add select, or remove keep.")
+        if self.select and len(set(self.keep)) > self.select:
+            raise ValueError(f"keep lists more than the {self.select} columns of select. Raise select, or keep fewer.")
+        return self
 
 
 class Penalty(Frozen):

@@ -12,17 +12,27 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_
 
 from creditglm.errors import StudyError
 from creditglm.frozen import Frozen
+from creditglm.names import squeezed
 from creditglm.study.data import ColumnRule, Expectation, Source, SourceOrPath, SplitRule, Target
-from creditglm.study.decisions import Cutoff, CutoffRule, Economics, GateRules, Grades, Monitoring, PointsScale
+from creditglm.study.decisions import (
+    Cutoff,
+    CutoffRule,
+    Economics,
+    GateRules,
+    Grades,
+    Incumbent,
+    Monitoring,
+    PointsScale,
+)
 from creditglm.study.options import (
     DEFAULT_LINKS,
     Labels,
     LinkName,
     Missing,
-    Pairs,
     Penalty,
     PenaltyName,
     ReadOptions,
+    Search,
     Text,
     or_one,
 )
@@ -41,13 +51,13 @@ def _is_a_name(name: str) -> str:
 Name = Annotated[Text, AfterValidator(_is_a_name)]
 
 
-class FormulaSpec(Pairs, Penalty):
+class FormulaSpec(Search, Penalty):
     formula: str
     penalty: PenaltyName | None = None  # type: ignore[assignment]
 
     @model_validator(mode="after")
     def _settings_have_a_penalty(self) -> Self:
-        if self.penalty is None and self.model_fields_set - {"formula", "penalty", "pairs"}:
+        if self.penalty is None and self.model_fields_set - {"formula", "penalty", *Search.model_fields}:
             raise ValueError("these settings need a penalty: l2, l1 or elasticnet.")
         return self
 
@@ -77,6 +87,8 @@ class Study(Frozen):
     id: Text | None = None
     date: Text | None = Field(default=None, description="When each loan was made.")
     weights: Text | None = None
+    predictors: Labels = Field(default=(), description="The columns that . stands for; by default, all that can be.")
+    incumbent: Incumbent | None = Field(default=None, description="The score that is in use today.")
     categorical: Labels = Field(default=(), description="Numbers that are really labels.")
     numeric: Labels = Field(default=(), description="Numbers that look like labels, as zero-padded amounts do.")
     prohibited: Labels = ()
@@ -179,6 +191,9 @@ class Study(Frozen):
             raise ValueError('two formulas have names that differ only in case, "-" or "_". Rename one.')
         if (self.target.window or self.split.test_from) and not self.date_column:
             raise ValueError('target.window and split.test_from need the loans\' dates. Add "date: <column>".')
+        for name, spec in self.formulas.items():
+            if both := [column for column in spec.keep if squeezed(column) in map(squeezed, self.prohibited)]:
+                raise ValueError(f'formulas.{name}.keep names "{both[0]}", which is prohibited. Take it out of one.')
         if self.cutoff.best == "profit" and not self.economics:
             raise ValueError('cutoff "profit" needs economics, as in {exposure: amount, lgd: 0.45, margin: 0.1}.')
         return self

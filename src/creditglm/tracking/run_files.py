@@ -21,6 +21,10 @@ def write_variant_files(folder: Path, result: VariantResult, gates: list[GateRes
     write_frame(result.sweep, folder / "cutoffs.csv")
     if bins := model.woe_tables():
         write_frame(pd.concat(bins, names=["column"]), folder / "woe.csv")
+    if model.record.selection:
+        write_frame(model.selection_table(), folder / "selection.csv")
+    if model.record.whole_points:
+        write_frame(model.points_table(), folder / "points.csv")
     if effects := {label: table for label, table in model.smooth_tables().items() if "effect" in table}:
         write_frame(pd.concat(effects, names=["term", "at"]), folder / "smooth_terms.csv")
     (folder / "summary.txt").write_text(model.summary(), encoding="utf-8")

@@ -13,6 +13,7 @@ from creditglm.registry.evidence import Evidence
 from creditglm.registry.history import GateResult
 from creditglm.registry.registry import Registry
 from creditglm.report.leaderboard import leaderboard_text
+from creditglm.report.wording import whole_points_note
 from creditglm.store.client import store_errors
 from creditglm.tracking.runs import failing_with
 from creditglm.tracking.training import LoggedRun
@@ -42,6 +43,10 @@ class RunResult:
         By variant.
     counts : dict of str to int
         Of the rows that were read, left out, trained on and tested on.
+    incumbent : dict of str to float
+        The metrics of the study's `incumbent`, if it has one.
+    notes : list of str
+        Settings that do not apply to the winner.
 
     Examples
     --------
@@ -65,6 +70,8 @@ class RunResult:
     mlflow_run_id: str
     variants: list[dict[str, object]]
     benchmark: Benchmark | None
+    incumbent: dict[str, float]
+    notes: list[str]
 
     @property
     def failed_gates(self) -> list[str]:
@@ -84,7 +91,9 @@ class RunResult:
         []
         """
         plain = ("registered_version", "is_new_version", "standing", "failed_gates", "caveats", "winner")
-        about = {name: getattr(self, name) for name in (*plain, "mlflow_run_id", "counts", "variants")}
+        about = {
+            name: getattr(self, name) for name in (*plain, "mlflow_run_id", "counts", "variants", "incumbent", "notes")
+        }
         return about | {"gates": [gate.model_dump() for gate in self.gates]}
 
     def summary(self) -> Summary:
@@ -100,7 +109,7 @@ class RunResult:
         True
         """
         number, sections = self.registered_version, [leaderboard_text(self.leaderboard)]
-        sections += [f"The winner is {self.winner}.", self.models[self.winner].summary()]
+        sections += [f"The winner is {self.winner}.", self.models[self.winner].summary(), *self.notes]
         if benchmark := self.benchmark:
             gain = f"{benchmark.auc_gain.value:+.4f} against the winner (p = {benchmark.auc_gain.p_value:.3g})"
             sections.append(f"Gradient boosting has a test AUC of {benchmark.auc:.4f}, {gain}.")
@@ -149,6 +158,8 @@ def register_winner(registry: Registry, logged: LoggedRun) -> RunResult:
         mlflow_run_id=logged.run_id,
         variants=[_described(one, logged) for one in comparison.ranked + evaluation.failed],
         benchmark=logged.assessment.benchmark,
+        incumbent=evaluation.incumbent_metrics(),
+        notes=list(filter(None, [whole_points_note(store.study, comparison.winner.model.record)])),
     )
 
 

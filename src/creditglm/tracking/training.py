@@ -14,6 +14,7 @@ from creditglm.report.charts import Chart, Plotter, drawing
 from creditglm.report.leaderboard import short_leaderboard
 from creditglm.report.page import Provenance, report_charts, report_html
 from creditglm.report.plots import variant_plots
+from creditglm.report.wording import whole_points_note
 from creditglm.store.client import CHAMPION_TAG, Store
 from creditglm.tracking.metric_names import coefficient_key, metric_key
 from creditglm.tracking.run_files import write_training_files, write_variant_files
@@ -77,6 +78,8 @@ class _Children:
     def log_fit(self, result: VariantResult, charts: dict[str, Chart]) -> str:
         record, name = result.model.record, result.variant.name
         tags = {"standing": self.assessment.comparison.leaderboard["note"][name]}
+        if note := whole_points_note(self.assessment.study, record):
+            tags["points"] = note
         if record.separated:
             tags["separation"] = separation_note(record.separated)
             tags["mlflow.note.content"] = markdown_text(tags["separation"])
@@ -127,6 +130,7 @@ def _parent_params(assessment: Assessment, made: Provenance) -> dict[str, object
 
 def _parent_metrics(assessment: Assessment) -> list[tuple[str, float, int]]:
     values: dict[str, float] = dict(assessment.evaluation.counts)
+    values |= {f"incumbent_{key}": value for key, value in assessment.evaluation.incumbent_metrics().items()}
     if benchmark := assessment.benchmark:
         values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
     return [(key, value, 0) for key, value in values.items()]

@@ -1,4 +1,4 @@
-"""The tables by which a validator judges a variant. All are on the test rows."""
+"""The tables by which a validator judges a variant. All but the screening are on the test rows."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from creditglm.metrics.strategy import cutoffs_approving, strategy
 from creditglm.models.effects import marginal_effects
 from creditglm.models.fitted import FittedModel
 from creditglm.training.ranking import Comparison
+from creditglm.training.screening import screen
 
 _APPROVAL_RATES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0])
 _GAINS_SHARES = np.array([0.05, 0.1, 0.2, 0.3, 0.5])
@@ -22,6 +23,7 @@ _MOST_EFFECTS = 300  # each costs a pass over the rows
 
 @dataclass(frozen=True)
 class Analysis:
+    screening: pd.DataFrame  # of the training rows
     strategy: pd.DataFrame
     gains: pd.DataFrame
     calibration_curve: pd.DataFrame
@@ -36,6 +38,7 @@ class Analysis:
     def tables(self) -> dict[str, pd.DataFrame]:
         groups = self.segments | self.prohibited
         return {
+            "screening": self.screening,
             "strategy": self.strategy,
             "gains": self.gains,
             "calibration": self.calibration_curve.rename_axis("tenth"),
@@ -61,6 +64,7 @@ def analyse(comparison: Comparison) -> Analysis:
         return {name: table for name, table in tables.items() if len(table)}
 
     return Analysis(
+        screening=screen(split),
         strategy=strategy(population, evaluation.test_stakes, cutoffs).sort_values("approval_rate"),
         gains=gains(population, _GAINS_SHARES),
         calibration_curve=calibration_curve(subject.test),

@@ -15,6 +15,7 @@ from creditglm.metrics.calibration import Calibration, calibration
 from creditglm.metrics.catalogue import measure
 from creditglm.metrics.confusion import SWEEP, confusion
 from creditglm.metrics.discrimination import auc
+from creditglm.metrics.losses import log_loss
 from creditglm.metrics.recalibration import times_odds
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.strategy import Stakes, choose_cutoff, strategy
@@ -63,6 +64,7 @@ class Evaluation:
     prepared: Prepared
     results: list[VariantResult]
     failed: list[FailedFit]
+    fold_rows: Mask  # the training rows that a fold holds out and every fitted variant can score
     test_rows: Mask  # those that every fitted variant can score
     test_stakes: Stakes | None
     counts: dict[str, int]
@@ -70,6 +72,15 @@ class Evaluation:
     @property
     def split(self) -> Split:
         return self.prepared.split
+
+    def incumbent_metrics(self) -> dict[str, float]:
+        """On the rows that the variants are judged on, less those that it has no score for."""
+        if (incumbent := self.prepared.incumbent) is None:
+            return {}
+        held_out = incumbent.metrics(incumbent.train, self.split.train, self.fold_rows)
+        return _prefixed("oof", held_out) | _prefixed(
+            "test", incumbent.metrics(incumbent.test, self.split.test, self.test_rows)
+        )
 
     def unscored_test_rows(self) -> dict[str, int]:
         """Counts by cause."""
@@ -107,7 +118,11 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
         "oof_rows": int(np.count_nonzero(held_out)),
         "oof_rows_unscored": int(np.count_nonzero(held_out & ~fold_rows)),
     }
-    return Evaluation(prepared, list(map(evaluator, fitted)), failed, test_rows, evaluator.test_stakes, counts)
+    if incumbent := prepared.incumbent:
+        counts["rows_without_incumbent"] = int(np.isnan(incumbent.train).sum() + np.isnan(incumbent.test).sum())
+    return Evaluation(
+        prepared, list(map(evaluator, fitted)), failed, fold_rows, test_rows, evaluator.test_stakes, counts
+    )
 
 
 def _outcomes(loans: Loans) -> Scored:
@@ -154,6 +169,12 @@ class _Evaluator:
             on_test |= strategy(test.in_population(factor), self.test_stakes, at_cutoff).iloc[0].to_dict()
             metrics["cutoff"] = cutoff
         metrics |= _prefixed("test", on_test)
+        if fit.unrounded_test is not None:
+            unrounded = replace(test, probability=fit.unrounded_test[self._test_rows])
+            metrics |= {"unrounded_test_auc": auc(unrounded).value, "unrounded_test_log_loss": log_loss(unrounded)}
+            if cutoff is not None:
+                changed = unrounded.recalibrated(factor).declined(cutoff) != live.declined(cutoff)
+                metrics["decisions_changed_by_rounding"] = test.mean(changed)
         defined = {key: float(value) for key, value in metrics.items() if math.isfinite(value)}
         return VariantResult(fit, model, ineligible, out_of_fold, test, calibrated, confusion(live, SWEEP), defined)
 

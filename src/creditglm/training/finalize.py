@@ -37,11 +37,12 @@ class Finalizer:
             auc=area.value,
             auc_std_error=np.nan_to_num(area.std_error, nan=1.0),
         )
+        scale = study.points or (PointsScale() if model.woe_tables() else None)
         return model.changed(
             odds_factor=self.odds_factor,
             cutoff=cutoff,
             grades=rating_scale(study.grades, outcome.pds(on_training)),
-            points=study.points or (PointsScale() if model.woe_tables() else None),
+            points=scale and scale.model_copy(update={"whole": model.record.whole_points is not None}),
             reasons={name: wording for name, wording in data.roles.reasons.items() if name in model.columns},
             profile=profile,
             file_format=data.file_format.model_copy(

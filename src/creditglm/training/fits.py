@@ -1,7 +1,7 @@
 """Fit one variant on the training rows, and again in each fold."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from creditglm.models.model import Model
 from creditglm.models.predictor import predict_rows
 from creditglm.models.variants import Variant
 from creditglm.sampling import evenly_spaced
+from creditglm.scoring.reasons import mean_effects
+from creditglm.scoring.whole_points import WholePoints, why_no_card
 from creditglm.solver.links import LINKS
 from creditglm.training.preparation import Prepared
 
@@ -26,6 +28,7 @@ class Fit:
     confirmation: Confirmation
     train: Floats  # of evenly spaced rows, where there are very many
     test: Floats
+    unrounded_test: Floats | None  # had a card's points not been made whole
     out_of_fold: Floats | None  # of the rows that some fold holds out
     ineligible: str | None  # why it cannot win
     unscored_test_rows: dict[str, int]  # by cause
@@ -46,9 +49,16 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
         model = Model(fitter.record(link, estimate))
     except CreditGLMError as error:
         return FailedFit(variant, str(error))
-    train = link.probability(fitter.problem.predictor(model.beta)[evenly_spaced(len(fitter.problem))])
     confirmation = confirm(model, fitter, None if model.record.smooths else estimate.covariance_root)
-    del fitter  # its design is most of the memory
+    unrounded = None
+    if prepared.whole_points and not why_no_card(link.name, model.record.layout, model.record.encoding):
+        unrounded = model.prediction(prepared.final.unseen).probability
+        model = _with_whole_points(model, prepared.whole_points, fitter)
+        eta = model.prediction(prepared.final.sample.rows).eta
+    else:
+        eta = fitter.problem.predictor(model.beta)
+    train = link.probability(eta[evenly_spaced(len(eta))])
+    del fitter, eta  # the design is most of the memory
 
     prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]
     ineligible = (
@@ -62,7 +72,19 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
     test = model.prediction(prepared.final.unseen)
     unscored = {fault.cause: int(np.count_nonzero(fault.rows)) for fault in test.faults}
     seconds = time.perf_counter() - started
-    return Fit(variant, model, confirmation, train, test.probability, out_of_fold, ineligible, unscored, seconds)
+    return Fit(
+        variant, model, confirmation, train, test.probability, unrounded, out_of_fold, ineligible, unscored, seconds
+    )
+
+
+def _with_whole_points(model: Model, whole: WholePoints, fitter: Fitter) -> Model:
+    """Reasons are then measured from the rounded card's average."""
+    layout = model.record.layout
+    design, points = whole.in_points(layout, fitter.problem.design, model.beta)
+    baseline = mean_effects(
+        layout, points / whole.per_unit, replace(fitter.problem, design=design), fitter.spec.sample.rows
+    )
+    return model.changed(whole_points=whole, baseline=baseline)
 
 
 def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
@@ -73,5 +95,7 @@ def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
     for fold, held_out in zip(prepared.folds, prepared.split.folds, strict=True):
         spec = fold.spec(variant.formula_name)
         beta = np.nan_to_num(Fitter(spec).estimate(model.link, guess).coefficients)
-        probability[held_out] = predict_rows(spec.layout, beta, model.link, fold.unseen).probability
+        is_a_card = not why_no_card(variant.link, spec.layout, fold.unseen.encoding)  # a fold selects its own terms
+        whole = model.record.whole_points if is_a_card else None
+        probability[held_out] = predict_rows(spec.layout, beta, model.link, fold.unseen, whole=whole).probability
     return probability[prepared.split.held_out]

@@ -1,5 +1,6 @@
 """Learn the encoding once for all variants, and once again in each fold."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -20,12 +21,22 @@ from creditglm.features.terms.woe import Woe
 from creditglm.features.uses import constant_labels
 from creditglm.formula.terms import sides
 from creditglm.formula.tree import backticked
+from creditglm.metrics.recalibration import odds_factor
 from creditglm.models.fitting import ModelSpec
+from creditglm.models.selection import specify
 from creditglm.models.variants import penalty_of
 from creditglm.names import squeezed
+from creditglm.scoring.whole_points import WholePoints
 from creditglm.study.schema import Study
+from creditglm.training.incumbent import IncumbentScores, incumbent_scores
 
+log = logging.getLogger(__name__)
 OUTCOMES_PER_COEFFICIENT = 5  # of the rarer outcome
+
+
+def specify_as_in_study(formula_name: str, sample: Sample, study: Study, roles: Roles) -> ModelSpec:
+    given = study.formulas[formula_name]
+    return specify(roles.formulas[formula_name], sample, given, penalty_of(given), roles.date)
 
 
 class Fold:
@@ -35,11 +46,9 @@ class Fold:
         self.sample = Sample(learn_from, roles.options)
         self.unseen = EncodedRows(judge_on.frame, self.sample.rows.encoding)
         self.specs: dict[str, ModelSpec | CreditGLMError] = {}
-        for name, formula in roles.formulas.items():
+        for name in roles.formulas:
             try:
-                self.specs[name] = ModelSpec(
-                    formula, self.sample, penalty_of(given := study.formulas[name]), given.pairs
-                )
+                self.specs[name] = specify_as_in_study(name, self.sample, study, roles)
             except CreditGLMError as error:  # it fails this formula's variants, and no others
                 self.specs[name] = error
 
@@ -55,11 +64,16 @@ class Prepared:
     split: Split
     final: Fold  # all training rows, and the test rows
     folds: list[Fold]
+    whole_points: WholePoints | None  # for the variants that are cards
+    incumbent: IncumbentScores | None
 
     def column_table(self) -> pd.DataFrame:
-        """What was learned about each column."""
+        """What was learned about each column that some variant uses."""
+        used = {
+            name for spec in self.final.specs.values() if isinstance(spec, ModelSpec) for name in spec.layout.columns
+        }
         rows, lines = self.final.sample.rows, []
-        for name in filter(rows.encoding.columns.__contains__, self.split.data.roles.predictors):
+        for name in filter(used.__contains__, self.split.data.roles.predictors):
             coding, column = rows.encoding.columns[name], rows.column(name)
             blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
             blanks = 0 if blank is None else int(np.count_nonzero(blank))
@@ -123,16 +137,26 @@ def check_formulas(study: Study) -> None:
 
 def refuse_unusable_formulas(split: Split, study: Study) -> None:
     """What a run would find only once it came to fit them."""
+    incumbent_scores(split, study)
     specs = Fold(split.train, split.test, study, split.data.roles).specs
     if errors := [f"formulas.{name}: {spec}" for name, spec in specs.items() if isinstance(spec, CreditGLMError)]:
         raise FormulaError("\n\n".join(errors))
 
 
 def prepare(split: Split, study: Study) -> Prepared:
-    roles, train = split.data.roles, split.train
-    used = train.with_columns(roles.predictors)
+    roles, train, incumbent = split.data.roles, split.train, incumbent_scores(split, study)
+    used = train.with_columns(list(dict.fromkeys([*roles.predictors, *filter(None, [roles.date])])))
     # A fold may have under five rows of a level that a formula names. Nothing of a fold is stored or shown.
     named = frozenset(constant_labels(roles.variables))
     in_folds = replace(roles, options=roles.options.model_copy(update={"never_pooled": named}))
-    folds = [Fold(used.take(~held_out), used.take(held_out), study, in_folds) for held_out in split.folds]
-    return Prepared(split, Fold(train, split.test, study, roles), folds)
+    folds = []
+    for number, held_out in enumerate(split.folds, start=1):
+        if any(spec.select or spec.pairs for spec in study.formulas.values()):
+            log.info("Choosing terms in fold %d of %d", number, len(split.folds))
+        folds.append(Fold(used.take(~held_out), used.take(held_out), study, in_folds))
+    whole = None
+    if study.points and study.points.whole:
+        whole = WholePoints.on(
+            study.points, train.outcome.toward_default, odds_factor(train, study.long_run_default_rate)
+        )
+    return Prepared(split, Fold(train, split.test, study, roles), folds, whole, incumbent)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from creditglm.errors import FitError
+from creditglm.errors import FitError, counted
 from creditglm.metrics.catalogue import METRICS
 from creditglm.study.schema import Study
 from creditglm.training.evaluation import Evaluation, VariantResult
 
+INCUMBENT = "incumbent"  # no variant has this name, since each ends in its link
 _SIGNIFICANT = 0.05
 _SHOWN = ["oof_auc", "test_auc", "test_auc_lower", "test_auc_upper", "test_gini", "test_ks", "test_log_loss"]
 _SHOWN += ["aic", "mcfadden_r2", "cutoff"]
@@ -49,6 +50,10 @@ def compare(evaluation: Evaluation, study: Study, subject: str | None = None) ->
         figures = {name: result.metrics.get(name) for name in (key, *_SHOWN)}
         about = {"estimator": result.model.record.estimator, "p_against_winner": p_value, "note": note}
         lines[result.variant.name] = figures | about
+    if incumbent := evaluation.prepared.incumbent:
+        metrics, blanks = evaluation.incumbent_metrics(), evaluation.counts["rows_without_incumbent"]
+        note = f"in use today, as {incumbent.column}" + (f"; blank in {counted(blanks, 'row')}" if blanks else "")
+        lines[INCUMBENT] = {name: metrics.get(name) for name in (key, *_SHOWN)} | {"note": note}
     lines |= {failed.variant.name: {"note": f"failed: {failed.reason}"} for failed in evaluation.failed}
     leaderboard = pd.DataFrame(list(lines.values()), pd.Index(lines, name="variant"))
     return Comparison(

@@ -8,10 +8,9 @@ import pandas as pd
 from creditglm.errors import DataError
 from creditglm.features.sample import Sample
 from creditglm.models.fitted import FittedModel
-from creditglm.models.fitting import ModelSpec
 from creditglm.models.model import Model
-from creditglm.models.variants import penalty_of
 from creditglm.study.schema import Study
+from creditglm.training.preparation import specify_as_in_study
 from creditglm.training.stages import Stages
 
 
@@ -30,10 +29,10 @@ def stages_as_before(then: Study, now: Study, fingerprint: str) -> Stages:
 
 
 def with_training_rows(models: list[Model], formula_names: list[str], stages: Stages) -> list[FittedModel]:
-    roles, specs = stages.split.data.roles, stages.study.formulas
+    roles = stages.split.data.roles
     sample = Sample(stages.split.train, roles.options)
     return [
-        FittedModel(model.record, ModelSpec(roles.formulas[name], sample, penalty_of(specs[name])), None)
+        FittedModel(model.record, specify_as_in_study(name, sample, stages.study, roles), None)
         for model, name in zip(models, formula_names, strict=True)
     ]
 

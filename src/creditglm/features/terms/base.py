@@ -8,6 +8,7 @@ import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.loans import are_counts
+from creditglm.features.causes import NOT_FINITE
 from creditglm.features.values import Value
 from creditglm.frozen import Frozen
 from creditglm.study.options import EncodingOptions
@@ -59,7 +60,7 @@ class LearnedTerm(Frozen):
     sees_special_codes: ClassVar[bool] = False  # otherwise they are blanks
     takes_infinity: ClassVar[bool] = False
     applied_arguments: ClassVar[int] = 1  # how many of the call's arguments `apply` gets; the rest are settings
-    without_a_value: ClassVar[str] = "is not a finite number"  # the status of a row for which `apply` gives NaN
+    without_a_value: ClassVar[str] = NOT_FINITE  # the status of a row for which `apply` gives NaN
     one_unit: ClassVar[str | None] = None  # what a rise of one in its value is, in the words of a report
 
     @classmethod

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from creditglm.arrays import Floats, Integers, Mask
+from creditglm.solver.kernels import compiled
 
 CANDIDATES = 100
 FEWEST_ROWS = 5  # of a bin that stands alone because it differs
@@ -48,7 +49,8 @@ def candidate_edges(values: Floats, weights: Floats | None = None) -> Floats:
     limits = edges + (np.where(is_a_pile_next, distinct[ends + 1], following) - edges) / 2
     shortest = edges
     for decimals in range(12, -10, -1):
-        rounded = np.array([round(edge, decimals) for edge in edges.tolist()])
+        with np.errstate(over="ignore"):
+            rounded = edges.round(decimals)
         shortest = np.where((edges <= rounded) & (rounded < limits), rounded, shortest)
     return shortest + 0.0  # without a negative zero
 
@@ -109,16 +111,27 @@ def starts_without_small_bins(rows: Integers, fewest: int) -> list[int]:
     return list(sizes)[1:]
 
 
+def starts_in_one_direction(rows: Floats, defaults: Floats, direction: int) -> list[int]:
+    """Of bins that a user fixed, those that still start one once each that goes the wrong way has joined the last."""
+    from scipy.optimize import isotonic_regression
+
+    filled = np.flatnonzero(rows)
+    rates = direction * defaults[filled] / rows[filled] + 1e-12 * filled  # equal rates stay apart
+    return filled[isotonic_regression(rates, weights=rows[filled]).blocks[1:-1]].tolist() if len(filled) else []
+
+
 def best_bins(
     rows: Floats,
     defaults: Floats,
     least_rows: float,
-    monotone: bool,
+    directions: tuple[int, ...],
     least_if_it_differs: float | None = None,
     may_differ: Mask | None = None,
+    most: int | None = None,
 ) -> tuple[float, list[int]]:
     """The bins' merit and the groups at which a new one starts: the exact optimum, by dynamic programming.
 
+    The default rate keeps one of the `directions`, 1 for rising and -1 for falling, if any is given.
     A bin of one outcome, or of under `least_rows` but at least `least_if_it_differs`, must earn its place beyond
     doubt. If `may_differ` is given, most of its rows must also be in those groups.
     """
@@ -130,8 +143,8 @@ def best_bins(
     could_differ = size >= max(FEWEST_ROWS, least_rows if least_if_it_differs is None else least_if_it_differs)
     if may_differ is not None:
         could_differ &= _totals_of_runs(rows * may_differ) > size / 2
-    cost = np.select([is_ordinary, could_differ], [_COST_OF_A_BIN[monotone], beyond_doubt(len(rows))], np.inf)
-    return max(_best_path(merit - cost, sign * rate) for sign in ((1, -1) if monotone else (0,)))
+    cost = np.select([is_ordinary, could_differ], [_COST_OF_A_BIN[bool(directions)], beyond_doubt(len(rows))], np.inf)
+    return max(_best_path(merit - cost, sign * rate, most or 0) for sign in directions or (0,))
 
 
 def _totals_of_runs(amounts: Floats) -> Floats:
@@ -140,15 +153,24 @@ def _totals_of_runs(amounts: Floats) -> Floats:
     return reached - reached[:, None]
 
 
-def _best_path(merit: Floats, rising: Floats) -> tuple[float, list[int]]:
-    total, came_from = merit.copy(), np.zeros(merit.shape, dtype=int)
-    for start in range(1, len(merit) - 1):
-        earlier = np.where(rising[:start, start, None] <= rising[start], total[:start, start, None], -np.inf)
-        came_from[start] = earlier.argmax(axis=0)
-        total[start] += earlier.max(axis=0)
-    start, end, starts = int(total[:-1, -1].argmax()), len(merit) - 1, []
-    best = float(total[start, end])
+@compiled
+def _best_path(merit: Floats, rising: Floats, most: int) -> tuple[float, list[int]]:
+    """Entry k, j, i is for paths whose last bin is from i to j. If `most` is not zero, they have up to k + 1 bins."""
+    size, layers, back = len(merit), max(most, 1), min(most, 1)
+    total, came_from = np.full((layers, size, size), -np.inf), np.zeros((layers, size, size), dtype=np.int16)
+    for layer in range(layers):
+        total[layer, :, 0] = merit[0]
+        for start in range(1, size - 1 if layer >= back else 0):
+            before, rates = total[layer - back, start], rising[:, start].copy()
+            for end in range(start + 1, size):
+                best = -np.inf
+                for earlier in range(start if merit[start, end] > -np.inf else 0):
+                    if before[earlier] > best and rates[earlier] <= rising[start, end]:
+                        best, came_from[layer, end, start] = before[earlier], earlier
+                total[layer, end, start] = best + merit[start, end]
+    layer, start, end = layers - 1, int(np.argmax(total[-1, -1])), size - 1
+    best, starts = total[layer, end, start], []
     while start:
         starts.append(start)
-        start, end = int(came_from[start, end]), start
+        layer, start, end = layer - back, came_from[layer, end, start], start
     return best, starts[::-1]

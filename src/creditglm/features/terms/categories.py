@@ -41,7 +41,9 @@ class Categories(LearnedTerm):
             listed = [level for level in dict.fromkeys([*given, BLANK]) if level in found.levels]
         if isinstance(x, Factor) or x.dtype == bool:  # a column's labels are pooled already
             return cls(levels=listed)
-        pool = pool_of(found, found.levels, training.defaults.weights, training.options)
+        pool = pool_of(
+            found, found.levels, training.defaults.weights, training.options, sum(training.options.grouped.values(), ())
+        )
         return cls(levels=pool.levels_left_of(listed), pooled=list(pool.labels), pooled_as=pool.level)
 
     def apply(self, x: Value) -> Factor:

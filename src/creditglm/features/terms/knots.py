@@ -54,7 +54,7 @@ def choose_knots(x: Floats, is_ordinary: Mask, training: Training, fineness: Fin
 def _how_many(rows: Floats, bad: Floats, fineness: Fineness) -> int:
     if fineness.most_knots == fineness.knots:
         return fineness.knots
-    _, turns = binning.best_bins(rows, bad, binning.FEWEST_ROWS, monotone=False)
+    _, turns = binning.best_bins(rows, bad, binning.FEWEST_ROWS, directions=())
     return int(np.clip(_KNOTS_FOR_A_TURN * len(turns), fineness.knots, fineness.most_knots))
 
 

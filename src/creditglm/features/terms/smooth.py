@@ -13,8 +13,8 @@ from creditglm.data.labels import Factor
 from creditglm.errors import FormulaError
 from creditglm.features.terms.axes import Axis, level_axis, number_axis
 from creditglm.features.terms.base import LearnedTerm, Training
+from creditglm.features.terms.bin_search import codes_against_the_trend
 from creditglm.features.terms.knots import Fineness
-from creditglm.features.terms.woe import codes_against_the_trend
 from creditglm.features.values import Hats, Value, column_of_numbers, number_list
 
 Direction = Literal["+", "-", "none"]  # of the default rate

@@ -5,27 +5,25 @@ no weight of evidence, and a value in it is not scored.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betainc
 
-from creditglm.arrays import Floats, Integers, Mask
+from creditglm.arrays import Floats, Mask
 from creditglm.data.labels import BLANK, Factor, label_of
 from creditglm.errors import FormulaError, listing
 from creditglm.features.terms import binning
 from creditglm.features.terms.base import Defaults, LearnedTerm, Training
-from creditglm.features.values import Value, column_of_numbers, number_list, truth
+from creditglm.features.terms.bin_search import BinRule, fine_groups, places_of
+from creditglm.features.terms.level_groups import given_groups
+from creditglm.features.values import Value, column_of_numbers, number_list
 from creditglm.frozen import Frozen
-from creditglm.threads import for_each_block
 
-_USUAL_SHARE = 0.05
 _PRIOR_ROWS = 20  # levels are ordered by their default rates, as if each also had this many average rows
 _DEFAULTS_TO_JUDGE = 5  # a bin in which fewer are expected is too small to judge
 _SIGNIFICANT = 0.05
-_LARGEST_CODE = 0.1  # a value that a larger share of the rows has is part of the trend, unless it has one outcome
 
 
 class Bin(Frozen):
@@ -62,14 +60,19 @@ class Woe(LearnedTerm):
         special: Value = None,
         min_share: Value = None,
         monotone: Value = None,
+        max_bins: Value = None,
+        groups: Value = None,
     ) -> "Woe":
-        if min_share is not None and not 0 <= number_list([min_share], "min_share")[0] <= 0.5:
-            raise FormulaError("min_share is the smallest bin's share of the rows, from 0 to 0.5.")
-        rule = _BinRule(min_share, monotone is None or truth(monotone, "monotone"), finds_codes=monotone is None)
+        rule = BinRule.of_arguments(min_share, monotone, max_bins)
+        if max_bins is not None and not (edges is None and groups is None):
+            raise FormulaError("max_bins is for bins that are learned. Leave it out, or give fewer edges or groups.")
         if isinstance(x, Factor):
-            if not (edges is None and special is None):
-                raise FormulaError("edges and special are for numbers, and this has categories.")
-            return _bins_of_levels(x, training.defaults, _BinRule(min_share, monotone=True))
+            if not (edges is None and special is None) or rule.forces_a_direction:
+                raise FormulaError("edges, special and a direction are for numbers, and this has categories.")
+            given = [] if groups is None else given_groups(groups, x, training)
+            return _bins_of_levels(x, training.defaults, BinRule(min_share, most_bins=rule.most_bins), given)
+        if groups is not None:
+            raise FormulaError("groups are for categories. Give edges, or list this column under categorical.")
         codes = sorted({*training.special_codes[0], *(_finite_numbers(special, "special") or ())})
         return _bins_of_numbers(column_of_numbers(x), training, rule, _finite_numbers(edges, "edges"), codes)
 
@@ -96,7 +99,7 @@ class WoeOfNumbers(Woe):
     special: list[float]
 
     def apply(self, x: Value) -> Floats:
-        return self._evidence().take(_places(column_of_numbers(x), self.edges, self.special))
+        return self._evidence().take(places_of(column_of_numbers(x), self.edges, self.special))
 
     def lines(self, takes_blanks: bool) -> Iterator[Line]:
         bounds = dict(zip((one.label for one in self.bins), pairwise([None, *self.edges, None]), strict=False))
@@ -116,96 +119,26 @@ class WoeOfLevels(Woe):
                 yield Line(level, evidence)
 
 
-@dataclass(frozen=True)
-class _BinRule:
-    min_share: float | None  # if the user gave one, no bin is smaller however much it differs
-    monotone: bool
-    finds_codes: bool = False
-    only_at_the_ends: bool = False
-
-    def best(self, rows: Floats, bad: Floats, total: float, may_differ: Mask | None = None) -> tuple[float, list[int]]:
-        if self.min_share is None:
-            return binning.best_bins(rows, bad, _USUAL_SHARE * total, self.monotone, 0, may_differ)
-        return binning.best_bins(rows, bad, self.min_share * total, self.monotone, None, may_differ)
-
-    def code_among(self, numbers: Floats, groups: Integers, rows: Floats, bad: Floats, ranges: int) -> float | None:
-        """A single value that goes against the trend beyond doubt, as -1 or 999 does where it stands for "unknown"."""
-        total, rows, bad = float(rows.sum()), rows[:ranges], bad[:ranges]
-        for group in binning.unlike_their_neighbours(rows, bad)[:3] if self.finds_codes else ():
-            is_pure, share = bad[group] in (0, rows[group]), rows[group] / total
-            if share < (self.min_share or 0) or (share >= _LARGEST_CODE and not is_pure):
-                continue
-            if self.only_at_the_ends and 0 < group < ranges - 1:
-                continue
-            values = numbers[groups == group]
-            if len(values) >= binning.FEWEST_ROWS and np.isfinite(values[0]) and (values == values[0]).all():
-                of_the_rest, _ = self.best(np.delete(rows, group), np.delete(bad, group), total)
-                gain = of_the_rest + binning.log_likelihood(rows, bad)[group] - self.best(rows, bad, total)[0]
-                if gain > binning.beyond_doubt(len(rows)) + 1:  # a small bin that follows the trend costs as much
-                    return float(values[0])
-        return None
-
-
 def _finite_numbers(given: Value, name: str) -> list[float] | None:
     return None if given is None else sorted(set(filter(np.isfinite, number_list(given, name))))
 
 
-def in_single_precision(edge: float) -> float | None:
-    """What a 32-bit column holds for this edge, if that is above it: 0.3 becomes 0.30000001, and is still 0.3."""
-    with np.errstate(over="ignore"):
-        stored = float(np.float32(edge))
-    return stored if edge < stored < np.inf and stored != round(stored) else None
-
-
-def _places(numbers: Floats, edges: list[float], special: list[float]) -> Integers:
-    bounds, places = np.array(edges), np.empty(len(numbers), dtype=np.intp)
-    twins = np.array([None, *map(in_single_precision, edges)], dtype=np.float64)
-
-    def fill(block: slice) -> None:
-        found = bounds.searchsorted(numbers[block])
-        places[block] = found - (numbers[block] == twins.take(found))
-
-    for_each_block(fill, len(numbers))
-    for place, code in enumerate(special, start=len(edges) + 1):
-        places[numbers == code] = place
-    places[np.isnan(numbers)] = len(edges) + len(special) + 1
-    return places
-
-
-def _fine_groups(
-    numbers: Floats, defaults: Defaults, edges: list[float] | None, special: list[float]
-) -> tuple[list[float], Integers, Floats, Floats]:
-    """The edges, each row's group, and each group's loans and defaults."""
-    if edges is None:
-        is_ordinary = ~(np.isnan(numbers) | np.isin(numbers, special))
-        weights = None if defaults.loans is None else defaults.loans[is_ordinary]
-        edges = binning.candidate_edges(numbers[is_ordinary], weights).tolist()
-    places = _places(numbers, edges, special)
-    return edges, places, *defaults.by_bin(places, len(edges) + len(special) + 2)
-
-
-def codes_against_the_trend(numbers: Floats, training: Training, special: list[float]) -> list[float]:
-    """These codes, and any lowest or highest value that woe() would take for one."""
-    rule = _BinRule(None, monotone=True, finds_codes=True, only_at_the_ends=True)
-    while True:
-        edges, places, rows, bad = _fine_groups(numbers, training.defaults, None, special)
-        if (code := rule.code_among(numbers, places, rows, bad, len(edges) + 1)) is None:
-            return special
-        special = sorted([*special, code])
-
-
 def _bins_of_numbers(
-    numbers: Floats, training: Training, rule: _BinRule, given_edges: list[float] | None, special: list[float]
+    numbers: Floats, training: Training, rule: BinRule, given_edges: list[float] | None, special: list[float]
 ) -> WoeOfNumbers:
     defaults = training.defaults
-    fine, places, rows, bad = _fine_groups(numbers, defaults, given_edges, special)
+    fine, places, rows, bad = fine_groups(numbers, defaults, given_edges, special)
     while given_edges is None and (code := rule.code_among(numbers, places, rows, bad, len(fine) + 1)) is not None:
-        fine, places, rows, bad = _fine_groups(numbers, defaults, None, special := sorted([*special, code]))
+        fine, places, rows, bad = fine_groups(numbers, defaults, None, special := sorted([*special, code]))
     counts, fewest, ranges = np.bincount(places, minlength=len(rows)), training.options.smallest_group, len(fine) + 1
     if given_edges is None:
         _, starts = rule.best(rows[:ranges], bad[:ranges], defaults.total)
     else:
         starts = binning.starts_without_small_bins(counts[:ranges], fewest)
+        if rule.forces_a_direction:
+            sizes, defaulted = (np.add.reduceat(amounts[:ranges], [0, *starts]) for amounts in (rows, bad))
+            kept = binning.starts_in_one_direction(sizes, defaulted, rule.directions[0])
+            starts = [starts[place - 1] for place in kept]
     edges = [fine[start - 1] for start in starts]
 
     is_hidden = counts[ranges:] < fewest
@@ -229,18 +162,21 @@ def _bins_of_numbers(
     return WoeOfNumbers(edges=edges, special=special, bins=bins)
 
 
-def _bins_of_levels(x: Factor, defaults: Defaults, rule: _BinRule) -> WoeOfLevels:
+def _bins_of_levels(x: Factor, defaults: Defaults, rule: BinRule, given: list[list[str]]) -> WoeOfLevels:
+    """The groups that were given come first, then those learned from the other levels, then the blanks."""
     rows, bad = defaults.by_bin(x.codes, len(x.levels))
+    placed = {level: place for place, group in enumerate(given) for level in group}
     # Among many levels, the luckiest would seem to differ together; so each must do so by itself.
     differs = binning.gain_of_standing_apart(rows, bad, rows.sum(), bad.sum()) > binning.beyond_doubt(len(rows))
     prior_rows = np.where(differs, 0, _PRIOR_ROWS)
     order = np.argsort((bad + prior_rows * bad.sum() / rows.sum()) / (rows + prior_rows), kind="stable")
-    order = order[[x.levels[code] != BLANK for code in order]]
+    order = order[[x.levels[code] != BLANK and x.levels[code] not in placed for code in order]]
 
     fine = binning.candidate_ends(rows[order]).searchsorted(np.arange(len(order)))
     sizes, defaulted, differing = (np.bincount(fine, amounts[order], 1) for amounts in (rows, bad, rows * differs))
     _, starts = rule.best(sizes.astype(np.float64), defaulted.astype(np.float64), defaults.total, differing > sizes / 2)
-    placed = dict(zip((x.levels[code] for code in order), np.searchsorted(starts, fine, "right").tolist(), strict=True))
+    learned = len(given) + np.searchsorted(starts, fine, "right")
+    placed |= zip((x.levels[code] for code in order), learned.tolist(), strict=True)
     count = len(set(placed.values()))
     groups = {level: placed.get(level, count) for level in x.levels}
 
@@ -248,7 +184,7 @@ def _bins_of_levels(x: Factor, defaults: Defaults, rule: _BinRule) -> WoeOfLevel
     labels = [listing(levels, 6) for levels in members]
     labels = [f"{label} [{place + 1}]" if labels.count(label) > 1 else label for place, label in enumerate(labels)]
     rows, bad = (np.bincount(list(groups.values()), amounts).astype(np.float64) for amounts in (rows, bad))
-    bins = _described(labels, rows, bad, is_given=np.arange(len(labels)) >= count)
+    bins = _described(labels, rows, bad, is_given=(np.arange(len(labels)) >= count) | bool(given))
     return WoeOfLevels(groups=groups, bins=bins)
 
 

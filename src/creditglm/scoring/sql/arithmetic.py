@@ -38,7 +38,7 @@ def _log(x: str, base: str | None = None) -> str:
 def _power(x: str, y: str) -> str:
     branches = [
         (f"{x} = 0", case([(f"{y} > 0", ZERO), (f"{y} = 0", ONE)])),
-        (f"{x} < 0 AND {y} <> ROUND({y})", NULL),
+        (f"{x} < 0 AND {y} <> FLOOR({y})", NULL),
         (f"{y} * LN(ABS({x})) < -600", ZERO),
         (f"{y} * LN(ABS({x})) < 709.78", f"POWER({x}, {y})"),
     ]

@@ -8,8 +8,9 @@ import string
 from functools import reduce
 from itertools import product
 
-from creditglm.data.labels import TRUTHS
-from creditglm.scoring.sql.text import LARGEST, Steps, case, double, literal, quoted
+from creditglm.data.labels import BLANK, TRUTHS
+from creditglm.scoring.sql.steps import Steps
+from creditglm.scoring.sql.text import LARGEST, case, double, literal, quoted
 
 _SPACES = "\t\n\r\xa0"
 _NUMBERS_WITHOUT_DIGITS = ["".join(parts) for parts in product(["", "-", "+"], ["", "."], ["", "e", "e-", "e+"])]
@@ -22,8 +23,8 @@ def source(name: str) -> str:
 
 def number_in(name: str, steps: Steps, truths: bool) -> tuple[str, str]:
     """The values that hold the cell's number, which is NULL for a word, and 1 if the cell is empty."""
-    text = steps.read(f"LOWER({exact_text(name)})")
-    marks = steps.read(_without_digits(f"LOWER({exact_text(name)})"))
+    lowered = f"LOWER({exact_text(name, 'VARCHAR')})"
+    text, marks = steps.define(lowered), steps.define(_without_digits(lowered))
     first_mark, first = f"SUBSTR({marks}, 1, 1)", f"SUBSTR({text}, 1, 1)"
     is_a_number = (
         f"{marks} IN ({', '.join(map(literal, _NUMBERS_WITHOUT_DIGITS))}) AND {marks} <> {text}\n"
@@ -34,30 +35,43 @@ def number_in(name: str, steps: Steps, truths: bool) -> tuple[str, str]:
     if truths:  # PostgreSQL would not even plan a cast of a boolean to a number
         words |= {word: float(meaning == "yes") for word, meaning in TRUTHS.items()}
     else:  # SQLite's text has only 15 digits, so the cell itself is used unless it is a 32-bit number
-        exact = double(steps.read(source(name)))
+        exact = double(steps.define(source(name)))
         number = case([(f"ABS({number} - {exact}) * 1e13 > ABS({exact})", number)], exact)
     of_a_word = case(((literal(word), literal(value)) for word, value in words.items()), of=text)
     empty = case([(f"{text} IN ('', 'nan')", 1)], 0)
-    return steps.define(double(case([(is_a_number, number)], of_a_word)), text), steps.define(empty, text)
+    return steps.define(double(case([(is_a_number, number)], of_a_word))), steps.define(empty)
 
 
-def exact_text(name: str) -> str:
-    """With plain spaces, none of them at its ends; and empty for NULL."""
+def exact_text(name: str, kind: str = "TEXT") -> str:
+    """With plain spaces, none of them at its ends; and empty for NULL. A translation knows numbers by VARCHAR."""
     text = reduce(
-        lambda inner, space: f"REPLACE({inner}, {literal(space)}, ' ')", _SPACES, f"CAST({source(name)} AS TEXT)"
+        lambda inner, space: f"REPLACE({inner}, {literal(space)}, ' ')", _SPACES, f"CAST({source(name)} AS {kind})"
     )
     return f"COALESCE(TRIM({text}), '')"
 
 
-def folded_text(name: str, steps: Steps, unpads: bool) -> tuple[str, str]:
-    """An expression for the cell as `labels.folded` and `labels.unpadded` leave it, and the value that it uses."""
+def folded_text(name: str, steps: Steps, unpads: bool) -> str:
+    """An expression for the cell as `labels.folded` and `labels.unpadded` leave it."""
     spaced = reduce(lambda inner, _: f"REPLACE({inner}, '  ', ' ')", range(3), exact_text(name))
-    text = steps.read(f"LOWER({spaced})")
+    text = steps.define(f"LOWER({spaced})")
     branches = [(f"{text} LIKE '_%.'", f"SUBSTR({text}, 1, LENGTH({text}) - 1)")]
     if unpads:
         is_a_decimal = f"{text} LIKE '_%._%' AND {_without_digits(text)} IN ('.', '-.')"
         branches.append((is_a_decimal, f"RTRIM(RTRIM({text}, '0'), '.')"))
-    return case(branches, text), text
+    return case(branches, text)
+
+
+def shown_text(name: str, steps: Steps) -> str:
+    """The cell as `labels.label_of` spells it."""
+    text = steps.define(exact_text(name))
+    trimmed = f"RTRIM({text}, '0')"
+    is_whole = f"{text} LIKE '_%.%0' AND {trimmed} LIKE '%.' AND {_without_digits(text)} IN ('.', '-.')"
+    branches = [
+        (f"{text} = ''", literal(BLANK)),
+        (f"LOWER({text}) IN ('true', 'false')", f"UPPER({text})"),
+        (is_whole, f"RTRIM({trimmed}, '.')"),
+    ]
+    return steps.define(case(branches, text))
 
 
 def _without_digits(text: str) -> str:

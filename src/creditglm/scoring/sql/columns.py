@@ -11,10 +11,13 @@ import pandas as pd
 from creditglm.data.column_rules import enforced_conditions
 from creditglm.data.labels import BLANK, TRUTHS, folded, label_of, numbers_of, unpadded
 from creditglm.errors import FitError
+from creditglm.features import causes
+from creditglm.features.causes import Cause
 from creditglm.features.columns import CategoricalCoding, NumericCoding, apply_coding
 from creditglm.features.faults import rows_at_fault
 from creditglm.scoring.sql.cells import exact_text, folded_text, number_in
-from creditglm.scoring.sql.text import LARGEST, NULL, Steps, among, case, literal
+from creditglm.scoring.sql.steps import Steps
+from creditglm.scoring.sql.text import LARGEST, NULL, among, case, literal
 from creditglm.study.options import ValueRule
 
 
@@ -23,6 +26,7 @@ class NumberSql:
     value: str  # with blanks filled
     blank: str  # a condition, true also for a special code
     written: str  # the cell as a number
+    checks: list[tuple[str, Cause]]  # where the value is NULL, the first condition that holds says why
 
 
 def number_sql(name: str, coding: NumericCoding, steps: Steps, may_be_infinite: bool) -> NumberSql:
@@ -38,7 +42,12 @@ def number_sql(name: str, coding: NumericCoding, steps: Steps, may_be_infinite: 
         )
     usable = " AND ".join(follows_rule)
     blank = f"{written} IS NULL OR NOT ({usable})" if screen.on_fail == "blank" else f"{empty} = 1"
+    is_finite, checks = f"ABS({written}) < {literal(LARGEST)}", []
+    if follows_rule[1:]:
+        checks.append((f"{is_finite} AND NOT ({usable})", causes.breaks_the_rule(name)))
+    checks.append((f"{written} IS NULL OR NOT ({follows_rule[0]})", causes.not_finite(name)))
     if seen := coding.range:
+        checks.append((f"{written} IS NOT NULL", causes.far_outside(name, str(seen))))
         in_range = f"{written} BETWEEN {literal(seen.lowest_scored)} AND {literal(seen.highest_scored)}"
         usable += f" AND ({in_range} OR {among(written, seen.codes)})" if seen.codes else f" AND {in_range}"
 
@@ -47,7 +56,11 @@ def number_sql(name: str, coding: NumericCoding, steps: Steps, may_be_infinite: 
     if screen.special:
         branches.insert(0, (among(written, screen.special), fill))
         blank = f"{among(written, screen.special)} OR {blank}"
-    return NumberSql(steps.define(case(branches), written, empty), blank, written)
+    if coding.fill is None:
+        checks.insert(0, (blank, causes.blank(name)))
+    elif not coding.takes_blanks:
+        checks[:0] = [(f"{empty} = 1", causes.never_blank(name)), (blank, causes.counts_as_blank(name))]
+    return NumberSql(steps.define(case(branches)), blank, written, checks)
 
 
 def level_sql(name: str, coding: CategoricalCoding, steps: Steps) -> str:
@@ -68,11 +81,11 @@ def level_sql(name: str, coding: CategoricalCoding, steps: Steps) -> str:
                 loosely.setdefault(key, code)
 
     matched = [spelling for spelling, code in zip(spellings, codes, strict=True) if code != otherwise]
-    key, used = folded_text(name, steps, unpads=bool(np.isfinite(numbers_of(matched)).any()))
+    key = folded_text(name, steps, unpads=bool(np.isfinite(numbers_of(matched)).any()))
     level = case(loosely.items(), otherwise, of=key)
     if exactly:
-        level = case(exactly.items(), level, of=steps.read(exact_text(name)))
-    return steps.define(level, used)
+        level = case(exactly.items(), level, of=steps.define(exact_text(name)))
+    return steps.define(level)
 
 
 def _key(label: str) -> str:

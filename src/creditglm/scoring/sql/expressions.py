@@ -20,37 +20,40 @@ from creditglm.features.values import Value, as_factor, numbers
 from creditglm.formula.tree import Call, Name, Node
 from creditglm.scoring.sql.arithmetic import ARITHMETIC, KINDS_OF_NUMBER, finite, truth
 from creditglm.scoring.sql.columns import NumberSql, level_sql, number_sql
+from creditglm.scoring.sql.steps import Steps
 from creditglm.scoring.sql.terms import TERM_SQL
 from creditglm.scoring.sql.terms.argument import Argument
 from creditglm.scoring.sql.terms.smooth import level_cell, number_places
-from creditglm.scoring.sql.text import NULL, Steps, among, case, double, literal, number_or_null
+from creditglm.scoring.sql.text import NULL, among, case, double, literal, number_or_null
 
 
 class Expressions:
     def __init__(self, encoding: Encoding, steps: Steps) -> None:
-        self._encoding, self._steps = encoding, steps
+        self._encoding, self.steps = encoding, steps
         # Evaluated on no rows, an expression shows its kind and its levels.
         self._shapes = EncodedRows(pd.DataFrame(columns=list(encoding.columns), dtype=float), encoding)
         self._known: dict[str, list[str]] = {}
-        self._finite: dict[str, str] = {}
-        self._numbers: dict[str, NumberSql] = {}
+        self.levels: dict[str, str] = {}  # the value of each column of categories
+        self.numbers: dict[str, NumberSql] = {}
 
     def values(self, node: Node) -> list[str]:
         """One, or one for each column of a basis."""
-        values = self._unbounded_values(node)
-        if node.source not in self._encoding.infinite:
-            return values
-        if node.source not in self._finite:
-            self._finite[node.source] = self._steps.define(finite(values[0]), values[0])
-        return [self._finite[node.source]]
+        values = self.unbounded_values(node)
+        return [self.steps.define(finite(values[0]))] if self.may_be_infinite(node) else values
 
-    def _unbounded_values(self, node: Node) -> list[str]:
+    def may_be_infinite(self, node: Node) -> bool:
+        return node.source in self._encoding.infinite
+
+    def has_levels(self, node: Node) -> bool:
+        return isinstance(self._shapes.value(node), Factor)
+
+    def unbounded_values(self, node: Node) -> list[str]:
         """Where training had an Inf, the largest number stands for it."""
         if node.source not in self._known:
             values = self._call(node) if isinstance(node, Call) else [self._column(node)]
             is_a_number = as_factor(self._shapes.value(node)) is None
             if is_a_number and self._has_an_infinite_argument(node) and node.source not in self._encoding.infinite:
-                values = [self._steps.define(finite(value), value) for value in values]
+                values = [self.steps.define(finite(value)) for value in values]
             self._known[node.source] = values
         return self._known[node.source]
 
@@ -61,15 +64,14 @@ class Expressions:
         assert isinstance(node, Name)
         coding = self._encoding.columns[node.column]
         if not isinstance(coding, NumericCoding):
-            return level_sql(node.column, coding, self._steps)
-        self._numbers[node.column] = number_sql(
-            node.column, coding, self._steps, node.source in self._encoding.infinite
-        )
-        return self._numbers[node.column].value
+            self.levels[node.column] = level_sql(node.column, coding, self.steps)
+            return self.levels[node.column]
+        self.numbers[node.column] = number_sql(node.column, coding, self.steps, node.source in self._encoding.infinite)
+        return self.numbers[node.column].value
 
     def _call(self, call: Call) -> list[str]:
         if call.function in ("(", "I"):
-            return self._unbounded_values(call.children[0])
+            return self.unbounded_values(call.children[0])
         if isinstance(smooth := self._encoding.learned.get(call.source), Smooth):
             return [
                 one
@@ -83,60 +85,55 @@ class Expressions:
         if call.function in ARITHMETIC or call.function in ("pmin", "pmax"):
             return [self._arithmetic(call)]
         first, term = call.arguments[0], self._encoding.learned.get(call.source)
-        x, uses = self._number(first, call)
+        x = self.number(first, call)
         if isinstance(term, Choice):
-            return [self._choice(call, term, x, uses)]
+            return [self._choice(call, term, x)]
         if call.function == "%in%":
-            return [self._steps.define(truth(among(x, np.atleast_1d(self._shapes.value(call.arguments[1])))), uses)]
+            return [self.steps.define(truth(among(x, np.atleast_1d(self._shapes.value(call.arguments[1])))))]
         if call.function == "is.na":
-            return [self._steps.define(self._or_blank(call, case([(f"{x} IS NOT NULL", 0)])), uses)]
+            return [self.steps.define(self._or_blank(call, case([(f"{x} IS NOT NULL", 0)])))]
         if type(term) not in TERM_SQL or term is None:
             raise FitError(f"{call.wording} cannot be written in SQL. Export JSON, or compute it as a column.")
-        return TERM_SQL[type(term)](
-            term, Argument(x, self._written(first), partial(self._or_blank, call), self._steps, uses)
-        )
+        return TERM_SQL[type(term)](term, Argument(x, self._written(first), partial(self._or_blank, call), self.steps))
 
     def _places(self, call: Call, axis: Axis, argument: Node) -> list[str]:
         """Where the row lies along one axis of a smooth term."""
-        [name] = self._unbounded_values(argument)
-        blank = " OR ".join(self._numbers[column].blank for column in self._encoding.blanks_seen_by(call, argument))
+        [name] = self.unbounded_values(argument)
+        blank = " OR ".join(self.numbers[column].blank for column in self._encoding.blanks_seen_by(call, argument))
         if isinstance(axis, LevelAxis):
-            return [self._steps.define(level_cell(axis, self._shapes.value(argument).levels, name, blank), name)]
-        number, uses = self._number(argument, call)
-        return [self._steps.define(sql, uses) for sql in number_places(axis, number, self._written(argument), blank)]
+            return [self.steps.define(level_cell(axis, self._shapes.value(argument).levels, name, blank))]
+        number = self.number(argument, call)
+        return [self.steps.define(sql) for sql in number_places(axis, number, self._written(argument), blank)]
 
     def _written(self, node: Node) -> str | None:
-        return self._numbers[node.column].written if isinstance(node, Name) and node.column in self._numbers else None
+        return self.numbers[node.column].written if isinstance(node, Name) and node.column in self.numbers else None
 
-    def _number(self, node: Node, user: Call) -> tuple[str, str]:
-        """As a double, and the value that it uses."""
+    def number(self, node: Node, user: Call) -> str:
+        """As a double, and as the function `user` gets it."""
         shape = self._shapes.value(node)
         if not node.columns():
-            return double(literal(shape)), ""
-        [name] = self._unbounded_values(node) if function_of(user).takes_infinity else self.values(node)
+            return double(literal(shape))
+        [name] = self.unbounded_values(node) if function_of(user).takes_infinity else self.values(node)
         if as_factor(shape) is None:
-            return name, name
-        return double(case(enumerate(map(literal, numbers(_each_level(shape)))), of=name)), name
+            return name
+        return double(case(enumerate(map(literal, numbers(_each_level(shape)))), of=name))
 
     def _arithmetic(self, call: Call) -> str:
-        arguments = [self._number(child, call) for child in call.children]
+        texts = [self.number(child, call) for child in call.children]
         if call.function in ARITHMETIC:
-            texts, uses = zip(*arguments, strict=True)
             keywords = dict(zip((key.lower() for key, _ in call.keywords), texts[len(call.arguments) :], strict=True))
             sql = ARITHMETIC[call.function](*texts[: len(call.arguments)], **keywords)
             if as_factor(self._shapes.value(call)):
-                return self._steps.define(sql, *uses)
+                return self.steps.define(sql)
             if call.source in self._encoding.infinite or self._has_an_infinite_argument(call):
                 sql = case(self._at_infinity(call, texts), sql)
-            return self._steps.define(double(sql), *uses)
+            return self.steps.define(double(sql))
 
-        def extreme(one: tuple[str, str], other: tuple[str, str]) -> tuple[str, str]:
-            x, y = one[0], other[0]
+        def extreme(x: str, y: str) -> str:
             first, second = (x, y) if call.function == "pmin" else (y, x)
-            name = self._steps.define(case([(f"{x} <= {y}", first), (f"{x} > {y}", second)]), one[1], other[1])
-            return name, name
+            return self.steps.define(case([(f"{x} <= {y}", first), (f"{x} > {y}", second)]))
 
-        return self._steps.define(*reduce(extreme, arguments))
+        return self.steps.define(reduce(extreme, texts))
 
     def _at_infinity(self, call: Call, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Where an Inf goes in or comes out, the arguments' signs decide, and the function itself is asked how."""
@@ -166,33 +163,33 @@ class Expressions:
         table = self._or_blank(
             call, case(((code, text) for code, text in enumerate(texts) if not is_faulty[code]), of=name)
         )
-        return self._steps.define(table if as_factor(result) else double(table), name)
+        return self.steps.define(table if as_factor(result) else double(table))
 
     def _or_blank(self, call: Call, sql: str) -> str:
         """`sql`, but for blank rows, if the function tells a blank from the median that fills it."""
-        if not (columns := [self._numbers[name] for name in self._encoding.blanks_seen_by(call, call.arguments[0])]):
+        if not (columns := [self.numbers[name] for name in self._encoding.blanks_seen_by(call, call.arguments[0])]):
             return sql
         first = call.arguments[0]
         is_a_category = isinstance(self._shapes.value(first), Factor)
         blank = Factor(np.zeros(1, dtype=np.int8), (BLANK,)) if is_a_category else np.array([np.nan])
         [of_a_blank] = _as_sql((self._encoding.learned.get(call.source) or FUNCTIONS[call.function]).apply(blank))
-        [argument] = self._unbounded_values(first)
+        [argument] = self.unbounded_values(first)
         return case([(f"{argument} IS NULL", NULL), (" OR ".join(column.blank for column in columns), of_a_blank)], sql)
 
-    def _choice(self, call: Call, term: Choice, test: str, uses: str) -> str:
+    def _choice(self, call: Call, term: Choice, test: str) -> str:
         """A branch may be NULL where it is not taken, but a column that cannot be read spoils the row."""
         branches = []
         for branch in call.arguments[1:]:
             if term.levels is None:
-                branches.append(self._number(branch, call))
+                branches.append(self.number(branch, call))
                 continue
             codes = _as_sql(_each_level(labelled(self._shapes.value(branch))).with_levels(term.levels))
             name = self.values(branch)[0] if branch.columns() else ""
-            branches.append((case(enumerate(codes), of=name) if name else codes[0], name))
-        columns = [self._unbounded_values(node)[0] for node in call.walk() if isinstance(node, Name)]
+            branches.append(case(enumerate(codes), of=name) if name else codes[0])
+        columns = [self.unbounded_values(node)[0] for node in call.walk() if isinstance(node, Name)]
         unread = " OR ".join(f"{column} IS NULL" for column in dict.fromkeys(columns))
-        sql = case([(unread, NULL), (f"{test} <> 0", branches[0][0]), (f"{test} = 0", branches[1][0])])
-        return self._steps.define(sql, uses, *(used for _, used in branches))
+        sql = case([(unread, NULL), (f"{test} <> 0", branches[0]), (f"{test} = 0", branches[1])])
+        return self.steps.define(sql)
 
 
 def _each_level(shape: Value) -> Value:

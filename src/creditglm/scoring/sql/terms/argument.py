@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from creditglm.scoring.sql.text import Steps
+from creditglm.scoring.sql.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -14,4 +14,3 @@ class Argument:
     written: str | None  # the cell as it stands, special codes and all, if the argument is a column
     or_blank: Callable[[str], str]  # wraps an expression, to give blank rows what the term gives a blank
     steps: Steps  # for values that later ones build on
-    uses: str  # the value that `number` is made of

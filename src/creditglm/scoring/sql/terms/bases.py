@@ -14,11 +14,11 @@ from creditglm.scoring.sql.text import case, literal, polynomial
 
 
 def summary_sql(term: Summary, x: Argument) -> list[str]:
-    return [x.steps.define(f"0 * {x.number} + {literal(term.value)}", x.uses)]
+    return [x.steps.define(f"0 * {x.number} + {literal(term.value)}")]
 
 
 def scaled_sql(term: Scaled, x: Argument) -> list[str]:
-    return [x.steps.define(f"({x.number} - {literal(term.center)}) / {literal(term.scale)}", x.uses)]
+    return [x.steps.define(f"({x.number} - {literal(term.center)}) / {literal(term.scale)}")]
 
 
 def polynomial_sql(term: Polynomial, x: Argument) -> list[str]:
@@ -28,7 +28,7 @@ def polynomial_sql(term: Polynomial, x: Argument) -> list[str]:
         step = f"({x.number} - {literal(center)}) * {columns[-1]}"
         if norms:
             step = f"({step} - {literal(norms[place])} * {columns[-2]}) / {literal(norms[place + 1])}"
-        columns.append(x.steps.define(step, x.uses, *columns[-2:]))
+        columns.append(x.steps.define(step))
     return columns[2:]
 
 
@@ -43,4 +43,4 @@ def spline_sql(term: BSpline | NaturalSpline, x: Argument) -> list[str]:
         texts.append([polynomial(f"({x.number} - {literal(start)})", column) for column in taylor.T])
     conditions = [f"{x.number} < {literal(end)}" for _, end, _ in pieces[:-1]]
     columns = (case(zip(conditions, column, strict=False), column[-1]) for column in zip(*texts, strict=True))
-    return [x.steps.define(column, x.uses) for column in columns]
+    return [x.steps.define(column) for column in columns]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from creditglm.data.labels import numbers_of
+from creditglm.features.terms.bin_search import in_single_precision
 from creditglm.features.terms.categories import Categories, Intervals
-from creditglm.features.terms.woe import WoeOfNumbers, in_single_precision
+from creditglm.features.terms.woe import WoeOfNumbers
 from creditglm.scoring.sql.terms.argument import Argument
 from creditglm.scoring.sql.text import NULL, case, double, literal, number_or_null
 
@@ -17,7 +18,7 @@ def categories_sql(term: Categories, x: Argument) -> list[str]:
         (f"ABS({x.number} - {literal(number)}) <= {literal(slack * abs(number))}", code)
         for number, code in zip(numbers, term.apply(numbers).codes, strict=True)
     )
-    return [x.steps.define(x.or_blank(case(branches)), x.uses)]
+    return [x.steps.define(x.or_blank(case(branches)))]
 
 
 def intervals_sql(term: Intervals, x: Argument) -> list[str]:
@@ -30,7 +31,7 @@ def intervals_sql(term: Intervals, x: Argument) -> list[str]:
             branches.append(
                 (f"{x.number} {low} {bounds[0]} AND {x.number} {high} {bounds[1]}", term.levels.index(name))
             )
-    return [x.steps.define(case(branches), x.uses)]
+    return [x.steps.define(case(branches))]
 
 
 def woe_sql(term: WoeOfNumbers, x: Argument) -> list[str]:
@@ -43,4 +44,4 @@ def woe_sql(term: WoeOfNumbers, x: Argument) -> list[str]:
     # A column's code may also count as blank, and is still a code. What a blank's median works out to is none.
     first, later = (codes, []) if x.written else ([], codes)
     ordinary = x.or_blank(case([*later, *ranges], evidence[len(term.edges)]))
-    return [x.steps.define(double(case([(f"{x.number} IS NULL", NULL), *first], ordinary)), x.uses)]
+    return [x.steps.define(double(case([(f"{x.number} IS NULL", NULL), *first], ordinary)))]
