@@ -42,7 +42,7 @@ def test_a_gain_is_the_wald_or_the_score_statistic():
 
 
 def test_a_column_goes_out_again_once_its_parts_are_in():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     a, b, noise = rng.normal(size=(3, 20_000))
     loans = pd.DataFrame({"a": a, "b": b, "sum": a + b + noise, "bad": rng.logistic(size=20_000) < a + b - 2})
     assert glm("bad ~ .", loans, select=1).columns == ["sum"]

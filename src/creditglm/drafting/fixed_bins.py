@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from creditglm.data.labels import BLANK, OTHER
@@ -28,7 +28,8 @@ def study_with_fixed_bins(study: Study, record: ModelRecord, formula_name: str, 
     formula: object = LiteralScalarString(fixed_formula(record) + "\n")
     if (spec := study.formulas.get(formula_name)) and spec.penalty:
         formula = CommentedMap(spec.model_dump(exclude_unset=True, exclude=set(Search.model_fields)), formula=formula)
-    content["formulas"], content["links"] = CommentedMap({formula_name: formula}), [record.link]
+    content["formulas"], content["links"] = CommentedMap({formula_name: formula}), CommentedSeq([record.link])
+    content["links"].fa.set_flow_style()
     for *sections, key in _PATHS:
         _rebase(content.get(sections[0]) if sections else content, key, study.file.parent, folder)
     yaml.dump(content, text)

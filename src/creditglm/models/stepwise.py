@@ -42,10 +42,10 @@ class Stepwise:
 
     def run(self, forced: Iterable[int]) -> None:
         self._forced = list(forced)
-        self.gains = alone = self._gains()
+        self.gains = alone = self._gains(self.chosen)
         if self._forced:
             self.chosen = list(self._forced)
-            self.gains = self._gains()
+            self.gains = self._gains(self.chosen)
         self._step_while_any_may_enter()
         if self._the_rest_tell_something(alone):
             self._is_lenient = True
@@ -108,7 +108,7 @@ class Stepwise:
         before = self.gains
         self.chosen.append(place)
         try:
-            self.gains = self._gains()
+            self.gains = self._gains(self.chosen)
         except FitError:
             return self._remove(place, "the fit does not converge with it")
         for forced in self._forced:
@@ -119,23 +119,26 @@ class Stepwise:
     def _remove(self, place: int, reason: str) -> None:
         self.chosen.remove(place)
         self._barred[place] = reason
-        self.gains = self._gains()
+        self.gains = self._gains(self.chosen)
 
     def _weakest(self) -> int | None:
         """Of those that have a wrong sign, or no longer earn their place."""
-        gains = self.gains
-        failing = (
-            place
-            for place in self.chosen
-            if place not in self._forced
-            and not any(self._is_margin(place, of=other) for other in self.chosen)
-            and not self._is_significant(2 * max(gains[place], 0), place, len(self.chosen))
-        )
+        needed = {*self._forced, *(margin for place in self.chosen for margin in self._margins.get(place, ()))}
+        failing = (place for place in self.chosen if place not in needed and not self._earns_its_place(place))
         return min(failing, key=self._merit, default=None)
 
-    def _gains(self) -> Floats:
+    def _earns_its_place(self, place: int) -> bool:
+        """Wald's test misses a huge effect, as of a bin with one outcome; so the score test has the last word."""
+        if self.gains[place] < 0:
+            return False
+        rank, others = len(self.chosen), [other for other in self.chosen if other != place]
+        return self._is_significant(self.gains[place], place, rank) or self._is_significant(
+            self._gains(others)[place], place, rank
+        )
+
+    def _gains(self, chosen: list[int]) -> Floats:
         defaults = self._sample.defaults
-        design = Design.of_dense([np.ones(len(defaults.bad)), *self._risks[self.chosen]])
+        design = Design.of_dense([np.ones(len(defaults.bad)), *self._risks[chosen]])
         problem = Problem(design, defaults.bad, defaults.loans, self._offset)
         found = estimate(condition(problem), LINKS["logit"])
         beta, root = np.nan_to_num(found.coefficients), found.covariance_root
@@ -148,6 +151,6 @@ class Stepwise:
         own = np.einsum("ij,ij,j->i", self._risks, self._risks, variances)
         unexplained = own - np.sum((root.T @ np.array(mixed)) ** 2, axis=0)
         z = np.divide(scores, np.sqrt(np.abs(unexplained)), out=np.zeros(len(own)), where=unexplained > 1e-4 * own)
-        z[self.chosen] = beta[1:] / np.maximum(np.linalg.norm(root[1:], axis=1), 1e-300)
+        z[chosen] = beta[1:] / np.maximum(np.linalg.norm(root[1:], axis=1), 1e-300)
         has_a_sign = np.array([one.woe is not None for one in self._candidates])
         return np.where(has_a_sign & (z < 0), -(z**2), z**2)

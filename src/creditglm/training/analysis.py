@@ -71,7 +71,7 @@ def analyse(comparison: Comparison) -> Analysis:
         grades=grade_tests(subject.test, model.record.grades or {}, factor),
         stability=_stability(comparison),
         effects=marginal_effects(model, split.train)
-        if len(model.beta) <= _MOST_EFFECTS and not model.record.smooths
+        if len(model.beta) <= _MOST_EFFECTS and not (model.record.smooths or model.record.whole_points)
         else None,
         inflation=None if model.record.covariance_root is None else model.vif(),
         clustered=_clustered(comparison),
