@@ -15,24 +15,24 @@ _MOST_PILES, _LEAST_SHARE_OF_A_PILE = 10, 0.002
 _NEIGHBOURHOOD = 0.05  # the share of the rows, on each side of a group, that it is compared with
 
 
-def candidate_ends(rows: Floats) -> Integers:
+def candidate_ends(rows: Floats, steps: int = CANDIDATES) -> Integers:
     """Given the rows of each ordered value, the values after which a bin may end.
 
-    These are about every hundredth of the rows, finer steps in both tails, and both sides of each large pile.
+    These are so many even steps through the rows, finer steps in both tails, and both sides of each large pile.
     """
-    if len(rows) <= CANDIDATES:
+    if len(rows) <= steps:
         return np.arange(len(rows) - 1)
     reached, total = np.cumsum(rows), float(rows.sum())
     tail = FEWEST_ROWS * 3.0 ** np.arange(20)
-    tail = tail[tail < total / CANDIDATES][-4:]
-    ranks = np.concatenate([(total - 1) * np.arange(1, CANDIDATES) // CANDIDATES, tail - 1, total - tail - 1])
+    tail = tail[tail < total / steps][-4:]
+    ranks = np.concatenate([(total - 1) * np.arange(1, steps) // steps, tail - 1, total - tail - 1])
     piles = np.flatnonzero(rows >= max(FEWEST_ROWS, _LEAST_SHARE_OF_A_PILE * total, 3 * total / len(rows)))
     piles = piles[np.argsort(-rows[piles], kind="stable")[:_MOST_PILES]]
     ends = np.unique(np.concatenate([reached.searchsorted(ranks, "right"), piles - 1, piles]))
     return ends[(ends >= 0) & (ends < len(rows) - 1)]
 
 
-def candidate_edges(values: Floats, weights: Floats | None = None) -> Floats:
+def candidate_edges(values: Floats, weights: Floats | None = None, steps: int = CANDIDATES) -> Floats:
     """Upper edges of bins to choose among, each with as few digits as its place allows."""
     if weights is None:
         distinct, counts = np.unique(values, return_counts=True)
@@ -40,7 +40,7 @@ def candidate_edges(values: Floats, weights: Floats | None = None) -> Floats:
     else:
         distinct, places = np.unique(values, return_inverse=True)
         rows = np.bincount(places, weights, len(distinct)).astype(np.float64)
-    ends = candidate_ends(rows)
+    ends = candidate_ends(rows, steps)
     ends = ends[np.isfinite(distinct[ends])]
     edges = distinct[ends]
     following = np.append(edges[1:], distinct[-1:])[: len(edges)]

@@ -11,13 +11,14 @@ from creditglm.features.terms.base import Training
 
 _NEAR_A_JUMP = 0.03  # the share of the rows, on each side, that shows it
 _LARGEST_STEP = 0.05  # a pile of more rows than this draws no more knots
-_KNOTS_FOR_A_TURN = 4
+_KNOTS_FOR_A_BIN, _KNOTS_FOR_A_TURN = 4, 8
+_ROWS_OF_A_STEP, _MOST_STEPS = 80, 250  # more rows can place a jump more exactly
 _STRONG_TREND = 0.1
 
 
 class Fineness(NamedTuple):
     knots: int
-    most_knots: int  # for a column whose default rate has many turns
+    most_knots: int  # for a column whose default rate needs many bins; twice as many if it often turns around
     jumps: int
     levels: int
 
@@ -31,7 +32,8 @@ class Knots(NamedTuple):
 
 def choose_knots(x: Floats, is_ordinary: Mask, training: Training, fineness: Fineness) -> Knots:
     defaults, values = training.defaults, x[is_ordinary]
-    edges = binning.candidate_edges(values, None if defaults.loans is None else defaults.loans[is_ordinary])
+    steps = round(np.clip(defaults.total / _ROWS_OF_A_STEP, binning.CANDIDATES, _MOST_STEPS))
+    edges = binning.candidate_edges(values, None if defaults.loans is None else defaults.loans[is_ordinary], steps)
     groups = np.where(is_ordinary, edges.searchsorted(x), len(edges) + 1)
     rows, bad = (amounts[:-1] for amounts in defaults.by_bin(groups, len(edges) + 2))
     counts = np.bincount(groups, minlength=len(edges) + 2)[:-1]
@@ -54,8 +56,11 @@ def choose_knots(x: Floats, is_ordinary: Mask, training: Training, fineness: Fin
 def _how_many(rows: Floats, bad: Floats, fineness: Fineness) -> int:
     if fineness.most_knots == fineness.knots:
         return fineness.knots
-    _, turns = binning.best_bins(rows, bad, binning.FEWEST_ROWS, directions=())
-    return int(np.clip(_KNOTS_FOR_A_TURN * len(turns), fineness.knots, fineness.most_knots))
+    _, starts = binning.best_bins(rows, bad, binning.FEWEST_ROWS, directions=())
+    rates = np.add.reduceat(bad, [0, *starts]) / np.add.reduceat(rows, [0, *starts])
+    turns = np.count_nonzero(np.diff(np.sign(np.diff(rates))))
+    for_its_bins = np.clip(_KNOTS_FOR_A_BIN * len(starts), fineness.knots, fineness.most_knots)
+    return int(np.clip(_KNOTS_FOR_A_TURN * turns, for_its_bins, 2 * fineness.most_knots))
 
 
 def _with_jumps(spread: list[float], jumps: list[float], values: Floats) -> tuple[list[float], list[int]]:
