@@ -1,10 +1,14 @@
 """What the stages share: their keys, and how they show a table in Dagster's UI."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
 import pandas as pd
 
+from creditglm.errors import CreditGLMError
+from creditglm.markdown import markdown_text
 from creditglm.report.cells import markdown_table
 from creditglm.study.schema import Study
 from creditglm.tracking.runs import Author
@@ -39,10 +43,24 @@ def stage(study: Study, name: str, *inputs: str) -> dict[str, Any]:
     return {"key": key(study, *name.split("/")), "group_name": identifier(study.name), "ins": ins}
 
 
-def author_of(context: dg.AssetExecutionContext) -> Author:
+def author_in(run: dg.DagsterRun) -> Author:
     """A resumed run goes by the id of the run whose folder it shares."""
-    tags = context.run.tags
-    return Author(tags.get(BY_TAG) or system_user(), tags.get(FOLDER_TAG, context.run.run_id).rpartition("/")[2])
+    tags = run.tags
+    return Author(tags.get(BY_TAG) or system_user(), tags.get(FOLDER_TAG, run.run_id).rpartition("/")[2])
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Dagster opens a `Failure` on its description, and any other error on a stack trace."""
+    try:
+        yield
+    except CreditGLMError as refusal:
+        raise dg.Failure(str(refusal), allow_retries=False) from refusal
+
+
+def lines_metadata(lines: Iterable[object]) -> dg.MetadataValue:
+    """One a line, which plain text would not keep."""
+    return dg.MetadataValue.md("\n".join(f"- {markdown_text(str(line))}" for line in lines) or "none")
 
 
 def table_metadata(table: pd.DataFrame) -> dg.MetadataValue:

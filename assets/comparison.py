@@ -2,13 +2,15 @@
 
 import dagster as dg
 
-from creditglm.assets.common import Metadata, author_of, stage, table_metadata
+from creditglm.assets.common import Metadata, author_in, key, refusing, stage, table_metadata
 from creditglm.assets.resources import StoreResource
 from creditglm.registry.assessment import assess
+from creditglm.registry.registry import Registry
+from creditglm.store import artifacts
 from creditglm.store.client import store_errors
 from creditglm.study.schema import Study
-from creditglm.tracking.runs import close_abandoned
-from creditglm.tracking.training import LoggedRun, log_training
+from creditglm.tracking.runs import Author, close_abandoned
+from creditglm.tracking.training import LoggedRun, finish_unregistered, log_training
 from creditglm.training.evaluation import Evaluation
 
 
@@ -19,23 +21,40 @@ def comparison_asset(study: Study) -> dg.AssetsDefinition:
     ) -> dg.Output[LoggedRun]:
         """The winner out of fold, its gates, and the MLflow runs."""
         registry = creditglm_store.registry_of(study)
-        with store_errors():
-            assessment = assess(evaluation, study, registry.champion())
-            close_abandoned(registry.store, lambda run_id: _has_ended(context, run_id))
-            logged = log_training(registry.store, assessment, author_of(context))
-        winner = assessment.comparison.winner
+        with refusing():
+            logged = compare_and_log(registry, evaluation, author_in(context.run), context.instance)
+            if not _will_register(context.run, key(study, "registered_model")):
+                finish_unregistered(registry.store, logged)
+        winner, store = logged.assessment.comparison.winner, registry.store
         metadata: Metadata = {
             "winner": winner.variant.name,
             "cutoff": winner.metrics["cutoff"],
             "test_auc": winner.metrics["test_auc"],
-            "leaderboard": table_metadata(assessment.comparison.leaderboard),
+            "leaderboard": table_metadata(logged.assessment.comparison.leaderboard),
             "mlflow_run_id": logged.run_id,
+            "mlflow_run": dg.MetadataValue.url(store.run_address(logged.run_id)),
+            "report": dg.MetadataValue.url(store.run_address(logged.run_id, f"/artifacts/{artifacts.REPORT}")),
         }
         return dg.Output(logged, metadata=metadata)
 
     return comparison
 
 
-def _has_ended(context: dg.AssetExecutionContext, run_id: str) -> bool:
-    run = context.instance.get_run_by_id(run_id)
-    return run_id != author_of(context).dagster_run_id and run is not None and run.is_finished
+def compare_and_log(
+    registry: Registry, evaluation: Evaluation, author: Author, instance: dg.DagsterInstance
+) -> LoggedRun:
+    def has_ended(run_id: str) -> bool:
+        run = instance.get_run_by_id(run_id)
+        return run_id != author.dagster_run_id and run is not None and run.is_finished
+
+    with store_errors():
+        assessment = assess(evaluation, registry.study, registry.champion())
+        close_abandoned(registry.store, has_ended)
+        return log_training(registry.store, assessment, author)
+
+
+def _will_register(run: dg.DagsterRun, registered_model: dg.AssetKey) -> bool:
+    assets, steps = run.asset_selection, run.step_keys_to_execute
+    return (not assets or registered_model in assets) and (
+        not steps or registered_model.to_python_identifier() in steps
+    )

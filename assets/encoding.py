@@ -4,7 +4,7 @@ import logging
 
 import dagster as dg
 
-from creditglm.assets.common import stage, table_metadata
+from creditglm.assets.common import refusing, stage, table_metadata
 from creditglm.data.splitting import Split
 from creditglm.errors import listing
 from creditglm.study.schema import Study
@@ -18,7 +18,8 @@ def encoding_asset(study: Study) -> dg.AssetsDefinition:
     @dg.asset(**stage(study, "encoding", "split"))
     def encoding(split: Split) -> dg.Output[Prepared]:
         """Levels, references and fills, from training rows only."""
-        prepared = Stages(study, split=split).prepared
+        with refusing():
+            prepared = Stages(study, split=split).prepared
         columns = prepared.column_table()
         if blanks := [f"{name} {count:,}" for name, count in columns["blanks"].items() if count]:
             log.info("Blanks in the training rows, given a level or the median: %s", listing(blanks, 10))

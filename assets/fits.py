@@ -1,12 +1,13 @@
 """Stage 5: one asset for each variant."""
 
 import logging
+from collections.abc import Iterator
 
 import dagster as dg
 
 from creditglm.assets.common import Metadata, stage, table_metadata
+from creditglm.markdown import markdown_text
 from creditglm.models.variants import Variant
-from creditglm.report.cells import markdown_text
 from creditglm.study.schema import Study
 from creditglm.training.fits import FailedFit, Fit
 from creditglm.training.preparation import Prepared
@@ -16,17 +17,23 @@ log = logging.getLogger(__name__)
 
 
 def fit_asset(study: Study, variant: Variant) -> dg.AssetsDefinition:
-    place = stage(study, f"fit/{variant.formula_name}/{variant.link}", "encoding")
-    description = f"{variant.name}: {markdown_text(variant.formula)}"
+    place = stage(study, f"fit/{variant.name}", "encoding")
+    check = dg.AssetCheckSpec(
+        "can_win", asset=place["key"], description="It is fitted, in every fold too, and may win."
+    )
 
-    @dg.asset(**place, description=description, kinds={variant.formula_name})  # the graph shows only the link
-    def fit(context: dg.AssetExecutionContext, encoding: Prepared) -> dg.Output[object]:
+    @dg.asset(**place, description=markdown_text(variant.formula), check_specs=[check])
+    def fit(encoding: Prepared) -> Iterator[object]:
         result = Stages(study, prepared=encoding).fit(variant)
         if isinstance(result, FailedFit):  # the other variants go on
-            context.log.warning("%s failed: %s", variant.name, result.reason)
             log.warning("%s failed: %s", variant.name, result.reason)
-            return dg.Output(result, metadata={"status": "failed", "reason": result.reason})
-        return dg.Output(result, metadata=_metadata(result))
+            yield dg.Output(result, metadata={"status": "failed", "reason": result.reason})
+        else:
+            yield dg.Output(result, metadata=_metadata(result))
+        why_not = result.reason if isinstance(result, FailedFit) else result.ineligible
+        yield dg.AssetCheckResult(
+            passed=why_not is None, severity=dg.AssetCheckSeverity.WARN, metadata={"why_not": why_not or "none"}
+        )
 
     return fit
 

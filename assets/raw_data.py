@@ -1,26 +1,32 @@
 """Stage 1: load the table."""
 
+from collections.abc import Iterator
+
 import dagster as dg
 
-from creditglm.assets.common import Metadata, stage
-from creditglm.data.loading import RawData, file_signature
+from creditglm.assets.common import Metadata, key, refusing, stage
 from creditglm.study.schema import Study
 from creditglm.training.stages import Stages
 
+STUDY_CHECK = "study_file"
+
 
 def raw_data_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**stage(study, "raw_data"), kinds={"pandas"}, required_resource_keys={"liveness"})
-    def raw_data() -> dg.Output[RawData]:
+    check = dg.AssetCheckSpec(STUDY_CHECK, asset=key(study, "raw_data"), description="The study file can be loaded.")
+
+    @dg.asset(**stage(study, "raw_data"), kinds={"pandas"}, required_resource_keys={"liveness"}, check_specs=[check])
+    def raw_data() -> Iterator[object]:
         """The loan table, with a type for each column."""
-        signature, raw = file_signature(study), Stages(study).raw
+        with refusing():
+            raw = Stages(study).raw
         columns = [dg.TableColumn(name, column.kind) for name, column in raw.main.types.items()]
         metadata: Metadata = {
             "source": ", ".join(table.origin.name for table in raw.tables),
             "dagster/row_count": sum(map(len, raw.tables)),
             "dagster/column_schema": dg.TableSchema(columns),
             "fingerprint": raw.fingerprint,
-            "file_signature": signature,
         }
-        return dg.Output(raw, metadata=metadata)
+        yield dg.Output(raw, metadata=metadata)
+        yield dg.AssetCheckResult(passed=True)
 
     return raw_data

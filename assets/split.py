@@ -4,9 +4,9 @@ import logging
 
 import dagster as dg
 
-from creditglm.assets.common import Metadata, stage
+from creditglm.assets.common import Metadata, refusing, stage
 from creditglm.data.splitting import Split
-from creditglm.data.validated import ValidatedData
+from creditglm.data.validated import Validation
 from creditglm.study.schema import Study
 from creditglm.training.stages import Stages
 
@@ -15,9 +15,10 @@ log = logging.getLogger(__name__)
 
 def split_asset(study: Study) -> dg.AssetsDefinition:
     @dg.asset(**stage(study, "split", "validated_data"), kinds={"scikitlearn"})
-    def split(validated_data: ValidatedData) -> dg.Output[Split]:
+    def split(validated_data: Validation) -> dg.Output[Split]:
         """Training and test rows, and the folds."""
-        result = Stages(study, data=validated_data).split
+        with refusing():
+            result = Stages(study, validation=validated_data).split
         log.info(
             f"Split into {len(result.train):,} training and {len(result.test):,} test rows (%s)", result.description
         )

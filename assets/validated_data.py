@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from creditglm.assets.common import author_of, key, stage
+from creditglm.assets.common import author_in, key, refusing, stage
 from creditglm.assets.resources import StoreResource
 from creditglm.data.loading import RawData
 from creditglm.data.quarantine import save_quarantine
@@ -15,6 +15,7 @@ from creditglm.tracking.runs import log_refusal
 from creditglm.training.stages import Stages
 
 log = logging.getLogger(__name__)
+_ROWS_KEPT, _MOST_LEFT_OUT = "rows_kept", 0.2
 _CHECKS: dict[Check, str] = {
     "columns": "Every column that the study names is there.",
     "target": "The target has the event and one other outcome.",
@@ -31,23 +32,34 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
         dg.AssetCheckSpec(name, asset=key(study, "validated_data"), description=text, blocking=name != "warnings")
         for name, text in _CHECKS.items()
     ]
+    most = f"At most {_MOST_LEFT_OUT:.0%} of the rows are left out."
+    specs.append(dg.AssetCheckSpec(_ROWS_KEPT, asset=key(study, "validated_data"), description=most))
 
     @dg.asset(**stage(study, "validated_data", "raw_data"), kinds={"greatexpectations"}, check_specs=specs)
     def validated_data(
         context: dg.AssetExecutionContext, raw_data: RawData, creditglm_store: StoreResource
     ) -> Iterator[object]:
         """The rows that passed every rule."""
-        validation = Stages(study, raw=raw_data).validation
+        with refusing():
+            validation = Stages(study, raw=raw_data).validation
+        used, quarantined = 0 if validation.failures else validation.passed_data().rows_used, len(validation.quarantine)
+        # A check belongs to the materialization before it. No rows can be had from a validation that failed.
+        yield dg.Output(validation, metadata={"dagster/row_count": used, "rows_quarantined": quarantined})
         yield from (_check_result(check, validation) for check in _CHECKS)
-        if validation.failures:
-            log_refusal(creditglm_store.of(study), validation, author_of(context))
-        data = validation.passed_data()
-        for finding in validation.findings:
-            log.warning("%s", finding)
-        save_quarantine(validation, study)
-        yield dg.Output(
-            data, metadata={"dagster/row_count": data.rows_used, "rows_quarantined": len(validation.quarantine)}
+        share = quarantined / max(sum(map(len, raw_data.tables)), 1)
+        yield dg.AssetCheckResult(
+            check_name=_ROWS_KEPT,
+            passed=share <= _MOST_LEFT_OUT,
+            severity=dg.AssetCheckSeverity.WARN,
+            metadata={"left_out": f"{share:.1%} of the rows"},
         )
+        with refusing():
+            if validation.failures:
+                log_refusal(creditglm_store.of(study), validation, author_in(context.run))
+            validation.passed_data()
+            for finding in validation.findings:
+                log.warning("%s", finding)
+            save_quarantine(validation, study)
 
     return validated_data
 

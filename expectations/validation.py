@@ -42,7 +42,14 @@ def validate(raw: RawData, study: Study) -> Validation:
         file_format = FileFormat(reading=study.read, types=raw.main.types, id_column=roles.id)
         rows_read = sum(map(len, raw.tables))
         data = ValidatedData(
-            roles, main, next(iter(test), None), tuple(findings), rows_read, raw.fingerprint, file_format
+            roles,
+            main,
+            next(iter(test), None),
+            tuple(findings),
+            rows_read,
+            raw.fingerprint,
+            raw.file_signature,
+            file_format,
         )
     rules_run = sum((inspection.rules_run for inspection in inspections), Counter[Check]())
     quarantine = pd.concat([inspection.quarantine() for inspection in inspections], ignore_index=True)

@@ -53,6 +53,7 @@ def job_on_worker(url: str) -> dg.JobDefinition:
     @dg.failure_hook
     def keep_refusal(context: dg.HookContext) -> None:
         error = context.op_exception
+        error = error.__cause__ if isinstance(error, dg.Failure) else error
         if isinstance(error, CreditGLMError) and not isinstance(error, MissingValueError):  # which only follows others
             folder.save(f"refusal-{context.run_id}", error)
 

@@ -25,7 +25,9 @@ from creditglm.pipelines.dask_steps import cluster_executor
 from creditglm.pipelines.failures import failure_sensors
 from creditglm.pipelines.liveness import liveness
 from creditglm.pipelines.memory import run_memory
-from creditglm.pipelines.triggers import alert_sensor, data_sensors, schedule
+from creditglm.pipelines.new_data import data_sensor
+from creditglm.pipelines.standing import standing_sensor
+from creditglm.pipelines.triggers import alert_sensor, schedule
 from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
 from creditglm.training.preparation import check_formulas
@@ -53,13 +55,14 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
     'train_german_credit'
     """
     built: dict[str, dg.Definitions] = {}
-    errors = []
+    errors, loaded = [], []
     for given in studies:
         try:
             study = given if isinstance(given, Study) else load_study(given)
             if identifier(study.name) in built:
                 raise StudyError(f'{study.file}: another study is also named "{study.name}". Rename one.')
             built[identifier(study.name)] = study_definitions(study)
+            loaded.append(study)
         except CreditGLMError as error:
             errors.append(error)
     if errors and not built:
@@ -68,7 +71,7 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
         log.warning("A study is left out. %s", left_out)
     # A step in another process would spend longer on imports than on its work.
     shared = dg.Definitions(
-        resources={"io_manager": run_memory, "liveness": liveness, **STORE}, executor=dg.in_process_executor
+        resources={"io_manager": run_memory(loaded), "liveness": liveness, **STORE}, executor=dg.in_process_executor
     )
     return dg.Definitions.merge(shared, *built.values())
 
@@ -91,7 +94,11 @@ def study_definitions(study: Study) -> dg.Definitions:
     training = dg.Definitions(
         assets,
         schedules=[schedule(study, "retrain", study.schedule, job.name)] if study.schedule else [],
-        sensors=[*data_sensors(study, job.name), *failure_sensors(study)],
+        sensors=[
+            standing_sensor(study),
+            *([data_sensor(study)] if study.watch_data and study.data.path else []),
+            *failure_sensors(study),
+        ],
         jobs=[job, *approval_jobs(study)],
     )
     return dg.Definitions.merge(training, _monitoring_definitions(study))

@@ -1,6 +1,6 @@
 """The sensor that tells the study's webhook of a failed run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import dagster as dg
 
@@ -24,14 +24,14 @@ def failure_sensors(study: Study) -> list[dg.SensorDefinition]:
         run = context.dagster_run
         has_our_assets = any(key.path[0] == identifier(study.name) for key in run.asset_selection or ())
         if has_our_assets or run.job_name in (training_job_name(study), monitoring_job_name(study)):
-            kinds = _kinds_of_error(context.instance.all_logs(run.run_id))
+            kinds = kinds_of_error(context.instance, run.run_id)
             notify_of_failure(study, f"Dagster run {run.run_id} of {run.job_name}", kinds)
 
     return [on_failure] if study.webhook_env else []
 
 
-def _kinds_of_error(entries: Iterable[dg.EventLogEntry]) -> Iterator[str]:
-    for entry in entries:
+def kinds_of_error(instance: dg.DagsterInstance, run_id: str) -> Iterator[str]:
+    for entry in instance.all_logs(run_id):
         failure = entry.dagster_event and getattr(entry.dagster_event.event_specific_data, "error", None)
         while failure:
             yield KeyboardInterrupt.__name__ if failure.cls_name == _INTERRUPTION else failure.cls_name

@@ -17,14 +17,22 @@ def liveness(context: dg.InitResourceContext) -> Iterator[None]:
 
 @contextmanager
 def alive(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    own = _folder(instance) / f"{run_id}.run"
+    with FileLock(own):
+        fail_dead_runs(instance, but=own)
+        yield  # the file stays until a later run finds this one finished
+
+
+def fail_dead_runs(instance: dg.DagsterInstance, but: Path | None = None) -> None:
+    with FileLock((folder := _folder(instance)) / "sweep.lock"):
+        for lock_file in (one for one in folder.glob("*.run") if one != but):
+            _fail_if_dead(instance, lock_file)
+
+
+def _folder(instance: dg.DagsterInstance) -> Path:
     folder = Path(instance.storage_directory()) / "alive"
     folder.mkdir(parents=True, exist_ok=True)
-    own = folder / f"{run_id}.run"
-    with FileLock(own):
-        with FileLock(folder / "sweep.lock"):
-            for other in set(folder.glob("*.run")) - {own}:
-                _fail_if_dead(instance, other)
-        yield  # the file stays until a later run finds this one finished
+    return folder
 
 
 def _fail_if_dead(instance: dg.DagsterInstance, lock_file: Path) -> None:

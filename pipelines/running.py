@@ -55,7 +55,7 @@ def run(study: str | Path | Study, by: str | None = None, resume: bool = False) 
         notifying_of_failure(study, "A training run"),
         store_errors("Dagster's storage", "DAGSTER_HOME"),
         dg.DagsterInstance.from_config(str(dagster_home(Workspace.beside(study.file)))) as instance,
-        _interruptible(),
+        _with_our_own_errors(),
     ):
         if scheduler_address():
             return _run_on_cluster(study, instance, tags, resume)
@@ -90,8 +90,10 @@ def _run_on_cluster(study: Study, instance: dg.DagsterInstance, tags: dict[str, 
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
+def _with_our_own_errors() -> Iterator[None]:
     try:
         yield
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
+    except dg.Failure as failure:
+        raise failure.__cause__ or failure from None

@@ -11,6 +11,7 @@ from creditglm.pipelines.reloading import Reloader
 from creditglm.servers import Server, run_servers
 from creditglm.store.client import Store, absolute_uri, store_errors
 from creditglm.study.loading import load_study
+from creditglm.tracking.views import runs_page
 
 log = logging.getLogger(__name__)
 _LOCATION = "from creditglm.pipelines import build_definitions\n\ndefs = build_definitions([{path!a}])\n"
@@ -28,8 +29,10 @@ def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> No
             servers.append(
                 _mlflow("MLflow" if len(local) == 1 else f"MLflow for {store.study.name}", store, port, folder)
             )
-    if not local:
-        log.info("MLflow is the server in MLFLOW_TRACKING_URI.")
+        for store in (store for store in stores if not store.is_server):
+            store.workspace.ui_address_file.write_text(f"http://127.0.0.1:{mlflow_port + list(local).index(store.uri)}")
+        for store in (store for store in stores if store.is_server):
+            log.info("MLflow is the server in MLFLOW_TRACKING_URI: %s%s", store.web_address, runs_page(store))
     log.info("The servers' logs are in %s", folder)
     run_servers(servers, Reloader(locations, dagster_port))
 
@@ -53,7 +56,7 @@ def _mlflow(name: str, store: Store, port: int, folder: Path) -> Server:
         port,
         health_path="/health",
         log_file=folder / f"mlflow-{port}.log",
-        page=f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning",
+        page=runs_page(store),
         # The URI may hold a password, which a command line would show to everyone.
         environment={
             "MLFLOW_BACKEND_STORE_URI": store.uri,

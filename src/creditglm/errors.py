@@ -43,17 +43,28 @@ class StoreError(CreditGLMError):
 
 
 class MissingValueError(StoreError):
-    """A step's input was not made in its own run."""
+    """On a cluster, a step's input was not made in its own run."""
 
     def __str__(self) -> str:
         return (
             f"{self.args[0]} was not made in this run, and values are never taken from another. "
-            "Materialize this asset together with everything upstream of it."
+            "Materialize the asset from the asset graph, and not from its job, which works it out again."
         )
 
 
 class ApprovalError(CreditGLMError):
     """A version may not be approved or promoted."""
+
+
+class FailedGatesError(ApprovalError):
+    """Its arguments are the failures in words, and the names of the gates."""
+
+    def __str__(self) -> str:
+        return self.with_waivers(" ".join(f"--waive {name}" for name in self.args[1]))
+
+    def with_waivers(self, waivers: str) -> str:
+        """Each interface has its own way to write them."""
+        return f"{self.args[0]}\nTrain a better model, or approve it with {waivers} and a reason."
 
 
 class ServerError(CreditGLMError):

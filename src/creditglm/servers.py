@@ -34,7 +34,7 @@ class Server:
 def run_servers(servers: list[Server], look_around: Callable[[], None] = lambda: None) -> None:
     """`look_around` is called a few times a second, once all of them answer."""
     for server in servers:
-        _refuse_busy_port(server)
+        listening_socket(server.name, server.host, server.port).close()
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(signal_number, signal.default_int_handler)
     log.info("Starting %s", " and ".join(server.name for server in servers))
@@ -84,12 +84,12 @@ def _running(server: Server) -> Iterator[subprocess.Popen[bytes]]:
         process.wait()
 
 
-def _refuse_busy_port(server: Server) -> None:
+def listening_socket(name: str, host: str, port: int) -> socket.socket:
     try:
-        socket.create_server((server.host, server.port)).close()
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        raise ServerError(f"{server.name} cannot listen on port {server.port}: {cause}. Choose another port.") from None
+        raise ServerError(f"{name} cannot listen on port {port}: {cause}. Choose another port.") from None
 
 
 def _answers(server: Server) -> bool:

@@ -38,6 +38,10 @@ class Workspace:
         return (self.root / "artifacts").as_uri()
 
     @property
+    def ui_address_file(self) -> Path:
+        return self.root / "mlflow-address.txt"
+
+    @property
     def is_read_only(self) -> bool:
         """As it is where a workspace is mounted only for scoring. One that cannot be made counts too."""
         nearest = next(folder for folder in (self.root, *self.root.parents) if folder.exists())

@@ -10,6 +10,7 @@ import pytest
 import sqlalchemy
 
 import creditglm
+import habits
 from services import wait_for
 from support import book, write_study
 from team import SECRETS, team_servers
@@ -123,10 +124,18 @@ def test_two_runs_of_one_job_keep_their_own_data_and_promotions_can_race(team, t
     ) == [(promoted[-1],)]
 
 
+@pytest.mark.parametrize("habit", habits.ALL, ids=lambda habit: habit.__name__)
+def test_habits_in_the_shared_mlflow(team, tmp_path, monkeypatch, habit):
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"):
+        monkeypatch.setenv(name, team.environment[name])
+    habit(habits.two_versions(tmp_path, habit.__name__[:50]))
+
+
 def test_data_that_fails_gives_its_one_message(team, tmp_path):
     study = study_in(tmp_path, "refused", expect={"age": {"max": 30}})
     assert "rows are above 30" in finished(team.command(tmp_path, "run", study), code=1)
-    assert mlflow_runs(team, "refused") == [("refused (data refused)", "FAILED")]
+    [(name, status)] = mlflow_runs(team, "refused")
+    assert (name.startswith("data refused, "), status) == (True, "FAILED")
 
 
 def test_lost_workers_and_a_short_outage_are_ridden_out(team, tmp_path):

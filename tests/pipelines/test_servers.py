@@ -4,6 +4,10 @@ import json
 import os
 import subprocess
 import sys
+import threading
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import dagster as dg
 import pandas as pd
@@ -12,8 +16,9 @@ import pytest
 import requests
 
 import creditglm
-from services import CREDITGLM, browser_page, free_port, running, stop, wait_for
-from support import ROOT, book, edit, history, write_study
+import habits
+from services import CREDITGLM, browser_page, free_port, listens, running, stop, wait_for
+from support import ROOT, book, cli, edit, history, lender, make_champion, store_of, write_study
 
 pytestmark = pytest.mark.processes
 
@@ -78,7 +83,9 @@ def test_in_a_browser(live):
         wait_for(lambda: len(successes(live)) >= 2, 180, pause=2)
 
         page.goto(mlflow)
-        page.get_by_role("link", name="book", exact=True).first.wait_for()
+        page.get_by_role("link", name="version 1, full-logit").first.wait_for()
+        page.get_by_role("columnheader", name="oof_auc").wait_for(state="attached")
+        page.locator('[col-id="attributes.`Models`"]').get_by_text("version 1").wait_for()
         variants = [one["mlflow_run_id"] for one in creditglm.run(live).variants]
         root, experiment = mlflow.split("/#")[0], mlflow.split("/experiments/")[1].split("/")[0]
         page.goto(f"{root}/#/compare-runs?runs={json.dumps(variants)}&experiments={json.dumps([experiment])}")
@@ -88,6 +95,29 @@ def test_in_a_browser(live):
         page.goto(f"{root}/#/models/book/versions/1")
         page.get_by_text("@ champion").first.wait_for()
         assert "approved by validator" in page.inner_text("body")
+        page.goto(f"{root}/{page.get_by_role('link', name='The report on version 1').get_attribute('href')}")
+        page.frame_locator("iframe").first.get_by_text("model validation report").wait_for()
+
+
+def test_in_a_browser_an_alias_is_moved_back_and_one_asset_is_materialized(live):
+    cli("register", live, "small-logit")
+    with ui(live) as process, browser_page() as page:
+        dagster, mlflow = (process.stdout.readline().split()[1].split("/#")[0] for _ in range(2))
+        page.goto(f"{mlflow}/#/models/book/versions/2?workflowType=machine_learning")
+        page.get_by_role("button", name="Edit aliases").click()
+        page.get_by_role("combobox").last.fill("champion")
+        page.keyboard.press("Enter")
+        page.get_by_role("dialog").get_by_text("Add/Edit alias").click()
+        page.get_by_role("button", name="Save aliases").click()
+        client = store_of(live).client
+        wait_for(lambda: "taken off again" in client.get_model_version("book", "2").description, pause=1)
+        assert int(client.get_model_version_by_alias("book", "champion").version) == 1
+        page.reload()
+        page.get_by_text("Approve it first").first.wait_for()
+
+        page.goto(f"{dagster}/assets/book/fit/small_logit")
+        page.get_by_role("button", name="Materialize", exact=True).click()
+        wait_for(lambda: len(successes(live)) == 2, 180, pause=2)
 
 
 def test_rest_gives_pythons_numbers_with_blanks_and_integers(live):
@@ -104,8 +134,81 @@ def test_rest_gives_pythons_numbers_with_blanks_and_integers(live):
             for rows in (applicants, applicants[1:2])
         ]
         assert requests.post(url, json={"dataframe_records": [{"rate": 1}]}).status_code == 400
+    expected["model_version"] = 1
     assert answers[0] == expected.astype(object).where(expected.notna(), None).to_dict("records")
     assert answers[1] == answers[0][1:2]
+
+
+@pytest.mark.parametrize("server", ["ours", "mlflow's"])
+def test_csv_over_rest_keeps_codes_and_words(tmp_path, server):
+    loans = lender().assign(extra=lambda frame: frame["flag"].map({0: "None", 1: "some"}))
+    loans.loc[:99, "extra"] = None
+    creditglm.run(study := write_study(tmp_path, loans, formulas={"a": "default ~ region + extra + dti"}))
+    make_champion(study)
+    body, port = "region,extra,dti\n01,None,30\n02,,30.5\n", free_port()
+    command = [*CREDITGLM, "serve", study]
+    if server != "ours":
+        source = store_of(study).client.get_model_version_by_alias("book", "champion").source
+        command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", source, "--env-manager", "local"]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    with running([*command, "--port", port], port, env=os.environ | {"PATH": path}):
+        found = requests.post(f"http://127.0.0.1:{port}/invocations", body, headers={"Content-Type": "text/csv"}).json()
+    expected = creditglm.load(study).predict(
+        pd.DataFrame({"region": ["01", "02"], "extra": ["None", None], "dti": [30, 30.5]})
+    )
+    assert [one["probability"] for one in found["predictions"]] == expected.tolist()
+
+
+def test_serve_follows_the_champion_without_dropping_a_request_and_dies_whole(tmp_path):
+    study, ports, seen = habits.two_versions(tmp_path), [free_port(), free_port()], []
+
+    def version(port):
+        applicant = {"dataframe_records": [{"rate": 9, "age": 30, "grade": "A"}]}
+        seen.append(requests.post(f"http://127.0.0.1:{port}/invocations", json=applicant).json()["predictions"][0])
+        return seen[-1]["model_version"]
+
+    serve = [*CREDITGLM, "serve", study, "--port"]
+    with running([*serve, ports[0]], ports[0]) as process, running([*serve, ports[1], "--version", 1], ports[1]):
+        assert version(ports[0]) == 1
+        make_champion(study, 2)
+        wait_for(lambda: version(ports[0]) == 2, 15, pause=0)
+        assert version(ports[1]) == 1
+        cli("rollback", study)
+        wait_for(lambda: version(ports[0]) == 1, 15, pause=0)
+        process.kill()
+        process.wait()
+        assert not listens(ports[0])
+    assert len({(one["model_version"], one["probability"]) for one in seen}) == 2
+
+
+def test_a_proxy_that_loses_answers_leaves_no_duplicate(tmp_path, monkeypatch):
+    port, answered = free_port(), Counter()
+
+    class Proxy(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            kind = {"Content-Type": self.headers.get("Content-Type")}
+            answer = requests.request(self.command, f"http://127.0.0.1:{port}{self.path}", data=body, headers=kind)
+            answered[self.path] += 1
+            is_lost = self.path.endswith(("runs/create", "model-versions/create")) and answered[self.path] % 2
+            self.send_response(504 if is_lost else answer.status_code)
+            self.end_headers()
+            self.wfile.write(b"" if is_lost else answer.content)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = forward
+        log_message = staticmethod(lambda *_: None)
+
+    server = [sys.executable, "-m", "mlflow", "server", "--workers=1", "--host=127.0.0.1", f"--port={port}"]
+    settings = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with running(server, port, cwd=tmp_path, env=settings), ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{proxy.server_port}")
+        result = creditglm.run(study := write_study(tmp_path))
+        store = store_of(study)
+        assert answered["/api/2.0/mlflow/runs/create"] == 8
+        assert [run.info.status for run in store.runs("")] == ["FINISHED"] * 3
+        assert [int(one.version) for one in store.model_versions("name = 'book'")] == [result.registered_version] == [1]
+        proxy.shutdown()
 
 
 def test_dagsters_own_command_loads_the_example_from_the_root():

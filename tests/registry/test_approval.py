@@ -100,13 +100,7 @@ def test_the_champion_is_judged_only_on_rows_it_never_trained_on(live):
     assert "decided differently" in store_of(live).artifact(result.mlflow_run_id, "report.html").decode()
 
 
-def test_an_alias_moved_by_hand_or_an_altered_file_is_refused(live):
-    cli("register", live, "small-logit")
-    store_of(live).client.set_registered_model_alias("book", "champion", "2")
-    with pytest.raises(creditglm.CreditGLMError, match="is on version 2, but the record says that version 1"):
-        creditglm.load(live)
-    cli("promote", live, 1)
-    assert creditglm.load(live).version == 1
+def test_an_altered_file_is_refused(live):
     for file in live.parent.rglob("model.json"):
         file.write_text(file.read_text().replace('"odds_factor": 1.0', '"odds_factor": 0.5'))
     assert "has been altered" in cli("score", live, live.with_name("loans.csv"), "-o", live.with_name("x.csv"), code=1)

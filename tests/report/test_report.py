@@ -3,10 +3,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import accuracy_score, log_loss, recall_score
 
 import creditglm
+from creditglm.metrics.segments import groups_of, note_on_small_groups
 from creditglm.report.charts import Chart, drawing
 from creditglm.report.wording import coefficient_readings, natural_step
+from services import browser_page
 from support import book, cli, write_study
 
 HOSTILE = "<script>alert(1)</script>$x^$"
@@ -75,3 +78,43 @@ def test_an_error_in_plotting_is_reported_as_itself():
         with pytest.raises(creditglm.CreditGLMError, match="ValueError: x and y must have same first") as refusal:
             plotter.pictures({"it": chart})
     assert "space" not in str(refusal.value)
+
+
+def test_it_has_the_fit_and_the_confusion_figures_as_numbers(trained):
+    cli("report", trained, "-o", trained.with_name("report.html"))
+    cli("rows", trained, "-o", trained.with_name("rows.csv"))
+    page, rows = trained.with_name("report.html").read_text(), pd.read_csv(trained.with_name("rows.csv"))
+    train, test = rows.query("sample == 'train'"), rows.query("sample == 'test'")
+    null, residual = (
+        2 * log_loss(train["default"], one, normalize=False)
+        for one in (np.full(len(train), train["default"].mean()), train["probability"])
+    )
+    assert all(text in page for text in (f"{null:,.2f} on", f"{residual:,.2f} on", f">{1 - residual / null:.4f}<"))
+    above = test["probability"] > 0.3
+    figures = (
+        accuracy_score(test["default"], above),
+        *(recall_score(test["default"], above, pos_label=one) for one in (1, 0)),
+    )
+    assert "<td>0.3000</td>" + "".join(f"<td>{one:.1%}</td>" for one in figures) in page
+    assert "grade: B, against A" in page
+
+    cli("reject", trained, 1, "--by", "validator", "--reason", "no")
+    cli("report", trained, "-o", trained.with_name("report.html"))
+    assert "recommended for approval" in page
+    assert "recommended for approval" not in trained.with_name("report.html").read_text()
+
+
+def test_groups_that_are_too_small_are_counted():
+    column = pd.Series(["a"] * 20 + ["b", "b", "c"])
+    assert note_on_small_groups(column, groups_of(column)).endswith("2 groups with 3 rows in all. They are not shown.")
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("width", [390, 500, 800])
+def test_on_a_narrow_screen_charts_stay_legible_and_the_page_does_not_scroll_sideways(page, tmp_path, width):
+    (tmp_path / "report.html").write_text(page)
+    with browser_page() as browser:
+        browser.set_viewport_size({"width": width, "height": 800})
+        browser.goto((tmp_path / "report.html").as_uri())
+        assert min(one.bounding_box()["width"] for one in browser.locator("img").all()) >= 320
+        assert browser.evaluate("document.documentElement.scrollWidth") <= width

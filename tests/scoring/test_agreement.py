@@ -11,9 +11,9 @@ import sqlalchemy
 import creditglm
 from creditglm.scoring.files import score_file
 from creditglm.scoring.reading import reader_like_training
+from creditglm.store.model_folder import save_pyfunc
 from creditglm.study.data import Source
 from creditglm.study.options import ReadOptions
-from creditglm.tracking.pyfunc import save_pyfunc
 from databases import assert_same_scores, scores_in
 from support import LINKS, cli, fitted, lender, write_study
 

@@ -27,7 +27,7 @@ def run(study, *options):
 
 def runs_of(study):
     store = store_of(study)
-    return store, {one.info.run_name: one for one in store.client.search_runs([store.experiment_id])}
+    return store, {one.info.run_name.partition(",")[0]: one for one in store.client.search_runs([store.experiment_id])}
 
 
 def test_the_demo_runs_from_an_empty_folder(tmp_path):
@@ -70,7 +70,7 @@ def test_mlflow_holds_rs_numbers(tmp_path):
 
 def test_what_a_run_leaves_in_mlflow(trained):
     store, runs = runs_of(trained)
-    parent, child = runs.pop("book"), runs["full-logit"]
+    parent, child = runs.pop("version 1"), runs["full-logit"]
     assert {one.info.status for one in (parent, *runs.values())} == {"FINISHED"}
     assert {one.data.tags["mlflow.parentRunId"] for one in runs.values()} == {parent.info.run_id}
     assert len({frozenset(key for key in one.data.metrics if "coef/" not in key) for one in runs.values()}) == 1
@@ -131,7 +131,7 @@ def test_awkward_variants_are_recorded_and_the_others_go_on(tmp_path):
     )
     assert "gradespotless" in runs["levels-logit"].data.tags["separation"]
     assert sum(key.startswith("coef/") for key in runs["levels-logit"].data.metrics) == 6
-    assert 0.6 < runs["book"].data.metrics["benchmark_auc"] < 1
+    assert 0.6 < runs["version 1"].data.metrics["benchmark_auc"] < 1
 
 
 @pytest.mark.parametrize("link", ["logit", "cloglog"])
@@ -146,7 +146,7 @@ def test_recalibration_reaches_the_long_run_rate(tmp_path, link):
 def test_data_that_fails_is_never_fitted(tmp_path):
     study = write_study(tmp_path, expect={"age": {"max": 60}})
     assert "are above 60" in cli("run", study, code=1)
-    assert {name: one.info.status for name, one in runs_of(study)[1].items()} == {"book (data refused)": "FAILED"}
+    assert {name: one.info.status for name, one in runs_of(study)[1].items()} == {"data refused": "FAILED"}
 
     job, instance = build_definitions([study]).resolve_job_def("train_book"), dg.DagsterInstance.ephemeral()
     failed = job.execute_in_process(instance=instance, raise_on_error=False)
@@ -162,7 +162,7 @@ def test_a_check_that_was_not_reached_does_not_pass_and_events_made_by_hand_do_n
     checks = failed.get_asset_check_evaluations()
     assert [check.check_name for check in checks if not check.passed] == ["columns", "target", "size"]
 
-    for asset, sensor in (("raw_data", "new_data_book"), ("monitoring", "alert_book")):
+    for asset, sensor in (("registered_model", "new_data_book"), ("monitoring", "alert_book")):
         instance.report_runless_asset_event(dg.AssetMaterialization(["book", asset]))
         context = dg.build_sensor_context(instance, definitions=definitions)
         assert definitions.resolve_sensor_def(sensor).evaluate_tick(context).skip_message
@@ -185,7 +185,7 @@ def test_the_definitions(tmp_path):
     definitions = build_definitions([good, broken, other])
     keys = {key.to_user_string() for key in definitions.resolve_all_asset_keys()}
     stages = (
-        "raw_data validated_data split encoding fit/small/logit fit/full/logit evaluation comparison registered_model"
+        "raw_data validated_data split encoding fit/small_logit fit/full_logit evaluation comparison registered_model"
     )
     assert keys == {f"{name}/{stage}" for name in ("book", "cards") for stage in stages.split()} | {"book/monitoring"}
     assert {job.name for job in definitions.jobs} >= {"train_book", "approve_book", "promote_book", "monitor_book"}

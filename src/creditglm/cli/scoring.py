@@ -99,12 +99,11 @@ def serve(
         str, typer.Option(help="The server has no authentication, so think before you change this.")
     ] = "127.0.0.1",
 ) -> None:
-    """Serve the champion over REST, with MLflow's scoring server."""
-    study, model = _model(study_file, version)
-    from creditglm.tracking import serving
+    """Serve the champion over REST, with MLflow's scoring server. It follows promotions and rollbacks."""
+    with opened_registry(study_file) as registry:
+        from creditglm.tracking import serving
 
-    log.info("Serving version %d of %s", model.version, study.name)
-    serving.serve(model, host, port)
+        serving.serve(registry, version, host, port)
 
 
 def export(

@@ -13,6 +13,7 @@ from creditglm.study.schema import Study
 
 @dataclass(frozen=True)
 class RawData:
+    file_signature: str  # from before they were read
     main: Table
     test: Table | None = None
 
@@ -42,7 +43,7 @@ def load_data(study: Study) -> RawData:
     declared |= {study.incumbent.column: number} if study.incumbent else {}
     declared |= dict.fromkeys(filter(None, [study.date, study.split.date]), date)
     reader = Reader(study.file.parent, study.read, declared, study.id)
-    main = reader.read(study.data)
+    signature, main = file_signature(study), reader.read(study.data)
     if study.split.test_data is None:
-        return RawData(main)
-    return RawData(main, replace(reader, types=main.types, renames=True).read(study.split.test_data))
+        return RawData(signature, main)
+    return RawData(signature, main, replace(reader, types=main.types, renames=True).read(study.split.test_data))

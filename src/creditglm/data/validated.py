@@ -35,6 +35,7 @@ class ValidatedData:
     findings: tuple[Finding, ...]
     rows_read: int
     fingerprint: str
+    file_signature: str
     file_format: FileFormat
 
     @property

@@ -5,6 +5,7 @@ import pandas as pd
 
 from creditglm.arrays import Mask
 from creditglm.data.labels import BLANK, OTHER, Factor, holds_dates, holds_numbers, to_factor, to_numbers
+from creditglm.errors import counted
 from creditglm.metrics.discrimination import auc
 from creditglm.metrics.scored import Scored
 from creditglm.sampling import quantile_edges
@@ -14,8 +15,7 @@ _LEAST_ROWS_FOR_A_RATE = 5
 _MOST_GROUPS = 24
 
 
-def groups_of(column: pd.Series) -> Factor:
-    """Periods for dates, fifths for numbers with many values, and otherwise the commonest levels."""
+def _all_groups(column: pd.Series) -> Factor:
     if holds_dates(column):
         for period in "MQY":
             if (periods := column.dt.to_period(period)).nunique() <= _MOST_GROUPS:
@@ -29,7 +29,12 @@ def groups_of(column: pd.Series) -> Factor:
         found = Factor(np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(edges, numbers)), tuple(names))
     else:
         found = to_factor(column)
+    return found
 
+
+def groups_of(column: pd.Series) -> Factor:
+    """Periods for dates, fifths for numbers with many values, and otherwise the commonest levels."""
+    found = _all_groups(column)
     counts = found.counts()
     shown = (counts >= LEAST_ROWS) & (np.argsort(np.argsort(-counts, kind="stable")) < _MOST_GROUPS)
     levels = [level for level, show in zip(found.levels, shown, strict=True) if show]
@@ -54,6 +59,17 @@ def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
                 "bads_approved": group.mean(yes & group.bad) / bad_rate if group.bad.any() else np.nan,
             }
     return pd.DataFrame.from_dict(lines, orient="index")
+
+
+def note_on_small_groups(column: pd.Series, groups: Factor) -> str | None:
+    """What `by_group` does not show one by one."""
+    if not (rows := np.count_nonzero(pooled := groups.is_level(OTHER))):
+        return None
+    count = len(np.unique(_all_groups(column).codes[pooled]))
+    fate = f"are shown together as {OTHER}" if rows >= LEAST_ROWS else "are not shown"
+    return (
+        f"Too small to judge by themselves: {counted(count, 'group')} with {counted(rows, 'row')} in all. They {fate}."
+    )
 
 
 def swap_set(loans: Scored, decisions: Factor, their_decisions: Factor, rival: str) -> pd.DataFrame:

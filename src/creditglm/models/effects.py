@@ -22,13 +22,16 @@ MOST_ROWS_AVERAGED = 20_000
 _RELATIVE_STEP = 1e-5
 
 
-def marginal_effects(model: Model, loans: Loans) -> pd.DataFrame:
-    """Standard errors are by the delta method. Every term that uses a column moves with it."""
+def marginal_effects(model: Model, loans: Loans, in_words: bool = False) -> pd.DataFrame:
+    """Standard errors are by the delta method. Every term that uses a column moves with it.
+
+    A level's row has R's name, or else one `in_words` that says which level it is held against.
+    """
     if model.record.smooths:
         raise FitError("A smooth term has no single effect. See its table, from smooth_tables() or creditglm show.")
     loans = loans.take(evenly_spaced(len(loans), MOST_ROWS_AVERAGED))
     averages = _Averages(model.changed(whole_points=None) if model.record.whole_points else model, loans)
-    effects = dict([*averages.slopes(), *averages.level_changes()])
+    effects = dict([*averages.slopes(), *averages.level_changes(in_words)])
     table = pd.DataFrame({"effect": [effect[0] for effect in effects.values()]}, pd.Index(effects, name="term"))
     if model.bse.notna().any():
         table["std_error"] = [np.linalg.norm(effect[1:] @ model.covariance_root) for effect in effects.values()]
@@ -79,14 +82,15 @@ class _Averages:
                 up, down = self._totals(name.source, moved, self._shares / (2 * step))
                 yield r_name(name.column), up - down
 
-    def level_changes(self) -> Iterator[tuple[str, Floats]]:
+    def level_changes(self, in_words: bool) -> Iterator[tuple[str, Floats]]:
         for part in self._layout.parts:
             source, size = part.node.source, len(self._rows)
             settings = {level: self._at_level(source, code) for code, level in enumerate(part.levels or ())}
             settings |= {f" {label}": np.full(size, value) for label, value in self._steps(source).items()}
             totals = list(self._totals(source, [{source: value} for value in settings.values()], self._shares))
             for level, total in zip(list(settings)[1:], totals[1:], strict=True):
-                yield part.label + level, total - totals[0]
+                wording = f"{part.label}: {level.strip()}, against {next(iter(settings)).strip()}"
+                yield wording if in_words else part.label + level, total - totals[0]
 
     def _steps(self, source: str) -> dict[str, float]:
         term = self._model.record.encoding.learned.get(source)

@@ -20,7 +20,7 @@ _ESTIMATORS = {
 _WHOLE_POINTS = "Each bin has whole points, and probabilities come from their total. Below is the fit before rounding."
 _MOST_SMOOTH_TERMS = 30
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
-_PSEUDO_R2 = {
+PSEUDO_R2 = {
     "mcfadden_r2": "McFadden",
     "mcfadden_adjusted_r2": "adjusted McFadden",
     "cox_snell_r2": "Cox-Snell",
@@ -145,5 +145,5 @@ def _deviances(metrics: dict[str, float]) -> str:
             f"Likelihood ratio against the null model: {metrics['lr_statistic']:.3f} "
             f"on {round(metrics['lr_df'], 1):.10g} degrees of freedom, p-value {p_text(metrics['lr_p_value'])}"
         )
-    known = (f"{name} {metrics[key]:.4f}" for key, name in _PSEUDO_R2.items() if not math.isnan(metrics[key]))
+    known = (f"{name} {metrics[key]:.4f}" for key, name in PSEUDO_R2.items() if not math.isnan(metrics[key]))
     return "\n".join([*lines, "Pseudo R-squared: " + ", ".join(known)])

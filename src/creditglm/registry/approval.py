@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from creditglm.data.labels import folded
-from creditglm.errors import ApprovalError, StoreError, suggestion
+from creditglm.errors import ApprovalError, FailedGatesError, StoreError, suggestion
 from creditglm.registry.champion import ChampionScores
 from creditglm.registry.gates import AgainstChampion, ProhibitedColumns
 from creditglm.registry.history import Action, Event, GateResult, History, Version
@@ -15,6 +15,7 @@ from creditglm.registry.mirror import (
     aliased,
     move_is_unfinished,
     note_a_move,
+    note_a_refusal,
     note_the_move_done,
     point_champion_alias,
     show_in_mlflow,
@@ -58,7 +59,7 @@ def reject(registry: "Registry", number: int, by: str, reason: str) -> None:
     _record(registry, decide, number)
 
 
-def promote(registry: "Registry", number: int, by: str) -> History:
+def promote(registry: "Registry", number: int, by: str, reason: str = "") -> History:
     _require_words(by=by)
 
     def decide(history: History) -> Event | None:
@@ -73,7 +74,7 @@ def promote(registry: "Registry", number: int, by: str) -> History:
             gate = _champion_gate_now(registry, version)
             return _event("gates redone", version, by, gates=(gate,), champion_version=history.champion)
         _refuse_failed_gates(version, set(version.waived))
-        return _event("promoted", version, by)
+        return _event("promoted", version, by, reason=reason)
 
     while (history := _record(registry, decide, number, moves_champion=True)).champion != number:
         pass  # the gates were redone
@@ -126,6 +127,8 @@ def _record(
                     point_champion_alias(record)
                 if number and history.standing(number) == "rejected" and registry.challenger() == number:
                     store.client.delete_registered_model_alias(record.name, CHALLENGER)
+                if number:
+                    note_a_refusal(record, number, None)
                 show_in_mlflow(record, {number, *history.champions[-2:], *before, _rolled_back_from(history)})
                 if moves_champion:
                     note_the_move_done(record)
@@ -148,7 +151,7 @@ def _refuse_deleted(registry: "Registry", number: int) -> None:
         return
     raise ApprovalError(
         f"Version {number} has been deleted in MLflow, so it cannot be the champion, and nothing has changed. "
-        f"Restore MLflow from a backup, or promote another version. With --version {number}, it still scores."
+        f"Restore MLflow from a backup, or promote another version. Named by its number, it still scores."
     )
 
 
@@ -196,6 +199,5 @@ def _refuse_needless_waivers(version: Version, waive: Sequence[str]) -> None:
 
 def _refuse_failed_gates(version: Version, waived: set[str]) -> None:
     if failed := [gate for gate in version.failed_gates if gate.name not in waived]:
-        options = " ".join(f"--waive {gate.name}" for gate in version.failed_gates)
         lines = [f"Version {version.number} has not passed its gates.", *(f"  {gate.name} {gate}" for gate in failed)]
-        raise ApprovalError("\n".join([*lines, f"Train a better model, or approve it with {options} and a reason."]))
+        raise FailedGatesError("\n".join(lines), [gate.name for gate in version.failed_gates])

@@ -124,6 +124,10 @@ class History:
         verdict = self.versions[number].verdict
         return "champion" if number == self.champion else verdict.action if verdict else "awaiting approval"
 
+    def standing_in_words(self, number: int) -> str:
+        """To follow "is"."""
+        return "the champion" if number == self.champion else self.standing(number)
+
     def to_dict(self) -> dict[str, object]:
         versions = [
             {"version": number, "variant": one.origin.variant, "status": self.standing(number)}

@@ -6,6 +6,7 @@ same place, on whatever machines, one is refused and has to read the record agai
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 
 from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
@@ -55,15 +56,17 @@ class ApprovalRecord:
         note = "Each param is one event, and the files are the versions. Do not delete this run."
         tags = {KIND_TAG: "record", "mlflow.note.content": note}
         # It has an experiment to itself, out of the way of anyone who tidies up training runs.
-        run_id = client.create_run(
-            self.store.experiment(self._experiment_name), run_name="approval record", tags=tags
-        ).info.run_id
+        run_id = self.store.create_run(self.store.experiment(self._experiment_name), "approval record", tags).run_id
         client.set_terminated(run_id)
         with unless("RESOURCE_ALREADY_EXISTS"):
             client.create_registered_model(self.name, {_RECORD_TAG: run_id})
         if self._run_id() != run_id:
             client.delete_run(run_id)
         return self.opened()
+
+    def files_page(self) -> str:
+        """Where MLflow's UI shows the versions' files, from its root."""
+        return f"#/experiments/{self.store.experiment(self._experiment_name)}/runs/{self.opened()}/artifacts"
 
     def _took_place(self, place: int, text: str) -> bool:
         """An error proves nothing: the event may have been written, and only the answer lost."""
@@ -96,8 +99,16 @@ class ApprovalRecord:
                     f"Restore MLflow from a backup; or, to begin again at version 1, delete the run {orphan}."
                 )
         if model is not None and _RECORD_TAG not in model.tags:
-            raise StoreError(f'The registered model "{self.name}" has no approval record. Rename the study.')
+            return self._found_again()
         return model.tags[_RECORD_TAG] if model else None
+
+    def _found_again(self) -> str:
+        """The tag that names it was deleted, and is put back."""
+        if (run_id := self._record_with_events()) is None:
+            raise StoreError(f'The registered model "{self.name}" was not made by creditglm. Rename the study.')
+        with suppress(MlflowException):  # whoever may only read can still score
+            self.store.client.set_registered_model_tag(self.name, _RECORD_TAG, run_id)
+        return run_id
 
     def _record_with_events(self) -> str | None:
         experiment = self.store.client.get_experiment_by_name(self._experiment_name)

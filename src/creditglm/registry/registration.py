@@ -1,24 +1,30 @@
 """Make a variant of a run a version."""
 
 import hashlib
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
 
 from creditglm.errors import ApprovalError, DataError, StoreError
+from creditglm.models.model import Model
 from creditglm.registry.champion import ChampionScores
 from creditglm.registry.evidence import Evidence
 from creditglm.registry.gates import AgainstChampion
 from creditglm.registry.history import GATE_RESULTS, Event, GateResult, History, Origin, Version
 from creditglm.registry.mirror import CHALLENGER, set_alias, show_in_mlflow
+from creditglm.registry.record import ApprovalRecord
 from creditglm.store import artifacts
 from creditglm.store.client import Store, champion_number
+from creditglm.store.model_folder import save_pyfunc
 
 if TYPE_CHECKING:
     from creditglm.registry.registry import Registry
 
-_LONGEST_DESCRIPTION = 5_000  # of a version, in MLflow's schema
+_RUN_TAG, _UNFINISHED = "variant_run_id", "not fully registered"
 
 
 def register(registry: "Registry", run: Evidence, variant: Run, by: str) -> Version:
@@ -47,6 +53,8 @@ def register(registry: "Registry", run: Evidence, variant: Run, by: str) -> Vers
             assert version is not None
             if version.number != event.version:  # another machine was quicker
                 store.client.delete_model_version(registry.study.name, str(event.version))
+            else:
+                _list_as_a_model(store, origin, artifacts.model_of(store, variant), version.number)
         if version.verdict is None:
             show_in_mlflow(registry.record, {version.number})
             set_alias(registry.record, CHALLENGER, version.number)
@@ -69,8 +77,7 @@ def _registration(registry: "Registry", run: Evidence, variant: Run, origin: Ori
     """MLflow's version and the copies of its files are made first. Only the event makes them count."""
     store = registry.store
     gates, against = _gates_today(registry, run, variant)
-    registry.record.opened()
-    files = registry.files(number := _mlflow_version(store, variant))
+    files = registry.files(number := _mlflow_version(registry.record, variant, artifacts.model_of(store, variant)))
     files.keep(artifacts.MODEL, model := store.artifact(origin.run_id, artifacts.MODEL))
     is_the_winner = origin.variant == run.training.data.tags["winner"]  # whom the run's report is about
     for name in (artifacts.FOOTPRINT, artifacts.REPORT) if is_the_winner else (artifacts.FOOTPRINT,):
@@ -101,16 +108,27 @@ def _gates_today(registry: "Registry", run: Evidence, variant: Run) -> tuple[tup
     return tuple(redone if gate.name == redone.name else gate for gate in gates), against
 
 
-def _mlflow_version(store: Store, variant: Run) -> int:
-    """A new one, unless an attempt that was cut short left one."""
-    name, run_id = store.study.name, variant.info.run_id
-    if left := store.client.search_model_versions(f"name = '{name}' and run_id = '{run_id}'"):
-        return int(left[0].version)
-    made = store.client.create_model_version(
-        name,
-        f"{variant.info.artifact_uri}/{artifacts.MODEL_FOLDER}",
-        run_id,
-        tags={"variant": variant.info.run_name, "status": "not fully registered"},
-        description=variant.data.params["formula"][:_LONGEST_DESCRIPTION],
-    )
-    return int(made.version)
+def _mlflow_version(record: ApprovalRecord, variant: Run, model: Model) -> int:
+    """A new one, unless an attempt that was cut short left one. Its files are the record's, so they outlast the run."""
+    store, record_id, run_id = record.store, record.opened(), variant.info.run_id
+    own = f"name = '{record.name}' and tags.{_RUN_TAG} = '{run_id}' and tags.status = '{_UNFINISHED}'"
+    if not store.model_versions(own):
+        with store.artifacts(record_id) as folder:
+            save_pyfunc(model, folder / "models" / run_id, with_code=True)
+        store.client.create_model_version(
+            record.name,
+            f"{store.client.get_run(record_id).info.artifact_uri}/models/{run_id}",
+            record_id if store.is_server else run_id,  # a server takes only the run that holds the files
+            tags={"variant": variant.info.run_name, _RUN_TAG: run_id, "status": _UNFINISHED},
+        )
+    first, *twins = sorted(int(one.version) for one in store.model_versions(own))
+    for twin in twins:  # where a proxy lost the answer, and MLflow's client asked again
+        store.client.delete_model_version(record.name, str(twin))
+    return first
+
+
+def _list_as_a_model(store: Store, origin: Origin, model: Model, number: int) -> None:
+    """Beside its runs, in MLflow's Models column."""
+    with tempfile.TemporaryDirectory() as scratch, suppress(MlflowException):  # it is only shown
+        save_pyfunc(model, folder := Path(scratch) / "model", origin.run_id)
+        store.log_model(f"version {number}", folder, [origin.training_run_id, origin.run_id])

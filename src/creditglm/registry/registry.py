@@ -1,12 +1,12 @@
 """One answer to every question about a study's versions, its champion and its approval record."""
 
 import hashlib
-import time
+import logging
 
 from creditglm.errors import StoreError
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
-from creditglm.registry import approval, registration
+from creditglm.registry import approval, registration, settling
 from creditglm.registry.champion import Champion, LostChampion
 from creditglm.registry.evidence import Evidence
 from creditglm.registry.footprint import Footprint
@@ -16,6 +16,8 @@ from creditglm.registry.record import ApprovalRecord
 from creditglm.registry.version_files import VersionFiles
 from creditglm.store import artifacts
 from creditglm.store.client import Store
+
+log = logging.getLogger(__name__)
 
 
 class RegisteredModel(Model):
@@ -27,11 +29,12 @@ class RegisteredModel(Model):
 
 
 class Registry:
-    """What changes the record is in `registration.py` and `approval.py`."""
+    """What changes the record is in `registration.py`, `approval.py` and `settling.py`."""
 
     register = registration.register
     approve, reject = approval.approve, approval.reject
     promote, rollback = approval.promote, approval.rollback
+    settle = settling.settle
 
     def __init__(self, store: Store) -> None:
         self.store, self.study, self.record = store, store.study, ApprovalRecord(store)
@@ -89,26 +92,17 @@ class Registry:
         return self._evidence.setdefault(training.info.run_id, Evidence(self.store, training))
 
     def _promoted_version(self) -> Version:
-        """The champion on record, if MLflow's alias agrees."""
-        for pause in (0, 1, 3) if self.store.is_server else (0,):  # not halfway through a promotion, here or elsewhere
-            time.sleep(pause)
-            with self.store.workspace.lock("registry"):
-                history, alias = self.history(), aliased(self.record, CHAMPION)
-                if alias == history.champion or move_is_unfinished(self.record, history):
-                    break
-        else:
-            on, promoted = f"version {alias}" if alias else "no version", history.champion
-            cure = f"Put it back with creditglm promote {self.study.file.name} {promoted}."
-            raise StoreError(
-                f'The alias "{CHAMPION}" of {history.name} is on {on}, but the record says that '
-                + (
-                    f"version {promoted} was promoted. {cure}"
-                    if promoted
-                    else "none was. Approve and promote a version."
+        """The champion on record, whatever MLflow's alias says."""
+        with self.store.workspace.lock("registry"):
+            history, alias = self.history(), aliased(self.record, CHAMPION)
+            if history.champion is None:
+                raise StoreError(
+                    f"{history.name} has no champion yet. Approve and promote a version, or name one with --version."
                 )
-            )
-        if history.champion is None:
-            raise StoreError(
-                f"{history.name} has no champion yet. Approve and promote a version, or name one with --version."
-            )
+            if alias != history.champion and not move_is_unfinished(self.record, history):
+                log.warning(
+                    'In MLflow the alias "%s" is on %s, but version %d is the champion on record, and is used. '
+                    "creditglm ui settles that while it runs; so does creditglm promote.",
+                    *(CHAMPION, f"version {alias}" if alias else "no version", history.champion),
+                )
         return history.version(history.champion)

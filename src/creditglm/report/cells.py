@@ -1,11 +1,11 @@
 """How each column of a table is headed and printed, alike in the terminal and in the report."""
 
-import html
 import re
 from collections.abc import Sequence
 
 import pandas as pd
 
+from creditglm.markdown import markdown_text
 from creditglm.metrics.catalogue import METRICS
 from creditglm.models.summary import aligned, p_text
 
@@ -53,6 +53,7 @@ _COLUMNS = {
         key: (key.replace("_", " "), _SHARE)
         for key in ("approval_rate", "bads_declined", "goods_declined", "bads_approved", "share", "event_rate")
     },
+    **{key: (key, _SHARE) for key in ("accuracy", "sensitivity", "specificity")},
     **{f"{key}_rate": (key, _SHARE) for key in ("blank", "unseen", "unusable", "unscored")},
 }
 
@@ -84,11 +85,6 @@ def markdown_table(table: pd.DataFrame) -> str:
     lines = [list(map(markdown_text, line)) for line in cell_lines(table)]
     lines.insert(1, ["---"] * len(lines[0]))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def markdown_text(text: str) -> str:
-    """Escaped, so that users' text cannot become a link, a picture or markup."""
-    return html.escape(re.sub(r"[][\\`*|]|(?<!\w)_|:(?=//)", r"\\\g<0>", " ".join(text.split())), quote=False)
 
 
 def _cell(key: str, value: object) -> str:

@@ -14,10 +14,10 @@ import pandas as pd
 from creditglm.data.labels import Factor
 from creditglm.errors import FitError
 from creditglm.features.contrasts import coefficient_names
-from creditglm.metrics.confusion import decision_counts
+from creditglm.metrics.confusion import confusion, decision_counts
 from creditglm.metrics.grades import herfindahl
 from creditglm.models.model import Model
-from creditglm.models.summary import p_text, separation_note
+from creditglm.models.summary import PSEUDO_R2, p_text, separation_note
 from creditglm.registry.assessment import Assessment
 from creditglm.registry.champion import ChampionComparison
 from creditglm.report import plots, wording
@@ -28,8 +28,10 @@ from creditglm.report.effect_plots import effect_plots
 from creditglm.report.leaderboard import standings
 from creditglm.scoring.scorecard import least_approved_total
 from creditglm.training.analysis import Analysis, analyse
+from creditglm.training.evaluation import VariantResult
 
 _MOST_COEFFICIENTS, _MOST_EFFECT_PLOTS = 300, 40
+_CUTOFFS_SHOWN = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _AT_TWO_RATES = {"highest_pd": "long_run_pd", "mean_pd": "sample_pd"}
 _LIBRARIES = "creditglm dagster great-expectations mlflow numba numpy pandas scikit-learn scipy statsmodels"
 
@@ -73,6 +75,8 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         screening=_screening(analysis.screening, subject.model),
         approve_from=record.whole_points and least_approved_total(record, subject.metrics["cutoff"]),
         points_note=wording.whole_points_note(study, record),
+        fit=_fit_statistics(subject.model),
+        by_cutoff=_by_cutoff(subject),
         ties=int(board["note"].str.startswith("within noise").sum()),
         chosen=analysis.strategy.loc[record.cutoff].to_dict(),
         everyone=analysis.strategy.iloc[-1].to_dict(),
@@ -102,8 +106,11 @@ def finished_report(assessment: Assessment, made: Provenance) -> str:
 
 
 def with_standing(stored: str, study_name: str, lines: list[str], is_a_warning: bool) -> str:
-    """The body of a stored report, under these lines."""
+    """The body of a stored report, under these lines. A warning takes the place of its recommendation."""
     body = stored[stored.index("<body>") + len("<body>") : stored.rindex("</body>")]
+    if is_a_warning:
+        before, _, lead = body.partition('<p class="lead">')
+        body = before + lead.partition("</p>")[2]
     return _template("standing.html").render(name=study_name, lines=lines, is_a_warning=is_a_warning, body=body)
 
 
@@ -119,6 +126,24 @@ def _recalibration(assessment: Assessment) -> dict[str, float]:
         "mean_after": as_they_are.mean(as_they_are.pd),
         "mean_in_the_long_run": in_the_long_run.mean(in_the_long_run.pd),
     }
+
+
+def _fit_statistics(model: Model) -> pd.DataFrame:
+    found = model.metrics
+    lines = {
+        "null deviance": f"{found['null_deviance']:,.2f} on {found['df_null']:,.0f} degrees of freedom",
+        "residual deviance": f"{found['residual_deviance']:,.2f}",
+    }
+    if not np.isnan(found["aic"]):
+        lines["residual deviance"] += f" on {round(found['df_residual'], 1):,.10g} degrees of freedom"
+        lines |= {"AIC": f"{found['aic']:,.2f}", "BIC": f"{found['bic']:,.2f}"}
+    lines |= {f"pseudo R², {name}": f"{found[key]:.4f}" for key, name in PSEUDO_R2.items() if not np.isnan(found[key])}
+    return pd.Series(lines, name="value").rename_axis("on the training rows").to_frame()
+
+
+def _by_cutoff(subject: VariantResult) -> pd.DataFrame:
+    cutoffs = np.unique([*_CUTOFFS_SHOWN, subject.metrics["cutoff"]])
+    return confusion(subject.recalibrated_test, cutoffs)[["accuracy", "sensitivity", "specificity"]]
 
 
 def _screening(table: pd.DataFrame, model: Model) -> pd.DataFrame:

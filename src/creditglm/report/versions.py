@@ -71,10 +71,9 @@ def _made_again(registry: Registry, version: Version) -> str:
 
 
 def _standing(history: History, version: Version) -> list[str]:
-    standing = history.standing(version.number)
     lines = [
         f"This is version {version.number}, {version.origin.variant}. On {datetime.now(UTC):%Y-%m-%d} it is "
-        f"{'the champion' if standing == 'champion' else standing}."
+        f"{history.standing_in_words(version.number)}."
     ]
     if verdict := version.verdict:
         lines.append(f"It was {verdict.summary.rstrip('.')}.")

@@ -6,6 +6,7 @@ import os
 import re
 import sqlite3
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -15,7 +16,8 @@ from urllib.parse import quote
 
 import sqlalchemy.exc
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunInfo, ViewType
+from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunInfo, ViewType
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -28,6 +30,8 @@ from creditglm.workspace import Workspace
 
 KIND_TAG = "creditglm.kind"
 CHAMPION_TAG = "creditglm.champion_version"
+_REQUEST_TAG = "mlflow.creditglm.request"  # the UI hides tags that begin so
+TRAINING_LAYOUT = "?workflowType=machine_learning"  # ends an address; a new browser would open the one for GenAI
 LONGEST_TAG = 5_000  # what every MLflow backend takes
 
 
@@ -85,6 +89,36 @@ class Store:
             found += (page := search(page_token=page.token))
         return found
 
+    def model_versions(self, condition: str) -> list[ModelVersion]:
+        """All that meet it."""
+        found = list(page := self.client.search_model_versions(condition))
+        while page.token:
+            found += (page := self.client.search_model_versions(condition, page_token=page.token))
+        return found
+
+    def create_run(self, experiment_id: str, name: str, tags: dict[str, str]) -> RunInfo:
+        """Once, though a proxy may lose the answer: MLflow's client then asks again, and the server makes another."""
+        if not self.is_server:
+            return self.client.create_run(experiment_id, None, tags, name).info
+        request = uuid.uuid4().hex
+        made = self.client.create_run(experiment_id, None, tags | {_REQUEST_TAG: request}, name).info
+        for twin in self.client.search_runs([experiment_id], f"tags.`{_REQUEST_TAG}` = '{request}'"):
+            if twin.info.run_id != made.run_id:
+                self.client.set_terminated(twin.info.run_id, "KILLED")
+                self.client.delete_run(twin.info.run_id)
+        return made
+
+    @property
+    def web_address(self) -> str:
+        """Of MLflow's UI: the server's, or else where `creditglm ui` last started one."""
+        if self.uri.startswith("http"):
+            return re.sub(r"//[^/]*@", "//", self.uri).rstrip("/")
+        file = self.workspace.ui_address_file
+        return file.read_text() if file.exists() else "http://127.0.0.1:5000"
+
+    def run_address(self, run_id: str, page: str = "") -> str:
+        return f"{self.web_address}/#/experiments/{self.experiment_id}/runs/{run_id}{page}{TRAINING_LAYOUT}"
+
     def run_if_any(self, run_id: str) -> Run | None:
         with unless("RESOURCE_DOES_NOT_EXIST"):
             return self.client.get_run(run_id)
@@ -131,6 +165,14 @@ class Store:
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder)
             self._files_of(run_id).log_artifacts(folder)
+
+    def log_model(self, name: str, folder: Path, run_ids: list[str]) -> None:
+        """As an output of these runs. MLflow lists it beside the first."""
+        logged = self.client.create_logged_model(self.experiment_id, name, source_run_id=run_ids[0])
+        get_artifact_repository(logged.artifact_location, tracking_uri=self.uri).log_artifacts(str(folder))
+        self.client.finalize_logged_model(logged.model_id, "READY")
+        for run_id in run_ids:
+            self.client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, 0)])
 
     def _files_of(self, run_id: str) -> ArtifactRepository:
         """The client would cache this by run id for the whole process, and copies of a workspace share ids."""

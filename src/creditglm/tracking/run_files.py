@@ -8,8 +8,8 @@ from creditglm.data.tables.writing import write_frame
 from creditglm.registry.assessment import Assessment
 from creditglm.registry.history import GATE_RESULTS, GateResult
 from creditglm.store.artifacts import FOOTPRINT, GATES, LEADERBOARD, MODEL_FOLDER, REPORT, STUDY, SUITE
+from creditglm.store.model_folder import save_pyfunc
 from creditglm.tracking.metric_names import coefficient_key
-from creditglm.tracking.pyfunc import save_pyfunc
 from creditglm.training.analysis import Analysis
 from creditglm.training.evaluation import VariantResult
 

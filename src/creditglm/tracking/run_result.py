@@ -16,7 +16,7 @@ from creditglm.report.leaderboard import leaderboard_text
 from creditglm.report.wording import whole_points_note
 from creditglm.store.client import store_errors
 from creditglm.tracking.runs import failing_with
-from creditglm.tracking.training import LoggedRun
+from creditglm.tracking.training import LoggedRun, finish_training
 from creditglm.training.boosting import Benchmark
 from creditglm.training.evaluation import VariantResult
 from creditglm.training.fits import FailedFit
@@ -136,8 +136,7 @@ def register_winner(registry: Registry, logged: LoggedRun) -> RunResult:
         training, variant = map(store.client.get_run, (logged.run_id, logged.variant_run_ids[winner]))
         version = registry.register(Evidence(store, training), variant, training.data.tags["mlflow.user"])
         is_new, standing = version.origin.training_run_id == logged.run_id, registry.history().standing(version.number)
-        store.client.set_tag(logged.run_id, "registered_version", version.number, synchronous=True)
-        store.client.set_terminated(logged.run_id)
+        finish_training(store, logged, version.number)
     if is_new:
         failed = ", ".join(gate.name for gate in version.failed_gates)
         gates = f"It failed these gates: {failed}." if failed else "It passed its gates."

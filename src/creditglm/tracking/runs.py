@@ -1,8 +1,11 @@
 """The life of the MLflow runs that belong to one Dagster run: begun once, and never left looking finished."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from mlflow.entities import RunInfo
 
@@ -29,18 +32,29 @@ class Runs:
             _DAGSTER_RUN_TAG: author.dagster_run_id,
         }
         begun = store.runs(f"tags.`{_DAGSTER_RUN_TAG}` = '{author.dagster_run_id}'")
-        self._begun = {(run.info.run_name, run.data.tags[KIND_TAG]): run.info for run in begun}
+        self._begun = {_identity(run.data.tags[KIND_TAG], run.info.run_name): run.info for run in begun}
 
     def start(self, kind: str, name: str, tags: dict[str, str]) -> RunInfo:
         tags = self._tags | {KIND_TAG: kind} | {key: value[:LONGEST_TAG] for key, value in tags.items()}
-        begun = self._begun.get((name, kind))
-        return begun or self._store.client.create_run(self._store.experiment_id, None, tags, name).info
+        begun = self._begun.get(_identity(kind, name))
+        return begun or self._store.create_run(self._store.experiment_id, name, tags)
+
+
+def _identity(kind: str, name: str) -> str:
+    """Only variants are several; and the name of any other run has the time in it."""
+    return name if kind == "variant" else kind
+
+
+def dated(store: Store, text: str, milliseconds: int | None = None) -> str:
+    """A name for a run that began then, or begins now. MLflow's table shows only its first words."""
+    began = datetime.fromtimestamp(milliseconds / 1000 if milliseconds else time.time(), ZoneInfo(store.study.timezone))
+    return f"{text}, {began:%Y-%m-%d %H:%M}"
 
 
 def log_refusal(store: Store, validation: Validation, author: Author) -> None:
     """Data that failed leaves a failed run with the findings."""
     with store_errors():
-        run_id = Runs(store, author).start("refusal", f"{store.study.name} (data refused)", {}).run_id
+        run_id = Runs(store, author).start("refusal", dated(store, "data refused"), {}).run_id
         store.client.log_text(run_id, "\n\n".join(map(str, validation.findings)), "validation.txt")
         store.client.set_terminated(run_id, "FAILED")
 

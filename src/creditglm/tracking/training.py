@@ -5,25 +5,28 @@ from dataclasses import dataclass
 
 from mlflow.entities import RunInfo
 
+from creditglm.markdown import code_block, markdown_text
+from creditglm.metrics.catalogue import METRICS
 from creditglm.models.summary import separation_note
 from creditglm.models.variants import Variant
 from creditglm.registry.assessment import Assessment
 from creditglm.report.caveats import caveats
-from creditglm.report.cells import markdown_table, markdown_text
 from creditglm.report.charts import Chart, Plotter, drawing
-from creditglm.report.leaderboard import short_leaderboard
+from creditglm.report.leaderboard import leaderboard_text
 from creditglm.report.page import Provenance, report_charts, report_html
 from creditglm.report.plots import variant_plots
 from creditglm.report.wording import whole_points_note
-from creditglm.store.client import CHAMPION_TAG, Store
+from creditglm.store.client import CHAMPION_TAG, KIND_TAG, Store, store_errors
 from creditglm.tracking.metric_names import coefficient_key, metric_key
 from creditglm.tracking.run_files import write_training_files, write_variant_files
-from creditglm.tracking.runs import Author, Runs, failing_with
+from creditglm.tracking.runs import Author, Runs, dated, failing_with
 from creditglm.training.analysis import analyse
 from creditglm.training.evaluation import VariantResult
 from creditglm.training.fits import FailedFit
 
 log = logging.getLogger(__name__)
+HEADLINES = ("oof_log_loss", "oof_auc", "test_auc", "test_ks", "cutoff")
+_ABOUT_CURVES = "In the charts under `vs_cutoff`, a step is the cutoff in percent: step 20 is a cutoff of 0.20."
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def log_training(store: Store, assessment: Assessment, author: Author) -> Logged
         charts = list(map(variant_plots, winner_last))
         plotter.order([chart for named in (*charts, in_report) for chart in named.values()])
 
-        parent = runs.start("training", assessment.study.name, _parent_tags(assessment))
+        parent = runs.start("training", dated(store, comparison.winner.variant.name), _parent_tags(assessment))
         with failing_with(store, parent.run_id):
             children = _Children(store, runs, parent, assessment, plotter)
             run_ids = {failed.variant.name: children.log_failure(failed) for failed in assessment.evaluation.failed}
@@ -59,6 +62,27 @@ def log_training(store: Store, assessment: Assessment, author: Author) -> Logged
             with store.artifacts(parent.run_id) as folder:
                 write_training_files(folder, assessment, analysis, report)
     return LoggedRun(assessment, parent.run_id, run_ids, list(caveats(assessment, analysis)))
+
+
+def finish_training(store: Store, logged: LoggedRun, version: int) -> None:
+    store.client.set_tag(logged.run_id, "registered_version", version, synchronous=True)
+    _finish(store, logged, f"version {version}")
+
+
+def finish_unregistered(store: Store, logged: LoggedRun) -> None:
+    """Commands pass it over when they look for the latest run."""
+    with store_errors():
+        store.client.set_tag(logged.run_id, KIND_TAG, "comparison", synchronous=True)
+        _finish(store, logged, "not registered")
+
+
+def _finish(store: Store, logged: LoggedRun, standing: str) -> None:
+    winner, began = (
+        logged.assessment.comparison.winner.variant.name,
+        store.client.get_run(logged.run_id).info.start_time,
+    )
+    store.client.update_run(logged.run_id, name=dated(store, f"{standing}, {winner}", began))
+    store.client.set_terminated(logged.run_id)
 
 
 @dataclass(frozen=True)
@@ -82,7 +106,8 @@ class _Children:
             tags["points"] = note
         if record.separated:
             tags["separation"] = separation_note(record.separated)
-            tags["mlflow.note.content"] = markdown_text(tags["separation"])
+        notes = [_ABOUT_CURVES, *(markdown_text(tags[key]) for key in ("separation", "points") if key in tags)]
+        tags["mlflow.note.content"] = "\n\n".join(notes)
         run = self._start(result.variant, tags)
         with failing_with(self.store, run.run_id):
             params = self._params(result.variant) | {"estimator": record.estimator, "cutoff": record.cutoff}
@@ -115,9 +140,13 @@ def _shared_params(assessment: Assessment) -> dict[str, object]:
 
 
 def _parent_tags(assessment: Assessment) -> dict[str, str]:
+    decides, board = (
+        METRICS[assessment.study.choose_by].heading,
+        leaderboard_text(assessment.comparison.leaderboard.head(20)),
+    )
     return {
         "winner": assessment.comparison.winner.variant.name,
-        "mlflow.note.content": markdown_table(short_leaderboard(assessment.comparison.leaderboard).head(20)),
+        "mlflow.note.content": f"The winner has the best {decides} out of fold.\n\n{code_block(board)}",
         CHAMPION_TAG: str(assessment.champion_version or ""),
     }
 
@@ -131,6 +160,8 @@ def _parent_params(assessment: Assessment, made: Provenance) -> dict[str, object
 def _parent_metrics(assessment: Assessment) -> list[tuple[str, float, int]]:
     values: dict[str, float] = dict(assessment.evaluation.counts)
     values |= {f"incumbent_{key}": value for key, value in assessment.evaluation.incumbent_metrics().items()}
+    winner = assessment.comparison.winner.metrics  # so that the weeks can be compared without opening each
+    values |= {key: winner[key] for key in HEADLINES if key in winner}
     if benchmark := assessment.benchmark:
         values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
     return [(key, value, 0) for key, value in values.items()]

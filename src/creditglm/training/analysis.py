@@ -8,7 +8,7 @@ import pandas as pd
 from creditglm.metrics.calibration import calibration_curve
 from creditglm.metrics.discrimination import gains
 from creditglm.metrics.grades import grade_tests
-from creditglm.metrics.segments import by_group, groups_of
+from creditglm.metrics.segments import by_group, groups_of, note_on_small_groups
 from creditglm.metrics.stability import SCORE, as_column
 from creditglm.metrics.strategy import cutoffs_approving, strategy
 from creditglm.models.effects import marginal_effects
@@ -59,8 +59,11 @@ def analyse(comparison: Comparison) -> Analysis:
     approved = ~population.declined(cutoff)
 
     def breakdowns(columns: list[str]) -> dict[str, pd.DataFrame]:
-        found = {name: groups_of(split.test.frame[name][evaluation.test_rows]) for name in columns}
-        tables = {name: by_group(population, approved, groups) for name, groups in found.items()}
+        tables = {}
+        for name in columns:
+            groups = groups_of(column := split.test.frame[name][evaluation.test_rows])
+            tables[name] = by_group(population, approved, groups)
+            tables[name].attrs["note"] = note_on_small_groups(column, groups)
         return {name: table for name, table in tables.items() if len(table)}
 
     return Analysis(
@@ -70,7 +73,7 @@ def analyse(comparison: Comparison) -> Analysis:
         calibration_curve=calibration_curve(subject.test),
         grades=grade_tests(subject.test, model.record.grades or {}, factor),
         stability=_stability(comparison),
-        effects=marginal_effects(model, split.train)
+        effects=marginal_effects(model, split.train, in_words=True)
         if len(model.beta) <= _MOST_EFFECTS and not (model.record.smooths or model.record.whole_points)
         else None,
         inflation=None if model.record.covariance_root is None else model.vif(),

@@ -22,6 +22,7 @@ class Stages:
 
     def __init__(self, study: Study, **done: object) -> None:
         self.study = study
+        self.fits_made: dict[Variant, Fit | FailedFit] = {}
         vars(self).update(done)
 
     @cached_property
@@ -57,8 +58,11 @@ class Stages:
         return prepare(self.split, self.study)
 
     def fit(self, variant: Variant) -> Fit | FailedFit:
-        log.info("Fitting %s", variant.name)
-        return fit_variant(variant, self.prepared)
+        if variant not in self.fits_made:
+            prepared = self.prepared
+            log.info("Fitting %s", variant.name)
+            self.fits_made[variant] = fit_variant(variant, prepared)
+        return self.fits_made[variant]
 
     @cached_property
     def fits(self) -> list[Fit | FailedFit]:
