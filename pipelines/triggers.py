@@ -38,7 +38,9 @@ def alert_sensor(study: Study, job_name: str) -> dg.SensorDefinition:
         """Retrain after a monitoring alert, once for each batch."""
         assert event.asset_materialization is not None
         found = event.asset_materialization.metadata
-        if "alerts" not in found or not found["alerts"].value:  # one reported by hand has no metadata
+        if (
+            "alerts_in_the_batch" not in found or not found["alerts_in_the_batch"].value
+        ):  # one reported by hand has no metadata
             return dg.SkipReason("No alerts.")
         return dg.RunRequest(run_key=f"{found['version'].value}-{found['batch'].value}", tags={BY_TAG: "the monitor"})
 

@@ -32,7 +32,7 @@ def alerts_of(live):
     def alerts(loans):
         loans.to_parquet(live.with_name("batch.parquet"))
         found = observe(champion, store.study, Batch(Source(path="batch.parquet"), live.parent))
-        return {(alert.subject, alert.measure) for alert in found.alerts}
+        return {(alert.subject, alert.measure) for alert in found.whole.alerts}
 
     return alerts
 
@@ -59,18 +59,15 @@ def test_outcomes_show_lost_ranking_and_rising_defaults(alerts_of):
     assert not alerts_of(loans.assign(default=loans["default"].mask(loans.index > 2000)))
 
 
-def test_the_command_exits_1_on_an_alert_and_logs_a_series(live):
+def test_the_command_exits_1_on_an_alert(live):
     loans, path = batch(500, 0).drop(columns="default"), live.with_name("new.csv")
     loans.to_csv(path, index=False)
-    assert 'not judged: there is no column "default".\n\nNo alerts.' in cli("monitor", live, path)
+    assert re.search(
+        'there is no column "default".*recorded as this month.*No alerts', cli("monitor", live, path), re.S
+    )
     assert "Has the feed stopped?" in cli("monitor", live, path)
     loans.assign(rate=loans["rate"] * 100).to_csv(path, index=False)
     assert json.loads(cli("monitor", live, path, "--json", code=1))["alerts"][0].startswith("rate: PSI is")
-
-    client = store_of(live).client
-    [run] = client.search_runs([client.get_experiment_by_name("book.monitoring").experiment_id])
-    series = client.get_metric_history(run.info.run_id, "psi/rate")
-    assert [(point.step, point.value > 0.1) for point in series] == [(1, False), (2, True)]
 
 
 def test_a_script_can_tell_a_refusal_and_a_thin_batch(live):
@@ -145,7 +142,7 @@ def test_a_change_inside_a_mostly_zero_column_is_seen(tmp_path):
         loans = loans_of(1500, seed).drop(columns="default")
         loans.assign(arrears=change(loans["arrears"])).to_parquet(tmp_path / "new.parquet")
         found = observe(champion, store.study, Batch(Source(path="new.parquet"), tmp_path))
-        return {alert.measure for alert in found.alerts if alert.subject == "arrears"}
+        return {alert.measure for alert in found.whole.alerts if alert.subject == "arrears"}
 
     assert not any(alerts(seed, lambda amounts: amounts) for seed in range(1, 20))
     for factor in (100, 4, 0.01):

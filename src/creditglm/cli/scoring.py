@@ -141,7 +141,10 @@ def export(
 
 def monitor(
     study_file: StudyFile,
-    data: Data,
+    data: Annotated[str | None, typer.Argument(help="As for score. With --report, it may be left out.")] = None,
+    version: Version = None,
+    period: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="Of all rows, in place of their dates.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write the backtest over all recorded periods here.")] = None,
     as_json: AsJson = False,
     sheet: Sheet = None,
     url_env: UrlEnv = None,
@@ -154,19 +157,36 @@ def monitor(
     encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
-    """Hold new rows against the champion's training rows. Exits with 1 if anything raises an alert."""
+    """Hold new rows against a version, month by month. Exits with 1 if anything raises an alert."""
+    if data is None and report is None:
+        raise typer.BadParameter("Give the data to monitor, or --report FILE, or both.")
     with refusing_in_json(as_json), opened_registry(study_file) as registry:
-        from creditglm.monitoring import recording as monitoring
+        from creditglm.files import written_whole
+        from creditglm.monitoring import recording
         from creditglm.monitoring.batches import Batch
         from creditglm.monitoring.text import observation_text
         from creditglm.notices import notifying_of_failure
 
+        found, sources = None, [_source(data, sheet, url_env)] if data else []
+        if report:
+            refuse_overwriting(report, study_file, *sources)
         with notifying_of_failure(registry.study, "Monitoring"):
             given = reading_options(decimal=decimal, day_first=day_first, encoding=encoding)
-            batch = Batch(_source(data, sheet, url_env), Path(), given, as_of.date() if as_of else None)
-            found = monitoring.monitor(registry, batch)
+            for source in sources:
+                found = recording.monitor(
+                    registry, Batch(source, Path(), given, as_of and as_of.date(), period), version
+                )
+        if report:
+            from creditglm.monitoring.page import backtest_page
+
+            with written_whole(report) as draft:
+                draft.write_text(backtest_page(registry, found.version if found else version), encoding="utf-8")
+            log.info("Wrote the backtest to %s", report)
+        is_the_champion = found is not None and found.version == registry.history().champion
+    if found is None:
+        return
     print_json(found.to_dict()) if as_json else print(observation_text(found))
-    if found.alerts and registry.study.monitoring.retrain:
+    if found.alerts and is_the_champion and registry.study.monitoring.retrain:
         from creditglm.pipelines.running import run
 
         result = run(registry.study, by="the monitor")

@@ -29,14 +29,21 @@ def grade_tests(scored: Scored, scale: Scale, odds_factor: float = 1.0) -> pd.Da
 
     Rows are graded by their recalibrated PDs, and tested at the default rate of the sample they are from.
     """
-    from statsmodels.stats.proportion import binom_test  # `glm` must not wait for it
-
-    table = default_rates(scored, grade_places(scale, scored.recalibrated(odds_factor).pd), len(scale))
-    defaults, others, pds = table["defaults"], table["rows"] - table["defaults"], table["mean_pd"]
-    table["binomial_p"] = binom_test(defaults.round(), table["rows"].round(), pds, "larger")
-    table["jeffreys_p"] = special.betainc(defaults + 0.5, others + 0.5, pds)
+    places = grade_places(scale, scored.recalibrated(odds_factor).pd)
+    table = grade_p_values(default_rates(scored, places, len(scale)))
     table.insert(0, "highest_pd", list(scale.values()))
     return table.set_axis(pd.Index(scale, name="grade"))
+
+
+def grade_p_values(rates: pd.DataFrame) -> pd.DataFrame:
+    """With the tests of each line's `rows`, `defaults` and `mean_pd`."""
+    from statsmodels.stats.proportion import binom_test  # `glm` must not wait for it
+
+    defaults, rows, pds = rates["defaults"], rates["rows"], rates["mean_pd"]
+    return rates.assign(
+        binomial_p=binom_test(defaults.round(), rows.round(), pds, "larger") if len(rates) else np.nan,
+        jeffreys_p=special.betainc(defaults + 0.5, rows - defaults + 0.5, pds),
+    )
 
 
 def herfindahl(rows_by_grade: pd.Series) -> float:

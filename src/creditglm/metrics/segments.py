@@ -15,26 +15,29 @@ _LEAST_ROWS_FOR_A_RATE = 5
 _MOST_GROUPS = 24
 
 
-def _all_groups(column: pd.Series) -> Factor:
+def group_edges(column: pd.Series) -> tuple[float, ...] | None:
+    """Between the fifths of a number that has many values."""
+    if holds_dates(column) or not holds_numbers(column) or column.nunique() <= _MOST_GROUPS // 2:
+        return None
+    numbers = to_numbers(column)
+    return tuple(sorted({float(f"{edge:.3g}") for edge in quantile_edges(numbers[np.isfinite(numbers)], 5)} or {0.0}))
+
+
+def _all_groups(column: pd.Series, edges: tuple[float, ...] | None) -> Factor:
     if holds_dates(column):
         for period in "MQY":
             if (periods := column.dt.to_period(period)).nunique() <= _MOST_GROUPS:
                 break
-        found = to_factor(periods.astype("category"))
-    elif holds_numbers(column) and column.nunique() > _MOST_GROUPS // 2:
-        numbers = to_numbers(column)
-        edges = [float(f"{edge:.3g}") for edge in quantile_edges(numbers[np.isfinite(numbers)], 5)] or [0.0]
-        edges = sorted(set(edges))
-        names = [*(f"up to {edge:,g}" for edge in edges), f"above {edges[-1]:,g}", BLANK]
-        found = Factor(np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(edges, numbers)), tuple(names))
-    else:
-        found = to_factor(column)
-    return found
+        return to_factor(periods.astype("category"))
+    if edges := edges or group_edges(column):
+        numbers, names = to_numbers(column), [*(f"up to {edge:,g}" for edge in edges), f"above {edges[-1]:,g}", BLANK]
+        return Factor(np.where(np.isfinite(numbers), np.searchsorted(edges, numbers), len(names) - 1), tuple(names))
+    return to_factor(column)
 
 
-def groups_of(column: pd.Series) -> Factor:
+def groups_of(column: pd.Series, edges: tuple[float, ...] | None = None) -> Factor:
     """Periods for dates, fifths for numbers with many values, and otherwise the commonest levels."""
-    found = _all_groups(column)
+    found = _all_groups(column, edges)
     counts = found.counts()
     shown = (counts >= LEAST_ROWS) & (np.argsort(np.argsort(-counts, kind="stable")) < _MOST_GROUPS)
     levels = [level for level, show in zip(found.levels, shown, strict=True) if show]
@@ -61,11 +64,11 @@ def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
     return pd.DataFrame.from_dict(lines, orient="index")
 
 
-def note_on_small_groups(column: pd.Series, groups: Factor) -> str | None:
+def note_on_small_groups(column: pd.Series, groups: Factor, edges: tuple[float, ...] | None = None) -> str | None:
     """What `by_group` does not show one by one."""
     if not (rows := np.count_nonzero(pooled := groups.is_level(OTHER))):
         return None
-    count = len(np.unique(_all_groups(column).codes[pooled]))
+    count = len(np.unique(_all_groups(column, edges).codes[pooled]))
     fate = f"are shown together as {OTHER}" if rows >= LEAST_ROWS else "are not shown"
     return (
         f"Too small to judge by themselves: {counted(count, 'group')} with {counted(rows, 'row')} in all. They {fate}."

@@ -103,6 +103,8 @@ class Profile(Frozen):
     score: Histogram
     columns: dict[str, Histogram]
     remainders: dict[str, Remainder] = Field(default_factory=dict)  # of the columns that mostly have one value
+    rows_by_grade: tuple[int, ...] = ()
+    group_edges: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # of the prohibited numbers
     approval_rate: float
     auc: float
     auc_std_error: float

@@ -1,43 +1,36 @@
-"""What a batch of new rows says about a model in use."""
+"""Read a batch of new rows, and sort them into periods."""
 
 import datetime
-from collections.abc import Iterator
+import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats
-from creditglm.data.labels import BLANK, rows_labelled, to_factor, to_numbers
-from creditglm.data.maturity import outcomes_read_on, too_young, youth_wording
+from creditglm.arrays import Integers
+from creditglm.data.labels import BLANK, to_factor
 from creditglm.data.tables.table import Table
-from creditglm.data.target import Outcome, declined
-from creditglm.errors import DataError, counted, listing
-from creditglm.features.rows import EncodedRows
-from creditglm.metrics.discrimination import auc
-from creditglm.metrics.grades import grade_tests
-from creditglm.metrics.scored import Scored
-from creditglm.metrics.stability import SCORE, Profile, as_column
+from creditglm.errors import DataError, StudyError, counted, listing
+from creditglm.metrics.grades import grade_places
 from creditglm.models.model import Model
-from creditglm.monitoring.drift import (
-    FALSE_ALARMS,
-    MATERIAL_UNUSABLE,
-    OUTCOMES,
-    AlertRules,
-    DriftMeasure,
-    book_default_rate,
-)
+from creditglm.monitoring.findings import findings_of
+from creditglm.monitoring.outcomes import outcomes_of
+from creditglm.monitoring.periods import Findings
 from creditglm.names import Headers
 from creditglm.registry.champion import Champion
 from creditglm.scoring.reading import reader_like_training, refuse_ambiguities
 from creditglm.study.data import Source
+from creditglm.study.decisions import MONTH
 from creditglm.study.options import ColumnType, ReadOptions
 from creditglm.study.schema import Study
 
-_LEAST_OF_EACH_CLASS = 10
-_FEWEST_ROWS_OF_A_NAMED_LABEL = 5
-_FEW_ROWS = 100  # fewer cannot fill the ten bins of a PSI
+MOST_PERIODS = 600
+
+
+class NoRowsError(DataError):
+    """The data has none in the months that were asked for."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +39,12 @@ class Batch:
     folder: Path  # where a relative path starts
     reading: ReadOptions | None = None  # in place of the study's
     as_of: datetime.date | None = None  # in place of the study's
+    period: str | None = None  # of all its rows, whatever their dates
+    only: tuple[str, ...] | None = None  # the months whose rows are looked at
+
+    def __post_init__(self) -> None:
+        if self.period is not None and not re.fullmatch(MONTH, self.period):
+            raise StudyError(f'The period "{self.period}" is not a month. Write it as in 2024-09.')
 
 
 @dataclass(frozen=True)
@@ -53,56 +52,94 @@ class MonitoringResult:
     version: int
     batch: str
     fingerprint: str
-    rows: int
-    rows_with_outcomes: int
-    readings: list[DriftMeasure]
-    grades: pd.DataFrame | None
-    notes: list[str]  # what could not be judged
+    whole: Findings
+    periods: dict[str, Findings]  # in order
+    notes: list[str]
 
     @property
-    def alerts(self) -> list[DriftMeasure]:
-        return [reading for reading in self.readings if reading.alert]
-
-    def table(self) -> pd.DataFrame:
-        return pd.DataFrame(map(asdict, self.readings)).set_index("subject")
+    def alerts(self) -> list[str]:
+        """Those of the whole batch; and those that only some of its periods have."""
+        seen, others = {(one.subject, one.measure) for one in self.whole.alerts}, dict[tuple[str, str], list[str]]()
+        for period, found in self.periods.items():
+            for one in found.alerts:
+                others.setdefault((one.subject, one.measure), []).append(f"{one} in {period}")
+        in_some = (
+            lines[-1] + (f", and in {counted(len(lines) - 1, 'earlier period')}" if lines[1:] else "")
+            for key, lines in others.items()
+            if key not in seen
+        )
+        return [*map(str, self.whole.alerts), *in_some]
 
     def to_dict(self) -> dict[str, object]:
-        about = {name: getattr(self, name) for name in ("version", "batch", "rows", "rows_with_outcomes", "notes")}
-        return about | {"alerts": list(map(str, self.alerts)), "readings": list(map(asdict, self.readings))}
+        def described(found: Findings) -> dict[str, object]:
+            about = found.model_dump(include={"rows", "rows_with_outcomes", "notes", "points_moved"})
+            return about | {"alerts": list(map(str, found.alerts)), "readings": list(map(asdict, found.readings))}
+
+        periods = [{"period": period} | described(found) for period, found in self.periods.items()]
+        about = {"version": self.version, "batch": self.batch, **described(self.whole)}
+        return about | {"notes": self.notes, "alerts": self.alerts, "periods": periods}
 
 
 def observe(champion: Champion, study: Study, batch: Batch) -> MonitoringResult:
-    model, record, profile = champion.model, champion.model.record, champion.model.record.profile
-    assert profile is not None
-    table = _read(model, study, batch)
-    prediction = model.prediction(table.with_strays())
-    rows, probability = prediction.rows, prediction.probability
+    model, table = champion.model, _read(champion.model, study, batch)
+    frame, notes = table.with_strays(), list(filter(None, [table.origin.encoding_note]))
+    outcomes, rows_of = outcomes_of(table.frame, champion, study, batch.as_of), _periods(table, study, batch, notes)
+    moves = _moves(frame, rows_of, model, study)
+    rows_of = {period: rows for period, rows in rows_of.items() if batch.only is None or period in batch.only}
+    if not rows_of:
+        raise NoRowsError(f"{table.origin.name} has no rows of {listing(batch.only or ())}")
+    every = np.arange(len(frame)) if batch.only is None else np.sort(np.concatenate(list(rows_of.values())))
 
-    # The whole book's default rate matters most, and has half of the false alarms to itself.
-    count = 3 * len(model.columns) + 2 * len(profile.remainders) + len(record.grades or ()) + 4
-    limits = AlertRules(study.monitoring, FALSE_ALARMS / 2 / count)
-    readings = [*_input_readings(rows, profile, limits), *_score_readings(model, probability, profile, limits)]
+    def findings(rows: Integers, looks: int) -> Findings:
+        return findings_of(frame.iloc[rows], outcomes.take(rows), model, study, looks)
 
-    notes = list(filter(None, [table.origin.encoding_note]))
-    if len(table) < _FEW_ROWS:
-        notes.append(f"Only {counted(len(table), 'row')} came, too few to show any but gross drift.")
-    if target := Headers(table.frame.columns).find(record.outcome.column):
-        readings += _unknown_outcomes(table.frame[target], record.outcome, study, notes)
-    outcomes, grades = _outcomes(table.frame, probability, champion, study, batch, notes), None
-    tolerance = study.gates.calibration_tolerance
-    if len(outcomes):
-        readings.append(book_default_rate(outcomes, tolerance, FALSE_ALARMS / 2))
-    if min(np.count_nonzero(outcomes.event), np.count_nonzero(~outcomes.event)) >= _LEAST_OF_EACH_CLASS:
-        grades = grade_tests(outcomes, record.grades or {})
-        readings += [limits.auc(auc(outcomes), profile), *limits.grades(grades, record.statistics.rows, tolerance)]
-    elif len(outcomes):
-        notes.append(f"AUC and grades are not judged: they need {_LEAST_OF_EACH_CLASS} new loans of each outcome.")
-    else:
-        lack = "no new, scored loan has an outcome yet" if target else f'there is no column "{record.outcome.column}"'
-        notes.append(f"AUC and default rates are not judged: {lack}.")
+    whole, periods = findings(every, looks=1), {}
+    for period, rows in rows_of.items():
+        found = whole if len(rows) == len(every) else findings(rows, len(rows_of))
+        periods[period] = found.model_copy(update={"moves": moves.get(period, [])})
     return MonitoringResult(
-        champion.version, table.origin.name, table.fingerprint, len(table), len(outcomes), readings, grades, notes
+        champion.version, table.origin.name, table.fingerprint, whole, periods, [*whole.notes, *notes]
     )
+
+
+def _periods(table: Table, study: Study, batch: Batch, notes: list[str]) -> dict[str, Integers]:
+    """The rows of each, in order. It adds to `notes`."""
+    column = Headers(table.frame.columns).find(study.date_column) if study.date_column else None
+    if batch.period or column is None or table.frame[column].isna().all():
+        period = batch.period or f"{datetime.datetime.now(ZoneInfo(study.timezone)):%Y-%m}"
+        if not batch.period:
+            notes.append(
+                f"The rows have no dates, so they are recorded as this month, {period}. --period names another."
+            )
+        return {period: np.arange(len(table))}
+    dates = table.frame[column]
+    if undated := int(dates.isna().sum()):
+        notes.append(
+            f'{counted(undated, "row")} without a date in "{column}" count in the whole batch, and in no period.'
+        )
+    months = dates.groupby(dates.dt.year * 100 + dates.dt.month).indices
+    if len(months) > MOST_PERIODS:
+        raise DataError(f'The dates in "{column}" span over {MOST_PERIODS} months. Correct them, or give --period.')
+    return {f"{int(month) // 100:04d}-{int(month) % 100:02d}": months[month] for month in sorted(months)}
+
+
+def _moves(frame: pd.DataFrame, rows_of: dict[str, Integers], model: Model, study: Study) -> dict[str, list[list[int]]]:
+    """By period, how many ids went from each grade, at their last showing before it, to each."""
+    headers, grades = Headers(frame.columns), model.record.grades or {}
+    key = next(filter(None, map(headers.find, filter(None, [study.id, study.split.group]))), None)
+    if key is None or len(rows_of) < 2 or frame[key].is_unique:
+        return {}
+    ids, pds = to_factor(frame[key]), model.record.outcome.pds(model.prediction(frame).probability)
+    places, is_usable = grade_places(grades, pds), ~(np.isnan(pds) | ids.is_level(BLANK))
+    last_seen, found = np.full(len(ids.levels), -1), {}
+    for period, rows in rows_of.items():
+        now = np.full(len(ids.levels), -1)
+        now[ids.codes[rows[is_usable[rows]]]] = places[rows[is_usable[rows]]]
+        if (again := (last_seen >= 0) & (now >= 0)).any():
+            cells = np.bincount(last_seen[again] * len(grades) + now[again], minlength=len(grades) ** 2)
+            found[period] = cells.reshape(len(grades), -1).tolist()
+        last_seen = np.where(now >= 0, now, last_seen)
+    return found
 
 
 def _read(model: Model, study: Study, batch: Batch) -> Table:
@@ -114,74 +151,8 @@ def _read(model: Model, study: Study, batch: Batch) -> Table:
     )
     for name in model.columns:
         Headers(table.frame.columns).require(name, table.origin.name)
-    used = [*model.columns, *filter(None, [study.date_column] if study.target.window else [])]
+    used = [*model.columns, *filter(None, [study.date_column] if study.target.window or not batch.period else [])]
     refuse_ambiguities(table, used, accept_scale=used)  # another scale is drift, and raises an alert
     if not len(table):
         raise DataError(f"{table.origin.name} has no rows to monitor. Check the extract.")
     return table
-
-
-def _input_readings(rows: EncodedRows, profile: Profile, limits: AlertRules) -> Iterator[DriftMeasure]:
-    for name, frozen in profile.columns.items():
-        yield from limits.column(name, frozen, frozen.counts_of(rows.column_with_all_faults(name)))
-        if remainder := profile.remainders.get(name):
-            counts = remainder.counts_of(rows.column(name))
-            yield from limits.remainder(name, remainder, counts, len(rows), sum(frozen.counts))
-
-
-def _score_readings(model: Model, probability: Floats, profile: Profile, limits: AlertRules) -> Iterator[DriftMeasure]:
-    scored, rows = probability[~np.isnan(probability)], len(probability)
-    training_rows, material = sum(profile.score.counts), limits.rules.rate_change
-    yield limits.rate(SCORE, "unscored_rate", rows - len(scored), rows, 0.0, training_rows, material)
-    if len(scored):
-        approved = int(np.count_nonzero(~declined(scored, model.record.cutoff or 0.0, model.record.outcome.event_is)))
-        yield limits.shift(SCORE, profile.score, profile.score.counts_of(as_column(scored)))
-        yield limits.rate(
-            SCORE, "approval_rate", approved, len(scored), profile.approval_rate, training_rows, material, both=True
-        )
-
-
-def _unknown_outcomes(target: pd.Series, outcome: Outcome, study: Study, notes: list[str]) -> list[DriftMeasure]:
-    """If defaults came under a new label, the rest of the book would look sound. It adds to `notes`."""
-    unknown = outcome.unknown(target, study.target.exclude)
-    if not unknown.any():
-        return []
-    found = to_factor(target[unknown])
-    counts = zip(found.levels, found.counts(), strict=True)
-    named = listing(f'"{label}"' for label, rows in counts if rows >= _FEWEST_ROWS_OF_A_NAMED_LABEL) or "rare labels"
-    notes.append(
-        f"In {counted(unknown.sum(), 'row')} the outcome is one that the model does not know ({named}), and does not "
-        "count. Correct them; or if they have no outcome yet, list those labels under target.exclude."
-    )
-    share = float(unknown.sum() / np.count_nonzero(~rows_labelled(target, (*study.target.exclude, BLANK))))
-    return [DriftMeasure(OUTCOMES, "unknown_rate", share, 0.0, MATERIAL_UNUSABLE, share > MATERIAL_UNUSABLE)]
-
-
-def _outcomes(
-    frame: pd.DataFrame, probability: Floats, champion: Champion, study: Study, batch: Batch, notes: list[str]
-) -> Scored:
-    """The scored rows whose outcome is known and mature, and that the model was not trained on. It adds to `notes`."""
-    outcome, headers = champion.model.record.outcome, Headers(frame.columns)
-    target = frame.get(headers.find(outcome.column), pd.Series(np.full(len(frame), np.nan)))
-    event = outcome.events(target)
-    known = (event | rows_labelled(target, outcome.non_event)) & ~np.isnan(probability)
-    weights = (
-        to_numbers(frame[name]) if study.weights and (name := headers.find(study.weights)) else np.ones(len(frame))
-    )
-    known &= np.isfinite(weights) & (weights > 0)
-    if known.any() and (trained_on := champion.footprint.holds(frame)) is not None:
-        known &= ~trained_on
-    if known.any() and (window := study.target.window) and study.date_column:
-        window = window.model_copy(update={"as_of": batch.as_of or window.as_of})
-        dates = frame.get(headers.find(study.date_column), pd.Series(pd.NaT, frame.index, "datetime64[s]"))
-        if undated := np.count_nonzero(known & dates.isna()):
-            notes.append(f'{counted(undated, "outcome")} cannot count, for want of a date in "{study.date_column}".')
-        known &= dates.notna().to_numpy()
-        # Young loans show only their early defaults, which would look like a failing model.
-        if (as_of := outcomes_read_on(window, [dates])) and (young := known & too_young(dates, window, as_of)).any():
-            notes.append(
-                f"The outcomes of {counted(young.sum(), 'loan')} do not count: they {youth_wording(window, as_of)}. "
-                "If outcomes were read later, give that day with --as-of or target.window.as_of."
-            )
-            known &= ~young
-    return Scored(probability, event, weights, outcome.event_is).take(known)

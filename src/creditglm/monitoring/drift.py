@@ -42,6 +42,8 @@ class DriftMeasure:
             return f"{self.subject}: PSI of all but its commonest value is {self.value:.3f}, above {self.threshold:.3f}"
         if self.measure == "others_rate":
             return f"{self.subject}: {self.value:.1%} differ from its commonest value, against {self.reference:.1%}"
+        if self.measure == "impact_ratio":
+            return f"{self.subject}: impact ratio is {self.value:.2f}, below {1 - self.threshold:.2f}"
         if self.subject == BOOK:
             return f"{self.subject}: default rate is {self.value:.1%}, where the PDs expect {self.reference:.1%}"
         style, name = (".3f", "AUC") if self.measure == "auc" else (".1%", self.measure.replace("_", " "))
@@ -120,8 +122,14 @@ class AlertRules:
 
 def book_default_rate(outcomes: Scored, tolerance: float, level: float) -> DriftMeasure:
     """An exact two-sided binomial test at the mean PD. The odds must also be off by the factor `tolerance`."""
-    rows, expected = max(round(outcomes.effective_weights.sum()), 1), outcomes.mean(outcomes.pd)
-    observed, (too_few, too_many) = outcomes.mean(outcomes.bad), binom_test_reject_interval(expected, rows, level)
+    rows = outcomes.effective_weights.sum()
+    return default_rate_reading(rows, outcomes.mean(outcomes.bad), outcomes.mean(outcomes.pd), tolerance, level)
+
+
+def default_rate_reading(
+    loans: float, observed: float, expected: float, tolerance: float, level: float
+) -> DriftMeasure:
+    too_few, too_many = binom_test_reject_interval(expected, rows := max(round(loans), 1), level)
     if observed >= expected:
         chance, material = (too_many - 1) / rows, times_odds(np.array(expected), tolerance)
     else:

@@ -8,7 +8,7 @@ from typing import ClassVar
 import pandas as pd
 
 from creditglm.errors import listing
-from creditglm.metrics import groups
+from creditglm.metrics import fairness, groups
 from creditglm.metrics.calibration import Calibration
 from creditglm.models.confirmation import Confirmation
 from creditglm.models.effects import rise_across
@@ -54,7 +54,11 @@ def own_gates(result: VariantResult, held_out: HeldOut, rules: GateRules) -> lis
         Calibrated(result.calibration, rules.calibration_tolerance, model.record.odds_factor != 1),
         Groups(held_out.worst_group(result.fit)),
     ]
-    return [*gates, Signs(dict(rules.signs), _wrong_signs(model, split.train.frame, rules))] if rules.signs else gates
+    if rules.signs:
+        gates.append(Signs(dict(rules.signs), _wrong_signs(model, split.train.frame, rules)))
+    if rules.min_impact_ratio:
+        gates.append(ImpactRatio(result.by_group, rules.min_impact_ratio))
+    return gates
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,30 @@ class Groups(Gate):
 
     def threshold(self) -> str:
         return f"no group whose odds of default are off by over {groups.TOLERANCE:g} times, beyond chance"
+
+
+@dataclass(frozen=True)
+class ImpactRatio(Gate):
+    """It fails where nothing can be judged, too, so that it cannot pass for a check."""
+
+    name = "impact_ratio"
+    by_group: dict[str, pd.DataFrame]
+    least: float
+
+    def passes(self) -> bool:
+        return not (math.isnan(self._lowest) or fairness.groups_below(self.by_group, self.least))
+
+    def figure(self) -> str:
+        if math.isnan(self._lowest):
+            return f"no prohibited column has two groups of {fairness.ROWS_TO_JUDGE} test rows"
+        return "; ".join(fairness.groups_below(self.by_group, self.least)) or f"the lowest ratio is {self._lowest:.2f}"
+
+    def threshold(self) -> str:
+        return f"no group's ratio both below {self.least:g} and different from one at 5%"
+
+    @property
+    def _lowest(self) -> float:
+        return fairness.lowest_ratio(self.by_group.values())
 
 
 @dataclass(frozen=True)

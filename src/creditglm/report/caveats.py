@@ -6,6 +6,7 @@ import numpy as np
 
 from creditglm.data.labels import OTHER, match_levels
 from creditglm.errors import counted, listing, plural
+from creditglm.metrics import fairness
 from creditglm.models.directions import opposed_columns, strongest_columns
 from creditglm.models.record import ModelRecord
 from creditglm.registry.assessment import Assessment
@@ -13,12 +14,14 @@ from creditglm.registry.champion import Champion
 from creditglm.scoring.scorecard import reversed_woe_terms
 from creditglm.training.analysis import Analysis
 from creditglm.training.preparation import thin_support
+from creditglm.training.ranking import IMPACT, WITHIN_NOISE
 
 _FEW_OUTCOMES = 100
 _SIGNIFICANT = 0.05
 _AUC_OF_A_LEAK = 0.97
 _MOST_INFLATION = 10**0.5  # of a standard error; a variance inflation of ten
 _LEAST_SHARE_OF_ROWS = 0.8
+_MATERIALLY_FAIRER = 0.02
 
 
 def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
@@ -56,8 +59,24 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
     for finding in split.data.findings:
         if finding.suspect in subject.model.columns:
             yield finding.problem
+    yield from _about_groups(assessment, analysis)
     if isinstance(assessment.champion, Champion):
         yield from _against_champion(record, assessment.champion.model.record)
+
+
+def _about_groups(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
+    subject, board = assessment.comparison.subject, assessment.comparison.leaderboard
+    if low := fairness.groups_below(subject.by_group, fairness.FOUR_FIFTHS):
+        yield f"The adverse impact ratio is under {fairness.FOUR_FIFTHS:g} for {'; '.join(low)}."
+    for prohibited, table in analysis.proxies.items():
+        yield from fairness.proxy_sentences(prohibited, table)
+    if IMPACT in board and subject is assessment.comparison.winner:
+        own, ratios = subject.metrics[IMPACT], board[IMPACT][board["note"] == WITHIN_NOISE].dropna()
+        if len(ratios) and ratios.max() > own + _MATERIALLY_FAIRER:
+            yield (
+                f"{ratios.idxmax()} is within noise of the winner, and its lowest adverse impact ratio is "
+                f"{ratios.max():.2f} against {own:.2f}, out of fold. creditglm register makes it a version."
+            )
 
 
 def _against_champion(ours: ModelRecord, theirs: ModelRecord) -> Iterator[str]:

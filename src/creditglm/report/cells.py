@@ -30,6 +30,16 @@ _COLUMNS = {
     "gain": ("gain", "{:,.1f}"),
     "blank_share": ("blank", _SHARE),
     "auc": ("AUC", "{:.3f}"),
+    **{f"{side}impact_ratio": (f"{heading}impact ratio", "{:.3f}") for side, heading in (("", ""), ("oof_", "OOF "))},
+    **{
+        f"{key}_{end}": (word, "{:.3f}")
+        for key in ("impact", "auc")
+        for end, word in (("lower", "95% from"), ("upper", "to"))
+    },
+    "impact_p": ("p", "p"),
+    "calibration_p": ("calibration p", "p"),
+    "herfindahl": ("Herfindahl index", "{:.3f}"),
+    "largest_grade": ("largest grade", _SHARE),
     "lift": ("lift", "{:.2f}"),
     "z": ("z", "{:.2f}"),
     "mean_pd": ("mean PD", "{:.2%}"),

@@ -8,8 +8,10 @@ from creditglm.report.cells import text_table
 
 
 def short_leaderboard(leaderboard: pd.DataFrame) -> pd.DataFrame:
-    shown = list(dict.fromkeys([leaderboard.columns[0], "oof_auc", "test_auc", "test_ks", "aic", "cutoff"]))
-    return leaderboard[shown].assign(standing=standings(leaderboard))
+    shown = list(
+        dict.fromkeys([leaderboard.columns[0], "oof_auc", "test_auc", "test_ks", "aic", "cutoff", "oof_impact_ratio"])
+    )
+    return leaderboard.filter(shown).assign(standing=standings(leaderboard))
 
 
 def leaderboard_text(leaderboard: pd.DataFrame) -> str:

@@ -1,13 +1,11 @@
 """The validation report: one HTML file that needs nothing else."""
 
-import base64
 import platform
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib import metadata
 
-import jinja2
 import numpy as np
 import pandas as pd
 
@@ -17,15 +15,15 @@ from creditglm.features.contrasts import coefficient_names
 from creditglm.metrics.confusion import confusion, decision_counts
 from creditglm.metrics.grades import herfindahl
 from creditglm.models.model import Model
-from creditglm.models.summary import PSEUDO_R2, p_text, separation_note
+from creditglm.models.summary import PSEUDO_R2, separation_note
 from creditglm.registry.assessment import Assessment
 from creditglm.registry.champion import ChampionComparison
 from creditglm.report import plots, wording
 from creditglm.report.caveats import caveats
-from creditglm.report.cells import cell_lines
 from creditglm.report.charts import Chart, drawing
 from creditglm.report.effect_plots import effect_plots
 from creditglm.report.leaderboard import standings
+from creditglm.report.templating import template
 from creditglm.scoring.scorecard import least_approved_total
 from creditglm.training.analysis import Analysis, analyse
 from creditglm.training.evaluation import VariantResult
@@ -58,7 +56,7 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
     subject, record = comparison.subject, comparison.subject.model.record
     gates, board = assessment.gates[subject.variant.name], comparison.leaderboard
     stability = analysis.stability.assign(reading=wording.stability_words(analysis.stability["psi"]))
-    return _template("report.html").render(
+    return template("report.html").render(
         name=study.name,
         study=study,
         assessment=assessment,
@@ -111,7 +109,7 @@ def with_standing(stored: str, study_name: str, lines: list[str], is_a_warning: 
     if is_a_warning:
         before, _, lead = body.partition('<p class="lead">')
         body = before + lead.partition("</p>")[2]
-    return _template("standing.html").render(name=study_name, lines=lines, is_a_warning=is_a_warning, body=body)
+    return template("standing.html").render(name=study_name, lines=lines, is_a_warning=is_a_warning, body=body)
 
 
 def _recalibration(assessment: Assessment) -> dict[str, float]:
@@ -162,28 +160,11 @@ def _points(model: Model) -> pd.DataFrame | None:
     return None
 
 
-def _template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "cells": cell_lines,
-        "p": p_text,
-        "as": lambda value, style: "n/a" if pd.isna(value) else format(value, style),
-        "png": lambda picture: "data:image/png;base64," + base64.b64encode(picture).decode(),
-    }
-    return environment.get_template(name)
-
-
 def _leaderboard(board: pd.DataFrame) -> pd.DataFrame:
     bounds = zip(board["test_auc_lower"], board["test_auc_upper"], strict=True)
     shown = board[[board.columns[0], "test_auc"]].copy()
     shown["95% interval"] = ["" if pd.isna(lower) else f"{lower:.3f} to {upper:.3f}" for lower, upper in bounds]
-    return shown.join(board[["aic", "p_against_winner"]]).assign(standing=standings(board))
+    return shown.join(board.filter(["aic", "oof_impact_ratio", "p_against_winner"])).assign(standing=standings(board))
 
 
 def _coefficients(assessment: Assessment, analysis: Analysis) -> pd.DataFrame:

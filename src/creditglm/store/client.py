@@ -81,9 +81,9 @@ class Store:
             )
         return experiment.experiment_id
 
-    def runs(self, condition: str, view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
+    def runs(self, condition: str, view: int = ViewType.ACTIVE_ONLY, experiment_id: str = "") -> list[Run]:
         """All that meet it, the newest first. A search gives only a page of them."""
-        search = partial(self.client.search_runs, [self.experiment_id], condition, view)
+        search = partial(self.client.search_runs, [experiment_id or self.experiment_id], condition, view)
         found = list(page := search())
         while page.token:
             found += (page := search(page_token=page.token))

@@ -12,6 +12,7 @@ from creditglm.study.data import SourceOrPath
 from creditglm.study.options import EventIs, Text
 
 Share = Annotated[float, Field(ge=0, le=1)]
+MONTH = r"^\d{4}-(0[1-9]|1[0-2])$"
 _PLAIN_RULES = ("youden", "f1", "profit")
 
 
@@ -112,6 +113,7 @@ class Monitoring(Frozen):
 
     data: SourceOrPath | None = Field(default=None, description="The new rows that the Dagster asset reads.")
     schedule: str = Field(default="0 6 * * *", description="When it does, as a cron expression.")
+    first_month: str = Field(default="2020-01", pattern=MONTH, description="The first of its partitions in Dagster.")
     retrain: bool = Field(default=False, description="Start a training run after an alert.")
     psi: float = Field(default=0.1, gt=0)
     rate_change: float = Field(default=0.05, gt=0, lt=1, description="Of the approval, blank and unscored rates.")
@@ -124,4 +126,7 @@ class GateRules(Frozen):
         default=1.25, gt=1, description="The factor by which the level or the slope of the PDs may be off."
     )
     champion_p: float = Field(default=0.05, gt=0, lt=1, description="Below this p-value, a lower AUC is significant.")
+    min_impact_ratio: float | None = Field(
+        default=None, gt=0, le=1, description="For each group of a prohibited column."
+    )
     signs: dict[Text, Literal["+", "-"]] = Field(default_factory=dict)

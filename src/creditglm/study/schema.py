@@ -194,6 +194,8 @@ class Study(Frozen):
         for name, spec in self.formulas.items():
             if both := [column for column in spec.keep if squeezed(column) in map(squeezed, self.prohibited)]:
                 raise ValueError(f'formulas.{name}.keep names "{both[0]}", which is prohibited. Take it out of one.')
+        if self.gates.min_impact_ratio and not self.prohibited:
+            raise ValueError("gates.min_impact_ratio is for the groups of prohibited columns. List some, or remove it.")
         if self.cutoff.best == "profit" and not self.economics:
             raise ValueError('cutoff "profit" needs economics, as in {exposure: amount, lgd: 0.45, margin: 0.1}.')
         return self

@@ -13,6 +13,7 @@ from creditglm.metrics.stability import SCORE, as_column
 from creditglm.metrics.strategy import cutoffs_approving, strategy
 from creditglm.models.effects import marginal_effects
 from creditglm.models.fitted import FittedModel
+from creditglm.training.fairness import proxies_of
 from creditglm.training.ranking import Comparison
 from creditglm.training.screening import screen
 
@@ -34,6 +35,7 @@ class Analysis:
     clustered: pd.DataFrame | None  # standard errors that allow for the split's groups
     segments: dict[str, pd.DataFrame]  # by period and by the study's segments
     prohibited: dict[str, pd.DataFrame]
+    proxies: dict[str, pd.DataFrame]  # by prohibited column
 
     def tables(self) -> dict[str, pd.DataFrame]:
         groups = self.segments | self.prohibited
@@ -47,6 +49,7 @@ class Analysis:
             **({} if self.effects is None else {"marginal_effects": self.effects}),
             **({} if self.clustered is None else {"clustered_errors": self.clustered}),
             **({"segments": pd.concat(groups, names=["column", "group"])} if groups else {}),
+            **({"proxies": pd.concat(self.proxies, names=["prohibited"])} if self.proxies else {}),
         }
 
 
@@ -79,8 +82,18 @@ def analyse(comparison: Comparison) -> Analysis:
         inflation=None if model.record.covariance_root is None else model.vif(),
         clustered=_clustered(comparison),
         segments=breakdowns([*filter(None, [roles.date]), *roles.segments]),
-        prohibited=breakdowns(list(roles.prohibited)),
+        prohibited={
+            name: _with_tests(table, subject.by_group[name])
+            for name, table in breakdowns(list(roles.prohibited)).items()
+        },
+        proxies=proxies_of(subject.fit, split),
     )
+
+
+def _with_tests(groups: pd.DataFrame, tested: pd.DataFrame) -> pd.DataFrame:
+    table = tested.join(groups["auc"])
+    table.attrs = groups.attrs
+    return table
 
 
 def _clustered(comparison: Comparison) -> pd.DataFrame | None:

@@ -15,6 +15,7 @@ from creditglm.metrics.calibration import Calibration, calibration
 from creditglm.metrics.catalogue import measure
 from creditglm.metrics.confusion import SWEEP, confusion
 from creditglm.metrics.discrimination import auc
+from creditglm.metrics.fairness import lowest_ratio
 from creditglm.metrics.losses import log_loss
 from creditglm.metrics.recalibration import times_odds
 from creditglm.metrics.scored import Scored
@@ -22,6 +23,7 @@ from creditglm.metrics.strategy import Stakes, choose_cutoff, strategy
 from creditglm.models.model import Model
 from creditglm.models.variants import Variant
 from creditglm.study.schema import Study
+from creditglm.training.fairness import ProhibitedGroups
 from creditglm.training.finalize import Finalizer
 from creditglm.training.fits import FailedFit, Fit
 from creditglm.training.preparation import Prepared
@@ -39,6 +41,7 @@ class VariantResult:
     calibration: Calibration
     sweep: pd.DataFrame
     metrics: dict[str, float]
+    by_group: dict[str, pd.DataFrame]  # of the test rows, by prohibited column
 
     @property
     def variant(self) -> Variant:
@@ -148,6 +151,10 @@ class _Evaluator:
             self._stakes(split.train, fold_rows),
             self._stakes(split.test, test_rows),
         )
+        self._groups = [
+            ProhibitedGroups(loans, rows, split.data.roles.prohibited)
+            for loans, rows in ((split.train, fold_rows), (split.test, test_rows))
+        ]
 
     def __call__(self, fit: Fit) -> VariantResult:
         factor, test = self._finalizer.odds_factor, replace(self._test, probability=fit.test[self._test_rows])
@@ -175,8 +182,18 @@ class _Evaluator:
             if cutoff is not None:
                 changed = unrounded.recalibrated(factor).declined(cutoff) != live.declined(cutoff)
                 metrics["decisions_changed_by_rounding"] = test.mean(changed)
+        by_group = {}
+        if cutoff is not None and self._split.data.roles.prohibited:
+            by_group = self._groups[1].tables(test.in_population(factor), cutoff)
+            in_folds = self._groups[0].tables(out_of_fold.in_population(factor), cutoff) if out_of_fold else {}
+            metrics |= {
+                "oof_impact_ratio": lowest_ratio(in_folds.values()),
+                "test_impact_ratio": lowest_ratio(by_group.values()),
+            }
         defined = {key: float(value) for key, value in metrics.items() if math.isfinite(value)}
-        return VariantResult(fit, model, ineligible, out_of_fold, test, calibrated, confusion(live, SWEEP), defined)
+        return VariantResult(
+            fit, model, ineligible, out_of_fold, test, calibrated, confusion(live, SWEEP), defined, by_group
+        )
 
     def _stakes(self, loans: Loans, rows: Mask) -> Stakes | None:
         if (economics := self._study.economics) is None:

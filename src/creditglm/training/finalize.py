@@ -3,9 +3,10 @@
 import numpy as np
 
 from creditglm.data.target import declined
-from creditglm.metrics.grades import rating_scale
+from creditglm.metrics.grades import grade_places, rating_scale
 from creditglm.metrics.normal import Estimated
 from creditglm.metrics.recalibration import odds_factor, times_odds
+from creditglm.metrics.segments import group_edges
 from creditglm.metrics.stability import Histogram, Profile, Remainder, as_column
 from creditglm.models.model import Model
 from creditglm.study.decisions import PointsScale
@@ -21,6 +22,8 @@ class Finalizer:
         self._study, self._data, self._training_rows = study, prepared.split.data, prepared.final.sample.rows
         self._histograms: dict[str, Histogram] = {}
         self._remainders: dict[str, Remainder | None] = {}
+        frame = prepared.split.train.frame
+        self._group_edges = {name: edges for name in self._data.roles.prohibited if (edges := group_edges(frame[name]))}
         self.odds_factor = odds_factor(prepared.split.train, study.long_run_default_rate)
 
     def ready_to_score(self, fit: Fit, cutoff: float | None, area: Estimated) -> Model:
@@ -29,7 +32,10 @@ class Finalizer:
         for name in set(model.columns) - set(self._histograms):
             self._histograms[name] = Histogram.of(self._training_rows.column(name))
             self._remainders[name] = Remainder.of(self._training_rows.column(name))
+        grades = rating_scale(study.grades, pds := outcome.pds(on_training))
         profile = Profile(
+            rows_by_grade=np.bincount(grade_places(grades, pds), minlength=len(grades)).tolist(),
+            group_edges=self._group_edges,
             score=Histogram.of(as_column(on_training)),
             columns={name: self._histograms[name] for name in model.columns},
             remainders={name: one for name in model.columns if (one := self._remainders[name])},
@@ -41,7 +47,7 @@ class Finalizer:
         return model.changed(
             odds_factor=self.odds_factor,
             cutoff=cutoff,
-            grades=rating_scale(study.grades, outcome.pds(on_training)),
+            grades=grades,
             points=scale and scale.model_copy(update={"whole": model.record.whole_points is not None}),
             reasons={name: wording for name, wording in data.roles.reasons.items() if name in model.columns},
             profile=profile,

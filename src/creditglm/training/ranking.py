@@ -9,6 +9,7 @@ from creditglm.metrics.catalogue import METRICS
 from creditglm.study.schema import Study
 from creditglm.training.evaluation import Evaluation, VariantResult
 
+IMPACT, WITHIN_NOISE = "oof_impact_ratio", "within noise of the winner"
 INCUMBENT = "incumbent"  # no variant has this name, since each ends in its link
 _SIGNIFICANT = 0.05
 _SHOWN = ["oof_auc", "test_auc", "test_auc_lower", "test_auc_upper", "test_gini", "test_ks", "test_log_loss"]
@@ -41,19 +42,19 @@ def compare(evaluation: Evaluation, study: Study, subject: str | None = None) ->
         reasons = (f"{result.variant.name}: {result.ineligible}" for result in ranked)
         raise FitError("\n".join(["No variant can win. Add or change a formula.", *reasons]))
 
-    lines = {}
+    lines, shown = {}, [key, *_SHOWN, *([IMPACT] if IMPACT in winner.metrics else [])]
     for result in ranked:
         p_value, note = None, "winner" if result is winner else f"cannot win: {result.ineligible}"
         if result is not winner and result.out_of_fold and winner.out_of_fold and not result.ineligible:
             p_value = metric.difference(result.out_of_fold, winner.out_of_fold).p_value
-            note = "worse" if p_value < _SIGNIFICANT else "within noise of the winner"
-        figures = {name: result.metrics.get(name) for name in (key, *_SHOWN)}
+            note = "worse" if p_value < _SIGNIFICANT else WITHIN_NOISE
+        figures = {name: result.metrics.get(name) for name in shown}
         about = {"estimator": result.model.record.estimator, "p_against_winner": p_value, "note": note}
         lines[result.variant.name] = figures | about
     if incumbent := evaluation.prepared.incumbent:
         metrics, blanks = evaluation.incumbent_metrics(), evaluation.counts["rows_without_incumbent"]
         note = f"in use today, as {incumbent.column}" + (f"; blank in {counted(blanks, 'row')}" if blanks else "")
-        lines[INCUMBENT] = {name: metrics.get(name) for name in (key, *_SHOWN)} | {"note": note}
+        lines[INCUMBENT] = {name: metrics.get(name) for name in shown} | {"note": note}
     lines |= {failed.variant.name: {"note": f"failed: {failed.reason}"} for failed in evaluation.failed}
     leaderboard = pd.DataFrame(list(lines.values()), pd.Index(lines, name="variant"))
     return Comparison(

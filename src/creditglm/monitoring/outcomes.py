@@ -1,0 +1,65 @@
+"""Which of a batch's outcomes count: those that are known and mature, of loans that the model did not train on."""
+
+import datetime
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats, Mask
+from creditglm.data.labels import rows_labelled, to_numbers
+from creditglm.data.maturity import outcomes_read_on, too_young, youth_wording
+from creditglm.errors import counted
+from creditglm.names import Headers
+from creditglm.registry.champion import Champion
+from creditglm.study.schema import Study
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each array has an entry for every row."""
+
+    event: Mask
+    weights: Floats  # zero where a row has none that can be used
+    counts: Mask
+    left_out: dict[str, Mask]  # by the note, in which {} stands for their number
+
+    def take(self, rows: np.ndarray) -> "Outcomes":
+        left_out = {note: mask[rows] for note, mask in self.left_out.items()}
+        return replace(
+            self, event=self.event[rows], weights=self.weights[rows], counts=self.counts[rows], left_out=left_out
+        )
+
+    def notes(self, is_scored: Mask) -> Iterator[str]:
+        for note, rows in self.left_out.items():
+            if count := np.count_nonzero(rows & is_scored):
+                yield note.replace("{}", counted(count, "loan"), 1)
+
+
+def outcomes_of(frame: pd.DataFrame, champion: Champion, study: Study, as_of: datetime.date | None) -> Outcomes:
+    """Maturity is judged on the whole batch, whose latest date may stand for the day on which it was read."""
+    outcome, headers, left_out = champion.model.record.outcome, Headers(frame.columns), {}
+    target = frame.get(headers.find(outcome.column), pd.Series(np.full(len(frame), np.nan)))
+    event, weights = outcome.events(target), np.ones(len(frame))
+    if study.weights and (name := headers.find(study.weights)):
+        weights = np.nan_to_num(to_numbers(frame[name]), posinf=0).clip(0)
+    known = (event | rows_labelled(target, outcome.non_event)) & (weights > 0)
+    if known.any() and (trained_on := champion.footprint.holds(frame)) is not None:
+        known &= ~trained_on
+    if known.any() and (window := study.target.window) and study.date_column:
+        window = window.model_copy(update={"as_of": as_of or window.as_of})
+        dates = frame.get(headers.find(study.date_column), pd.Series(pd.NaT, frame.index, "datetime64[s]"))
+        left_out[f'The outcomes of {{}} cannot count, for want of a date in "{study.date_column}".'] = (
+            known & dates.isna().to_numpy()
+        )
+        known &= dates.notna().to_numpy()
+        # Young loans show only their early defaults, which would look like a failing model.
+        if read_on := outcomes_read_on(window, [dates]):
+            note = (
+                f"The outcomes of {{}} do not count: they {youth_wording(window, read_on)}. "
+                "If outcomes were read later, give that day with --as-of or target.window.as_of."
+            )
+            left_out[note] = known & too_young(dates, window, read_on)
+            known &= ~left_out[note]
+    return Outcomes(event, weights, known, left_out)
