@@ -95,6 +95,12 @@ def test_pure_noise_gives_almost_nothing():
     assert sum(len(glm("default ~ woe(.)", loans, select=12).columns) for loans in books) <= 3
 
 
+def test_a_column_that_repeats_others_does_not_open_the_card_to_noise():
+    books = (wide_extract(4000, seed, noise=60).drop(columns=["loan_id", "made_on"]) for seed in range(4))
+    chosen = [name for loans in books for name in glm("default ~ woe(.)", loans, select=12).columns]
+    assert np.mean([name.startswith("extra") for name in chosen]) < 0.2
+
+
 def test_a_run_on_pure_noise_shows_no_discrimination(tmp_path):
     loans = wide_extract(3000, noise=80).filter(regex="extra|default")
     formulas = {"card": {"formula": "default ~ woe(.)", "select": 12}}

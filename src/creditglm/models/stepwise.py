@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, Mask
 from creditglm.errors import FitError
 from creditglm.features.sample import Sample
 from creditglm.models.candidates import Candidate, overlaps
@@ -18,7 +18,6 @@ from creditglm.solver.problem import Problem
 
 NEAR_DUPLICATE = 0.9
 _FALSE_SHARE = 0.1  # of the chosen candidates, that may be there by chance
-_SIGNIFICANT = 0.05
 WRONG_SIGN = "beside the chosen columns, its safer bins would raise the PD"
 _TOO_LITTLE = "it adds too little to the chosen columns"
 
@@ -37,7 +36,7 @@ class Stepwise:
         self._overlaps = overlaps(candidates, sample)
         self._forced: list[int] = []
         self._barred: dict[int, str] = {}  # so that no candidate goes in and out for ever
-        self._is_lenient = False
+        self._is_trusted = np.zeros(len(candidates), dtype=bool)  # none is, until the significant ones are in
         self.chosen: list[int] = []  # in their order of entry
 
     def run(self, forced: Iterable[int]) -> None:
@@ -47,20 +46,14 @@ class Stepwise:
             self.chosen = list(self._forced)
             self.gains = self._gains(self.chosen)
         self._step_while_any_may_enter()
-        if self._the_rest_tell_something(alone):
-            self._is_lenient = True
-            self._step_while_any_may_enter()
+        self._is_trusted = _are_informative(special.chdtrc(self._df, np.abs(alone)))
+        self._step_while_any_may_enter()
 
     def _step_while_any_may_enter(self) -> None:
         while waiting := [place for place in range(len(self._candidates)) if self.obstacle(place) is None]:
             self._add(max(waiting, key=self._merit))
             while (weakest := self._weakest()) is not None:
                 self._remove(weakest, WRONG_SIGN if self.gains[weakest] < 0 else _TOO_LITTLE)
-
-    def _the_rest_tell_something(self, alone: Floats) -> bool:
-        """By themselves and taken together, as is usual in a small book of well-chosen columns."""
-        rest = [place for place in range(len(self._candidates)) if self.obstacle(place) == _TOO_LITTLE]
-        return bool(rest and special.chdtrc(self._df[rest].sum(), np.abs(alone[rest]).sum()) < _SIGNIFICANT)
 
     def obstacle(self, place: int) -> str | None:
         """Why this candidate cannot go in next."""
@@ -100,8 +93,8 @@ class Stepwise:
         return float(self.gains[place] - self._df[place])
 
     def _is_significant(self, gain: float, place: int, rank: int) -> bool:
-        """By Benjamini and Hochberg's rule; or, once lenient, if it gains more than chance usually gives."""
-        level = 0.5 if self._is_lenient else _FALSE_SHARE * rank / len(self._candidates)
+        """By Benjamini and Hochberg's rule; or, for a trusted one, if it gains more than chance usually gives."""
+        level = 0.5 if self._is_trusted[place] else _FALSE_SHARE * rank / len(self._candidates)
         return bool(special.chdtrc(self._df[place], gain) < level)
 
     def _add(self, place: int) -> None:
@@ -154,3 +147,11 @@ class Stepwise:
         z[chosen] = beta[1:] / np.maximum(np.linalg.norm(root[1:], axis=1), 1e-300)
         has_a_sign = np.array([one.woe is not None for one in self._candidates])
         return np.where(has_a_sign & (z < 0), -(z**2), z**2)
+
+
+def _are_informative(p_values: Floats) -> Mask:
+    """By Storey's q-values, so that a weak column is believed among good ones, and not among noise."""
+    from scipy.stats import false_discovery_control
+
+    noise_share = min(2 * (1 + np.count_nonzero(p_values > 0.5)) / len(p_values), 1)
+    return np.asarray(noise_share * false_discovery_control(p_values) < _FALSE_SHARE)
