@@ -84,7 +84,7 @@ def test_in_a_browser(live):
 
         page.goto(mlflow)
         page.get_by_role("link", name="version 1, full-logit").first.wait_for()
-        page.get_by_role("columnheader", name="oof_auc").wait_for(state="attached")
+        page.get_by_role("columnheader", name="oof_auc").first.wait_for(state="attached")
         page.locator('[col-id="attributes.`Models`"]').get_by_text("version 1").wait_for()
         variants = [one["mlflow_run_id"] for one in creditglm.run(live).variants]
         root, experiment = mlflow.split("/#")[0], mlflow.split("/experiments/")[1].split("/")[0]
@@ -116,7 +116,7 @@ def test_in_a_browser_an_alias_is_moved_back_and_one_asset_is_materialized(live)
         page.get_by_text("Approve it first").first.wait_for()
 
         page.goto(f"{dagster}/assets/book/fit/small_logit")
-        page.get_by_role("button", name="Materialize", exact=True).click()
+        page.get_by_text("Materialize", exact=True).click()
         wait_for(lambda: len(successes(live)) == 2, 180, pause=2)
 
 
@@ -181,16 +181,18 @@ def test_serve_follows_the_champion_without_dropping_a_request_and_dies_whole(tm
     assert len({(one["model_version"], one["probability"]) for one in seen}) == 2
 
 
-def test_a_proxy_that_loses_answers_leaves_no_duplicate(tmp_path, monkeypatch):
+@pytest.mark.parametrize("took_effect", [True, False])
+def test_a_proxy_that_loses_answers_leaves_no_duplicate(tmp_path, monkeypatch, took_effect):
     port, answered = free_port(), Counter()
 
     class Proxy(BaseHTTPRequestHandler):
         def forward(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             kind = {"Content-Type": self.headers.get("Content-Type")}
-            answer = requests.request(self.command, f"http://127.0.0.1:{port}{self.path}", data=body, headers=kind)
             answered[self.path] += 1
-            is_lost = self.path.endswith(("runs/create", "model-versions/create")) and answered[self.path] % 2
+            is_lost = self.path.endswith("/create") and (answered[self.path] % 2 or took_effect)
+            if took_effect or not is_lost:
+                answer = requests.request(self.command, f"http://127.0.0.1:{port}{self.path}", data=body, headers=kind)
             self.send_response(504 if is_lost else answer.status_code)
             self.end_headers()
             self.wfile.write(b"" if is_lost else answer.content)
@@ -205,7 +207,7 @@ def test_a_proxy_that_loses_answers_leaves_no_duplicate(tmp_path, monkeypatch):
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{proxy.server_port}")
         result = creditglm.run(study := write_study(tmp_path))
         store = store_of(study)
-        assert answered["/api/2.0/mlflow/runs/create"] == 8
+        assert answered["/api/2.0/mlflow/runs/create"] == (4 if took_effect else 8)
         assert [run.info.status for run in store.runs("")] == ["FINISHED"] * 3
         assert [int(one.version) for one in store.model_versions("name = 'book'")] == [result.registered_version] == [1]
         proxy.shutdown()

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from creditglm.errors import StoreError
 from creditglm.registry.history import FORMAT_VERSION, Event, History
-from creditglm.store.client import KIND_TAG, Store, unless
+from creditglm.store.client import KIND_TAG, Store, ensure_created, unless
 
 _RECORD_TAG = "creditglm.record_run_id"
 _MOST_TRIES = 50
@@ -59,7 +59,7 @@ class ApprovalRecord:
         run_id = self.store.create_run(self.store.experiment(self._experiment_name), "approval record", tags).run_id
         client.set_terminated(run_id)
         with unless("RESOURCE_ALREADY_EXISTS"):
-            client.create_registered_model(self.name, {_RECORD_TAG: run_id})
+            ensure_created(lambda: client.create_registered_model(self.name, {_RECORD_TAG: run_id}), self._run_id)
         if self._run_id() != run_id:
             client.delete_run(run_id)
         return self.opened()

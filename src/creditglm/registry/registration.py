@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +19,7 @@ from creditglm.registry.history import GATE_RESULTS, Event, GateResult, History,
 from creditglm.registry.mirror import CHALLENGER, set_alias, show_in_mlflow
 from creditglm.registry.record import ApprovalRecord
 from creditglm.store import artifacts
-from creditglm.store.client import Store, champion_number
+from creditglm.store.client import Store, champion_number, ensure_created
 from creditglm.store.model_folder import save_pyfunc
 
 if TYPE_CHECKING:
@@ -115,14 +116,16 @@ def _mlflow_version(record: ApprovalRecord, variant: Run, model: Model) -> int:
     if not store.model_versions(own):
         with store.artifacts(record_id) as folder:
             save_pyfunc(model, folder / "models" / run_id, with_code=True)
-        store.client.create_model_version(
+        create = partial(
+            store.client.create_model_version,
             record.name,
             f"{store.client.get_run(record_id).info.artifact_uri}/models/{run_id}",
             record_id if store.is_server else run_id,  # a server takes only the run that holds the files
             tags={"variant": variant.info.run_name, _RUN_TAG: run_id, "status": _UNFINISHED},
         )
+        ensure_created(create, partial(store.model_versions, own))
     first, *twins = sorted(int(one.version) for one in store.model_versions(own))
-    for twin in twins:  # where a proxy lost the answer, and MLflow's client asked again
+    for twin in twins:  # where a request that seemed lost took effect late
         store.client.delete_model_version(record.name, str(twin))
     return first
 

@@ -6,10 +6,12 @@ import os
 import re
 import sqlite3
 import tempfile
+import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
@@ -32,6 +34,7 @@ KIND_TAG = "creditglm.kind"
 CHAMPION_TAG = "creditglm.champion_version"
 _REQUEST_TAG = "mlflow.creditglm.request"  # the UI hides tags that begin so
 TRAINING_LAYOUT = "?workflowType=machine_learning"  # ends an address; a new browser would open the one for GenAI
+_PAUSES_IN_SECONDS = (1, 4, 10)
 LONGEST_TAG = 5_000  # what every MLflow backend takes
 
 
@@ -71,8 +74,9 @@ class Store:
             if experiment is None:
                 location = None if self.is_server else f"{self.workspace.artifact_root}/{name}"
                 tags = {"mlflow.experimentKind": "custom_model_development"}
+                create = partial(self.client.create_experiment, name, location, tags)
                 with unless("RESOURCE_ALREADY_EXISTS"):  # another machine may have made it first
-                    return self.client.create_experiment(name, location, tags)
+                    ensure_created(create, partial(self.client.get_experiment_by_name, name))
                 return self.experiment(name)
         if experiment.lifecycle_stage != "active":
             raise StoreError(
@@ -97,16 +101,17 @@ class Store:
         return found
 
     def create_run(self, experiment_id: str, name: str, tags: dict[str, str]) -> RunInfo:
-        """Once, though a proxy may lose the answer: MLflow's client then asks again, and the server makes another."""
+        """Exactly one, though a proxy may lose the answer."""
         if not self.is_server:
             return self.client.create_run(experiment_id, None, tags, name).info
         request = uuid.uuid4().hex
-        made = self.client.create_run(experiment_id, None, tags | {_REQUEST_TAG: request}, name).info
-        for twin in self.client.search_runs([experiment_id], f"tags.`{_REQUEST_TAG}` = '{request}'"):
-            if twin.info.run_id != made.run_id:
-                self.client.set_terminated(twin.info.run_id, "KILLED")
-                self.client.delete_run(twin.info.run_id)
-        return made
+        find = partial(self.runs, f"tags.`{_REQUEST_TAG}` = '{request}'", experiment_id=experiment_id)
+        ensure_created(partial(self.client.create_run, experiment_id, None, tags | {_REQUEST_TAG: request}, name), find)
+        made, *twins = find()
+        for twin in twins:
+            self.client.set_terminated(twin.info.run_id, "KILLED")
+            self.client.delete_run(twin.info.run_id)
+        return made.info
 
     @property
     def web_address(self) -> str:
@@ -197,6 +202,21 @@ def absolute_uri(uri: str) -> str:
 def champion_number(training: Run) -> int | None:
     """The champion that a training run was held against."""
     return int(training.data.tags[CHAMPION_TAG] or 0) or None
+
+
+def ensure_created(create: Callable[[], object], find: Callable[[], object]) -> None:
+    """MLflow's client does not repeat a creation that a server or proxy failed, since it may have taken effect."""
+    for pause in _PAUSES_IN_SECONDS:
+        try:
+            create()
+            return
+        except MlflowException as error:
+            if error.get_http_status_code() < HTTPStatus.INTERNAL_SERVER_ERROR:
+                raise
+        time.sleep(pause)
+        if find():
+            return
+    create()
 
 
 @contextmanager
