@@ -164,14 +164,14 @@ def scored(study, data, *options, ending="csv", code=0):
     return written.astype({"probability": float})
 
 
-def wide_extract(rows=6000, seed=0, noise=30):
+def wide_extract(rows=6000, seed=0, noise=30, fades=True):
     """A simulated extract. Risk follows score, use, late and purpose; `drifting` and `fading` too, but not steadily."""
     rng = np.random.default_rng(seed)
     day, purpose = rng.integers(0, 730, rows), rng.choice(["car", "van", "house", "debts", "travel"], rows)
     score, use, late, drifting, fading = rng.normal(size=(5, rows))
     late = rng.poisson(np.exp(0.4 * late - 0.7))
     risk = -0.8 * score + 0.5 * use + 0.45 * late + 0.7 * (purpose == "debts") - 0.4 * (purpose == "house")
-    risk += 0.4 * drifting + 0.9 * fading * (day < 550)
+    risk += 0.4 * drifting + 0.9 * fading * (day < 550 if fades else 1)
     loans = {
         "loan_id": [f"L{seed}{number:06d}" for number in range(rows)],
         "made_on": pd.Timestamp("2023-01-01") + pd.to_timedelta(day, unit="D"),

@@ -27,7 +27,7 @@ def test_commands_and_snippets(page, tmp_path):
     for name in re.findall(r'read_csv\("([\w.]+)"', code):
         found = [folder / name for folder in (GERMAN.parent, DATA, CHECK_ONLY) if (folder / name).exists()]
         shutil.copy(found[0] if found else pytest.skip(f"{name} is not distributed with the project"), tmp_path)
-    wide_extract(noise=60).to_csv(tmp_path / "extract.csv", index=False)
+    wide_extract(noise=60, fades=False).to_csv(tmp_path / "extract.csv", index=False)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "capture_output": True, "text": True}
     for line in filter(None, "".join(blocks(page, "sh")).splitlines()):

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from creditglm.errors import listing
@@ -63,8 +65,15 @@ def _alerts(backtest: Backtest, is_meant: Callable[[DriftMeasure], bool]) -> dic
 
 
 def _in_words(alerts: dict[str, list[str]]) -> str:
-    named = "; ".join(f"{subject} in {listing(periods, 6)}" for subject, periods in list(alerts.items())[:8])
+    named = "; ".join(f"{subject} in {_spans(periods)}" for subject, periods in list(alerts.items())[:8])
     return f"Alerts on {named}{'; and more' if len(alerts) > 8 else ''}." if alerts else ""
+
+
+def _spans(periods: list[str]) -> str:
+    """Months that follow each other are named by the first and the last."""
+    runs = groupby(enumerate(periods), lambda placed: pd.Period(placed[1], "M").ordinal - placed[0])
+    spans = ([period for _, period in run] for _, run in runs)
+    return listing([span[0] if len(span) == 1 else f"{span[0]} to {span[-1]}" for span in spans], 6)
 
 
 def _by_alerts(backtest: Backtest, area: str, subject: str, is_meant: Callable[[DriftMeasure], bool]) -> Light:
