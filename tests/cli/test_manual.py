@@ -44,7 +44,8 @@ def test_study_fragments_and_links(page):
         Study.model_validate(required | YAML(typ="safe").load(fragment))
     for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
         assert (page.parent / target).exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower().replace("'", "")
 
 
 def test_the_reference_has_every_key():

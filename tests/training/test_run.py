@@ -151,7 +151,7 @@ def test_data_that_fails_is_never_fitted(tmp_path):
     job, instance = build_definitions([study]).resolve_job_def("train_book"), dg.DagsterInstance.ephemeral()
     failed = job.execute_in_process(instance=instance, raise_on_error=False)
     assert [check.check_name for check in failed.get_asset_check_evaluations() if not check.passed] == ["study_rules"]
-    with pytest.raises(Exception, match=r'loading input "validated_data"|was not made in this run'):
+    with pytest.raises(Exception, match="are above 60"):
         job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey(["book", "split"])])
 
 

@@ -28,7 +28,8 @@ def group_totals(groups: Factor, scored: Scored, approved: Mask, has_outcome: Ma
     def sums(amounts: np.ndarray) -> np.ndarray:
         return np.bincount(groups.codes, amounts, size)
 
-    weights = scored.weights * ratio(sums(scored.weights), sums(scored.weights**2)).take(groups.codes)
+    to_effective_rows = np.asarray(ratio(sums(scored.weights), sums(scored.weights**2)), dtype=float)
+    weights = scored.weights * to_effective_rows.take(groups.codes)
     known = known & (sums(known) >= LEAST_ROWS).take(groups.codes)  # or they would tell how single borrowers paid
     bad, good = known & scored.bad, known & ~scored.bad
     parts = [np.ones(len(scored)), approved, known, bad, known * scored.pd, good & ~approved, bad & approved]
