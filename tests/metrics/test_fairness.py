@@ -85,6 +85,13 @@ def test_migration_by_hand():
     assert (p_values < 0.05).sum() == 1
 
 
+def test_the_ecbs_tests_give_the_p_values_of_meliora_0_1_2():
+    moves = np.array([[60.0, 25, 10, 5], [12, 70, 8, 10], [9, 14, 50, 27], [3, 11, 6, 40]])
+    found = rating_stability.migration_p(moves)[[1, 2, 3], [3, 0, 1]]
+    assert found == pytest.approx([0.31848867, 0.85274630, 0.10975760])
+    assert rating_stability.concentration_p(moves.sum(axis=0), moves.sum(axis=1)) == pytest.approx(0.47878426)
+
+
 def test_a_run_finds_a_proxy_and_a_fairer_variant_and_has_a_gate(tmp_path):
     """`district` tells the group, and adds next to nothing to the fit but a lean against it."""
     rng, loans = np.random.default_rng(3), book(4000)
