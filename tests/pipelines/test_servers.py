@@ -117,6 +117,7 @@ def test_in_a_browser_an_alias_is_moved_back_and_one_asset_is_materialized(live)
 
         page.goto(f"{dagster}/assets/book/fit/small_logit")
         page.get_by_text("Materialize", exact=True).click()
+        page.get_by_text("Launched run").wait_for()
         wait_for(lambda: len(successes(live)) == 2, 180, pause=2)
 
 
