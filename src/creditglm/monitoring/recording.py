@@ -30,7 +30,11 @@ def monitor(registry: Registry, batch: Batch, version: int | None = None) -> Mon
     result = observe(champion, store.study, batch)
     with store_errors(), store.workspace.lock("monitoring"):
         log = PeriodLog(store, result.version)
-        is_news = [log.replace(period, found, result.batch) for period, found in result.periods.items()]
+        kept, notes = _against_the_record(log, result, batch)
+        result = replace(result, notes=[*result.notes, *notes])
+        is_news = [
+            log.replace(period, found, result.batch) for period, found in result.periods.items() if period not in kept
+        ]
         run, identity = log.version_run(), _identity(result.whole)
         if any(is_news):
             latest = next(reversed(log.runs().values()))
@@ -46,6 +50,25 @@ def monitor(registry: Registry, batch: Batch, version: int | None = None) -> Mon
             if notify(store.study, "monitoring_alert", "; ".join(result.alerts)):
                 store.client.delete_tag(run.info.run_id, _UNSENT_TAG)
     return result
+
+
+def _against_the_record(log: "PeriodLog", result: MonitoringResult, batch: Batch) -> tuple[set[str], list[str]]:
+    """The periods whose record must not give way to stray rows or to a look without outcomes; and what to say."""
+    kept, notes = set(), []
+    for period, run in log.runs().items():
+        if (found := result.periods.get(period)) is None:
+            continue
+        rows, outcomes = run.data.metrics["rows"], run.data.metrics["rows_with_outcomes"]
+        is_a_part, is_a_side_effect = found.rows < rows / 2, len(result.periods) > 1 or batch.only is not None
+        loses_outcomes = outcomes > 0 and not found.rows_with_outcomes
+        on_record = f"{period} had {rows:,.0f} rows on record, {outcomes:,.0f} with outcomes"
+        here = f"these {found.rows:,}, {found.rows_with_outcomes:,} with outcomes"
+        if not batch.period and (loses_outcomes or (is_a_part and is_a_side_effect)):
+            kept.add(period)
+            notes.append(f"{on_record}, and keeps them. To record {here}, give them alone with --period {period}.")
+        elif is_a_part or loses_outcomes:
+            notes.append(f"{on_record}. They are replaced by {here}.")
+    return kept, notes
 
 
 class PeriodLog:
