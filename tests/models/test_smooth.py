@@ -10,6 +10,7 @@ from scipy import optimize, special
 
 import creditglm
 from creditglm import GLMClassifier, glm
+from creditglm.models import smoothing
 from creditglm.solver.smooth import SmoothFit
 from support import DATA, LINKS, book, cli, data_file, store_of, write_study
 
@@ -40,7 +41,16 @@ def test_at_fixed_smoothing_it_equals_mgcv(fixed_smoothing, link):
     assert (model.aic - model.deviance) / 2 == pytest.approx(MGCV[link]["edf"], abs=0.02)
 
 
-def test_the_learned_smoothing_is_close_to_mgcvs():
+def test_the_prior_on_the_weights_only_ever_smooths_more(monkeypatch):
+    loans = simulated(lambda x, z: x - 1 + 0.5 * np.sin(6 * z), rows=600)
+    formula = "bad ~ s(x, monotone = 'none') + s(z, monotone = 'none') + s(noise, monotone = 'none')"
+    with_it = glm(formula, loans)
+    monkeypatch.setattr(smoothing, "_DOUBTS", np.zeros(4))
+    assert with_it.metrics["df_residual"] > glm(formula, loans).metrics["df_residual"]
+
+
+def test_without_that_prior_the_learned_smoothing_is_close_to_mgcvs(monkeypatch):
+    monkeypatch.setattr(smoothing, "_DOUBTS", np.zeros(4))
     model = glm("bad ~ s(x, monotone = 'none') + s(g)", COUNTS, weights="n")
     np.testing.assert_allclose(model.predict(GRID), MGCV["learned"]["fitted"], atol=0.01)
 

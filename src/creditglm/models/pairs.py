@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -55,28 +56,42 @@ def _best_pairs(problem: Problem, eta: Floats, cells: list[Integers], candidates
     """Each one's effect is roughly taken out before the next is chosen, or several would tell the same story."""
     weights = 1.0 if problem.weights is None else problem.weights
 
-    def grid(pair: Pair) -> Integers:
-        return cells[pair[0]] * (cells[pair[1]].max() + 1) + cells[pair[1]]
+    sizes = [int(one.max()) + 1 for one in cells]
 
-    def totals(pairs: list[Pair]) -> Iterator[tuple[Floats, Floats]]:
-        """Each cell's score and information."""
-        probability = special.expit(eta)
-        score, information = weights * (problem.event - probability), weights * probability * (1 - probability)
-        for cell in map(grid, pairs):
-            yield np.bincount(cell, score).astype(float), np.bincount(cell, information).astype(float)
+    def grid(pair: Pair) -> Integers:
+        return cells[pair[0]] * sizes[pair[1]] + cells[pair[1]]
 
     least_evidence = None
     while candidates:
-        cell_totals = dict(zip(candidates, totals(candidates), strict=True))
-        evidence = {pair: _evidence_by_prior(*found).max() for pair, found in cell_totals.items()}
-        least_evidence = least_evidence or _least_evidence(list(evidence.values()))
-        best, *candidates = sorted(evidence, key=lambda pair: -evidence[pair])[:_MOST_CANDIDATES]
-        if evidence[best] < least_evidence:
+        probability, found = special.expit(eta), {}
+        by_row = weights * (problem.event - probability), weights * probability * (1 - probability)
+        for pair in candidates:
+            shape, cell = (sizes[pair[0]], sizes[pair[1]]), grid(pair)
+            found[pair] = _joint_effect(*(np.bincount(cell, one, shape[0] * shape[1]) for one in by_row), shape)
+        least_evidence = least_evidence or _least_evidence([one.evidence for one in found.values()])
+        best, *candidates = sorted(found, key=lambda pair: -found[pair].evidence)[:_MOST_CANDIDATES]
+        if found[best].evidence < least_evidence:
             return
         yield best
-        score, information = cell_totals[best]
-        prior = _PRIORS[_evidence_by_prior(score, information).argmax()]
-        eta = eta + np.clip(score / (information + prior), -2, 2).take(grid(best))
+        eta = eta + np.clip(found[best].effects, -2, 2).take(grid(best))
+
+
+class _JointEffect(NamedTuple):
+    evidence: float
+    effects: Floats  # by cell
+
+
+def _joint_effect(score: Floats, information: Floats, shape: tuple[int, int]) -> _JointEffect:
+    """The mean over the grid and over grids of half its fineness, since a pair's effect may be sharp or broad."""
+    lines, places = np.indices(shape).reshape(2, -1)
+    broad = [(lines + shift) // 2 * shape[1] + (places + shift) // 2 for shift in (0, 1)]
+    evidence, effects = 0.0, np.zeros(len(score))
+    for share, groups in zip((0.5, 0.25, 0.25), [np.arange(len(score)), *broad], strict=True):
+        its_score, its_information = (np.bincount(groups, amounts).astype(float) for amounts in (score, information))
+        by_prior = _evidence_by_prior(its_score, its_information)
+        evidence += share * by_prior.max()
+        effects += share * (its_score / (its_information + _PRIORS[by_prior.argmax()])).take(groups)
+    return _JointEffect(evidence, effects)
 
 
 def _least_evidence(of_all_pairs: list[float]) -> float:

@@ -17,11 +17,13 @@ from creditglm.solver.estimate import Estimate, estimate, flat_start
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem
-from creditglm.solver.quadratic import LIGHTEST, Block, Inequalities
+from creditglm.solver.quadratic import Block, Inequalities
 from creditglm.solver.smooth import SmoothFit
 from creditglm.threads import single_threaded_blas
 
 _FIRST_WEIGHT = 10.0
+# In the order of `_penalties`. Chance often passes for a slope or a bend; a jump or a code was found by its evidence.
+_DOUBTS = np.array([3.0, 3.0, 0.0, 0.0])
 _LIGHTEST_OF_A_PAIR = 0.05  # its penalties add up over many more cells than a single term's
 _PILOT_ROWS_PER_CLASS = 16_000
 _AGAINST_SEPARATION = 1 / 2.5**2  # a normal prior on ordinary coefficients, where they have no finite answer
@@ -106,11 +108,15 @@ class Smoothing:
         places, blocks = np.cumsum(self._kept) - 1, {}
         for term in self.terms:
             if (free := self._kept[term.span]).any():
-                matrices = [matrix[np.ix_(free, free)] for matrix in _penalties(term.term.axes)]
-                used = np.array([matrix for matrix in matrices if matrix.any()])
-                first = weights.get(term.label, np.full(len(used), _FIRST_WEIGHT))
-                lightest = _LIGHTEST_OF_A_PAIR if term.is_a_pair else LIGHTEST
-                blocks[term.label] = Block(places[term.span][free], used, first, lightest=lightest)
+                matrices = np.array([matrix[np.ix_(free, free)] for matrix in _penalties(term.term.axes)])
+                used = matrices.any(axis=(1, 2))
+                first = weights.get(term.label, np.full(used.sum(), _FIRST_WEIGHT))
+                block = Block(places[term.span][free], matrices[used], first)
+                if term.is_a_pair:
+                    block.lightest = _LIGHTEST_OF_A_PAIR
+                else:
+                    block.doubts = _DOUBTS[: len(used)][used]
+                blocks[term.label] = block
         return blocks
 
     def _against_separation(self, link: Link) -> list[Block]:

@@ -11,9 +11,10 @@ from creditglm.arrays import Floats, Integers
 from creditglm.errors import FitError
 from creditglm.solver.fisher import damped_factor
 
-LIGHTEST, HEAVIEST = 0.3, 1e6  # a lighter penalty would let a group with one outcome run away
+LIGHTEST, HEAVIEST = 0.1, 1e6  # a lighter penalty would let a group with one outcome run away
+_USUAL_WEIGHT = 30.0
 _MARGIN = 1e-9  # so that rounding cannot turn a flat stretch the wrong way
-_MOST_ROUNDS = 60
+_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 300, 4
 BrokenRows = Callable[[Floats], sparse.csr_array]  # given coefficients b, rows a for which a'b >= 0 does not hold
 
 
@@ -26,6 +27,7 @@ class Block:
     weights: Floats
     is_learned: bool = True
     lightest: float = LIGHTEST
+    doubts: Floats | float = 0.0  # for each weight, the degrees of freedom of a prior against its being light
 
     def total(self) -> Floats:
         return np.tensordot(self.weights, self.matrices, 1)
@@ -35,8 +37,9 @@ class Block:
         own, root = beta[self.columns], covariance_root[self.columns, self.columns[0] :]  # it is upper triangular
         posterior = root @ root.T
         explained = np.einsum("kij,ij->k", self.matrices, np.linalg.inv(self.total()) - posterior)
-        ratio = np.maximum(explained, 1e-30) / np.maximum(self.matrices @ own @ own, 1e-30)
-        self.weights = np.clip(self.weights * np.clip(ratio, 0.01, 100), self.lightest, HEAVIEST)
+        freedom, size = np.maximum(explained * self.weights, 1e-30), np.maximum(self.matrices @ own @ own, 1e-30)
+        best = np.maximum(freedom / size, (freedom + self.doubts) / (size + self.doubts / _USUAL_WEIGHT))
+        self.weights = np.clip(best, self.weights / 100, self.weights * 100).clip(self.lightest, HEAVIEST)
 
 
 def penalty_matrix(blocks: list[Block], width: int) -> Floats:
@@ -73,14 +76,16 @@ class Inequalities:
         self.binding = sparse.csr_array((0, width))
 
     def nearest(self, beta: Floats, covariance: Floats) -> Floats:
-        rows, nearest = self.binding, beta
+        """A row that has not held the answer back for some rounds is let go, or thousands would gather."""
+        rows, nearest, idle = self.binding, beta, np.zeros(self.binding.shape[0])
         for _ in range(_MOST_ROUNDS):
             if rows.shape[0]:
                 nearest, multipliers, _ = nearest_keeping(beta, covariance, rows)
-                self.binding = rows[multipliers > 0]
+                self.binding, idle = rows[multipliers > 0], np.where(multipliers > 0, 0, idle + 1)
             if not (broken := self._broken(nearest)).shape[0]:
                 return nearest
-            rows = sparse.vstack([rows, broken], format="csr")
+            rows = sparse.vstack([rows[idle < _MOST_IDLE_ROUNDS], broken], format="csr")
+            idle = np.append(idle[idle < _MOST_IDLE_ROUNDS], np.zeros(broken.shape[0]))
         raise FitError('The monotone fit was not found. Use fewer pairs, or set monotone = "none".')
 
     def restricted(self, covariance: Floats) -> Floats:

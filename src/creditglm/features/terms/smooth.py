@@ -18,7 +18,7 @@ from creditglm.features.terms.knots import Fineness
 from creditglm.features.values import Hats, Value, column_of_numbers, number_list
 
 Direction = Literal["+", "-", "none"]  # of the default rate
-_MOST_KNOTS_IN_A_PAIR = 12
+_MOST_KNOTS_IN_A_PAIR = 16
 
 
 class Smooth(LearnedTerm):
