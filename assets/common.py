@@ -16,7 +16,7 @@ from creditglm.workspace import system_user
 
 Metadata = dict[str, Any]
 BY_TAG = "creditglm/by"
-FOLDER_TAG = "creditglm/folder"  # where a run on a cluster keeps its values
+RESUMES_TAG = "creditglm/resumes"  # the id of the run that first began this work
 _MOST_ROWS_SHOWN = 200
 
 
@@ -44,9 +44,8 @@ def stage(study: Study, name: str, *inputs: str) -> dict[str, Any]:
 
 
 def author_in(run: dg.DagsterRun) -> Author:
-    """A resumed run goes by the id of the run whose folder it shares."""
-    tags = run.tags
-    return Author(tags.get(BY_TAG) or system_user(), tags.get(FOLDER_TAG, run.run_id).rpartition("/")[2])
+    """A resumed run goes by the first one's id, and so takes up its MLflow runs."""
+    return Author(run.tags.get(BY_TAG) or system_user(), run.tags.get(RESUMES_TAG, run.run_id))
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def evaluation_asset(study: Study) -> dg.AssetsDefinition:
         """Every variant across cutoffs, on the same rows."""
         with refusing():
             result = Stages(study, prepared=encoding, fits=[results[name] for name in fits]).evaluation
-        for cause, count in result.unscored_test_rows().items():
+        for cause, count in result.unscored_test_rows.items():
             log.warning("Not scored, and left out for all variants: %s in which %s.", counted(count, "test row"), cause)
         table = pd.DataFrame({one.variant.name: one.metrics for one in result.results}).T.reindex(columns=_SHOWN)
         return dg.Output(result, metadata={**result.counts, "metrics": table_metadata(table)})

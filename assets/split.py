@@ -20,14 +20,17 @@ def split_asset(study: Study) -> dg.AssetsDefinition:
         with refusing():
             result = Stages(study, validation=validated_data).split
         log.info(
-            f"Split into {len(result.train):,} training and {len(result.test):,} test rows (%s)", result.description
+            f"Split into {len(result.training):,} training and {len(result.testing):,} test rows (%s)",
+            result.description,
         )
+        if result.sampling_note:
+            log.info("%s", result.sampling_note)
         metadata: Metadata = {
             "rule": result.description,
-            "train_rows": len(result.train),
-            "test_rows": len(result.test),
-            "train_event_rate": float(result.train.event.mean()),
-            "test_event_rate": float(result.test.event.mean()),
+            "train_rows": len(result.training),
+            "test_rows": len(result.testing),
+            "train_event_rate": result.training.event_rate,
+            "test_event_rate": result.testing.event_rate,
             "folds": len(result.folds),
         }
         return dg.Output(result, metadata=metadata)

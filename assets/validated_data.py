@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import dagster as dg
 
 from creditglm.assets.common import author_in, key, refusing, stage
-from creditglm.assets.resources import StoreResource
+from creditglm.assets.resources import RunWorkers, StoreResource
 from creditglm.data.loading import RawData
 from creditglm.data.quarantine import save_quarantine
 from creditglm.data.validated import Check, Validation
@@ -37,12 +37,18 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
 
     @dg.asset(**stage(study, "validated_data", "raw_data"), kinds={"greatexpectations"}, check_specs=specs)
     def validated_data(
-        context: dg.AssetExecutionContext, raw_data: RawData, creditglm_store: StoreResource
+        context: dg.AssetExecutionContext,
+        raw_data: RawData,
+        creditglm_store: StoreResource,
+        creditglm_workers: dg.ResourceParam[RunWorkers],
     ) -> Iterator[object]:
         """The rows that passed every rule."""
         with refusing():
             validation = Stages(study, raw=raw_data).validation
-        used, quarantined = 0 if validation.failures else validation.passed_data().rows_used, len(validation.quarantine)
+        used, quarantined = (
+            0 if validation.failures else validation.passed_data().rows_used,
+            validation.rows_quarantined,
+        )
         # A check belongs to the materialization before it. No rows can be had from a validation that failed.
         yield dg.Output(validation, metadata={"dagster/row_count": used, "rows_quarantined": quarantined})
         yield from (_check_result(check, validation) for check in _CHECKS)
@@ -59,7 +65,9 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
             validation.passed_data()
             for finding in validation.findings:
                 log.warning("%s", finding)
-            save_quarantine(validation, study)
+            path = save_quarantine(validation, study)
+            if creditglm_workers.folder:
+                creditglm_workers.folder.copy_quarantine_file(path, study.name)
 
     return validated_data
 

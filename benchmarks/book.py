@@ -1,8 +1,12 @@
 """A synthetic loan book whose defaults follow a known logit model: 16 predictors, 132 design columns."""
 
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
+_CACHE = Path(".bench_cache").absolute()
 NUMERIC = ["income", "amount", "rate", "dti", "utilisation", "age", "inquiries", "bureau_score"]
 LEVELS = {"term": 3, "home": 4, "channel": 6, "grade": 7, "employment": 12, "purpose": 14, "industry": 35, "state": 50}
 GRID = {
@@ -14,21 +18,44 @@ GRID = {
 FORMULAS = {name: "default ~ " + " + ".join(columns) for name, columns in GRID.items()}
 
 
-def loan_book(rows: int, seed: int = 0) -> pd.DataFrame:
-    """About a tenth default. Another seed gives other rows, level frequencies and effects."""
-    rng = np.random.default_rng(seed)
+def loan_book(rows: int, seed: int = 0, part: int | None = None) -> pd.DataFrame:
+    """About a tenth default. Another seed gives other rows, level frequencies and effects; a `part`, other rows."""
+    rng = model = np.random.default_rng(seed)
+    if part is not None:
+        rng = np.random.default_rng([seed, part, 1])
     book = _borrowers(rng, rows)
-    risk = sum(rng.normal(0, 0.3) * (x - x.mean()) / x.std() for x in book.values())
+    risk = sum(model.normal(0, 0.3) * (x - x.mean()) / x.std() for x in book.values())
     for name, count in LEVELS.items():
-        codes = rng.choice(count, rows, p=rng.dirichlet([4.0] * count))
-        shifts = rng.normal(0, 0.25, count).take(codes)
+        codes = rng.choice(count, rows, p=model.dirichlet([4.0] * count))
+        shifts = model.normal(0, 0.25, count).take(codes)
         risk += shifts - shifts.mean()
         book[name] = pd.Categorical.from_codes(codes, [f"{name}_{code:02d}" for code in range(count)])
     made = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 1460, rows), unit="D")
     defaulted = rng.random(rows) < 1 / (1 + np.exp(2.6 - risk))
     return pd.DataFrame(
-        {"loan_id": range(rows), "originated": made.as_unit("s"), **book, "default": defaulted.astype(np.int8)}
+        {
+            "loan_id": np.arange(rows) + rows * (part or 0),
+            "originated": made.as_unit("s"),
+            **book,
+            "default": defaulted.astype(np.int8),
+        }
     )
+
+
+def book_in_files(millions: int) -> Path:
+    """A folder of Parquet files of a million rows each. They are kept, and folders of several sizes share them."""
+    (folder := _CACHE / f"book-{millions}m").mkdir(parents=True, exist_ok=True)
+
+    def provide(part: int) -> None:
+        if not (kept := _CACHE / f"part-{part:03d}.parquet").exists():
+            loan_book(1_000_000, part=part).to_parquet(draft := kept.with_suffix(".draft"), index=False)
+            draft.rename(kept)
+        if not (folder / kept.name).exists():
+            (folder / kept.name).hardlink_to(kept)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(provide, range(millions)))
+    return folder
 
 
 def _borrowers(rng: np.random.Generator, rows: int) -> dict[str, np.ndarray]:

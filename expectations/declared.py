@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import great_expectations.expectations as gxe
 import numpy as np
 
 from creditglm.data.column_rules import conditions
 from creditglm.data.labels import numbers_of, to_factor
 from creditglm.data.tables.table import Table
 from creditglm.errors import StudyError
-from creditglm.expectations.rules import Rule, mask_rule
+from creditglm.expectations.rules import Rule, count_rule, mask_rule
 from creditglm.study.data import ColumnRule
 
 
@@ -25,10 +24,11 @@ def column_rules(table: Table, column: str, rule: ColumnRule) -> Iterator[Rule]:
         else:  # what is not finite has a rule of its own
             broken = condition.broken_by(series.to_numpy()) & np.isfinite(series.to_numpy())
         yield mask_rule("study_rules", broken, condition.breach, cure, column, rule.on_fail)
-    if rule.max_blank is not None and len(series):
-        cause = f"{series.isna().mean():.1%} of the rows are blank, and the study allows {rule.max_blank:.1%}"
-        filled = gxe.ExpectColumnValuesToNotBeNull(column=column, mostly=max(0, 1 - rule.max_blank - 1e-12))
+
+
+def blank_share_rules(rules: dict[str, ColumnRule], blanks: dict[str, int], rows: int) -> Iterator[Rule]:
+    for column, count in blanks.items():
+        allowed, on_fail = rules[column].max_blank or 0.0, rules[column].on_fail
+        cause = f"{count / rows:.1%} of the rows are blank, and the study allows {allowed:.1%}"
         cure = f"Check the extract, or raise expect.{column}.max_blank."
-        yield Rule(
-            "study_rules", filled, cause, cure, column, "warn" if rule.on_fail == "warn" else "fail", names_rows=False
-        )
+        yield count_rule("study_rules", count / rows, cause, cure, column, on_fail, within=(None, allowed + 1e-12))

@@ -4,21 +4,29 @@ import ast
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from great_expectations.core.suite_parameters import build_suite_parameters
 from great_expectations.exceptions import GreatExpectationsError
-from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.expectation import (
+    ColumnMapExpectation,
+    ColumnPairMapExpectation,
+    Expectation,
+    MulticolumnMapExpectation,
+)
 from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
+from pandas.api.types import union_categoricals
 
 from creditglm.data.labels import holds_dates, holds_numbers, label_of, match_levels, numbers_of
+from creditglm.data.tables.parted import PartedTable
 from creditglm.errors import StudyError, suggestion
 from creditglm.expectations.dates import on_dates
 from creditglm.expectations.rules import Rule
-from creditglm.names import Headers
+from creditglm.names import Headers, squeezed
 from creditglm.study.data import Expectation as Entry
 from creditglm.study.schema import Study
 
@@ -26,19 +34,58 @@ _PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?"
 _TRUTHS = {"TRUE": True, "FALSE": False}
 _IN_CONDITIONS = {"between", "isin", "isna", "isnull", "notna", "notnull", "dt", "day", "month", "year"}
 _IN_CONDITIONS |= {"str", "contains", "endswith", "len", "lower", "match", "startswith", "upper"}
+_NEEDS_EVERY_ROW = re.compile("unique|increasing|decreasing|zscore|type")  # though it names the rows at fault
+
+
+class NamedRule(NamedTuple):
+    entry: Entry
+    written_in: str
+    place: int
+
+    @property
+    def goes_row_by_row(self) -> bool:
+        """Then each part of a table can be judged by itself."""
+        kind = _implementation(self.entry.type, self.written_in)
+        is_a_map = issubclass(kind, (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation))
+        return (
+            is_a_map
+            and self.entry.kwargs.get("mostly", 1) == 1
+            and not _NEEDS_EVERY_ROW.search(squeezed(self.entry.type))
+        )
+
+    def may_use(self, column: str) -> bool:
+        naming = [value for key, value in self.entry.kwargs.items() if key.startswith(("column", "row_condition"))]
+        return squeezed(column) in squeezed(str(naming)) and "tablecolumn" not in squeezed(self.entry.type)
+
+
+def named_in(study: Study) -> list[NamedRule]:
+    entries = [*((entry, "expectations") for entry in study.expectations), *_suite_entries(study)]
+    return [NamedRule(*entry, place) for place, entry in enumerate(entries, start=1)]
 
 
 def named_rules(
-    frame: pd.DataFrame, written_dates: Mapping[str, pd.Categorical], study: Study
+    frame: pd.DataFrame, written_dates: Mapping[str, pd.Categorical], named: Sequence[NamedRule]
 ) -> Iterator[tuple[list[Rule], pd.DataFrame]]:
     """Groups of rules, each with the table as they expect to see it. `written_dates` go by the frame's index."""
-    groups: dict[frozenset[str], list[tuple[Entry, str]]] = defaultdict(list)
-    for entry, place in [*((entry, "expectations") for entry in study.expectations), *_suite_entries(study)]:
-        groups[frozenset(_taken_as_text(entry, frame))].append((entry, place))
-    plain = pd.DataFrame({name: _as_pandas_reads(column) for name, column in frame.items() if groups}, copy=False)
-    for texts, entries in groups.items():
+    groups: dict[frozenset[str], list[NamedRule]] = defaultdict(list)
+    for rule in named:
+        groups[frozenset(_taken_as_text(rule.entry, frame))].append(rule)
+    used = [name for name in frame if any(rule.may_use(name) for rule in named)]
+    plain = frame.assign(**{name: _as_pandas_reads(frame[name]) for name in used})
+    for texts, rules in groups.items():
         seen = plain.assign(**{name: frame[name].astype("str") for name in texts})
-        yield [_rule(entry, place, seen, written_dates) for entry, place in entries], seen
+        yield [replace(_rule(*rule[:2], seen, written_dates), place=rule.place) for rule in rules], seen
+
+
+def whole_frame(
+    pieces: list[pd.DataFrame], written_dates: dict[str, list[pd.Categorical]], table: PartedTable
+) -> tuple[pd.DataFrame, dict[str, pd.Categorical]]:
+    """Some columns of all parts. The table's other columns are there by name, and take no room."""
+    frame = pd.concat(pieces)
+    nothing = pd.arrays.SparseArray(np.broadcast_to(np.nan, len(frame)))
+    columns = {name: frame.get(name, nothing) for name in table.first.frame}
+    dates = {name: union_categoricals(some) for name, some in written_dates.items() if len(some) == len(pieces)}
+    return pd.DataFrame(columns, frame.index, copy=False), dates
 
 
 def _taken_as_text(entry: Entry, frame: pd.DataFrame) -> Iterator[str]:
@@ -130,15 +177,20 @@ def _refuse_code(condition: object, place: str) -> None:
     )
 
 
-def _built(kind: str, kwargs: dict[str, Any], place: str) -> Expectation:
+def _implementation(kind: str, place: str) -> type[Expectation]:
     known = {name.replace("_", ""): name for name in list_registered_expectation_implementations()}
-    name = known.get(kind.lower().replace("_", ""))
-    if name is None:
+    if (name := known.get(kind.lower().replace("_", ""))) is None:
         raise StudyError(f'{place}: there is no expectation "{kind}". {suggestion(kind, known.values())}')
+    return get_expectation_impl(name)
+
+
+def _built(kind: str, kwargs: dict[str, Any], place: str) -> Expectation:
+    implementation = _implementation(kind, place)
     try:
-        return get_expectation_impl(name)(**kwargs)
+        return implementation(**kwargs)
     except (ValueError, TypeError, GreatExpectationsError) as error:
-        raise StudyError(f"{place}: the kwargs do not fit {name}: {' '.join(str(error).split())}") from None
+        cause = " ".join(str(error).split())
+        raise StudyError(f"{place}: the kwargs do not fit {implementation.expectation_type}: {cause}") from None
 
 
 def _suite_entries(study: Study) -> Iterator[tuple[Entry, str]]:

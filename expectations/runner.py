@@ -1,5 +1,6 @@
 """Run rules through Great Expectations, in memory and without its stores, docs or analytics."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -22,11 +23,13 @@ from creditglm.arrays import Integers
 from creditglm.expectations.rules import Rule
 
 _PLACE = "creditglm_rule"
+_ONE_AT_A_TIME = threading.Lock()  # Great Expectations does not promise to be safe in threads
 
 
 def broken_rules(rules: list[Rule], frame: pd.DataFrame) -> Iterator[tuple[Rule, Integers]]:
     """Each rule that fails, with the index of the rows at fault."""
-    frame = frame.assign(**{name: values for rule in rules for name, values in rule.columns.items()})
+    if derived := {name: values for rule in rules for name, values in rule.columns.items()}:
+        frame = pd.concat([frame, pd.DataFrame(derived, frame.index, copy=False)], axis="columns")
     for rule, result in zip(rules, _results(rules, frame, "BOOLEAN_ONLY"), strict=True):
         if error := _exception_in(result.exception_info):
             cause = f"{rule.expectation.expectation_type} could not run ({error})"
@@ -43,10 +46,11 @@ def _results(rules: list[Rule], frame: pd.DataFrame, detail: str) -> list[Expect
     configurations = [rule.expectation.configuration for rule in rules]
     for place, configuration in enumerate(configurations):
         configuration.meta = {_PLACE: place}
-    # A batch from a data source would hash the whole table twice for every call.
-    validator = Validator(PandasExecutionEngine(), data_context=_context(), batches=[Batch(data=frame)])
     form = {"result_format": detail, "return_unexpected_index_query": False, "exclude_unexpected_values": True}
-    results = validator.graph_validate(configurations, {"result_format": form})  # not in the order given
+    with _ONE_AT_A_TIME:
+        # A batch from a data source would hash the whole table twice for every call.
+        validator = Validator(PandasExecutionEngine(), data_context=_context(), batches=[Batch(data=frame)])
+        results = validator.graph_validate(configurations, {"result_format": form})  # not in the order given
     return sorted(results, key=lambda result: result.expectation_config.meta[_PLACE])  # type: ignore[union-attr]
 
 

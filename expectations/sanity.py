@@ -6,72 +6,67 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Integers
 from creditglm.data.labels import holds_numbers
 from creditglm.data.loans import Loans
 from creditglm.data.naming import sounding_later, sounds_protected
 from creditglm.data.roles import Roles
-from creditglm.data.tables.table import Table, row_hashes
+from creditglm.data.target import Outcome
 from creditglm.data.validated import Finding
 from creditglm.errors import listing
-from creditglm.expectations.rules import Rule, mask_rule
+from creditglm.expectations.rules import Breach, Rule, count_rule, mask_rule
 from creditglm.metrics.screening import LEAKING_AUC, outlier_bounds, strength_alone
 
 LEAST_ROWS, LEAST_OF_EACH_CLASS = 20, 8
 _LEAST_TEST_ROWS, _LEAST_TEST_CLASS = 4, 2
+REPEATS = (
+    "repeat an earlier row",
+    "If they are the same loans, remove them: a loan on both sides of the split flatters the model.",
+)
 
 
-def size_rules(loans: Loans, is_test_file: bool) -> Iterator[Rule]:
-    rows, each = (_LEAST_TEST_ROWS, _LEAST_TEST_CLASS) if is_test_file else (LEAST_ROWS, LEAST_OF_EACH_CLASS)
+def size_rules(rows: int, events: int, outcome: Outcome, is_test_file: bool) -> Iterator[Rule]:
+    least, each = (_LEAST_TEST_ROWS, _LEAST_TEST_CLASS) if is_test_file else (LEAST_ROWS, LEAST_OF_EACH_CLASS)
     cure = "Add rows, or loosen the rules that leave some out."
-    cause = f"{len(loans):,} rows can be used, and at least {rows} are needed"
-    yield Rule("size", gxe.ExpectTableRowCountToBeBetween(min_value=rows), cause, cure, names_rows=False)
-    for of_event in (True, False) if len(loans) >= rows else ():
-        name, members = f"(event is {of_event})", loans.event == of_event
-        enough = gxe.ExpectColumnValuesToBeInSet(column=name, value_set=[1], mostly=(each - 0.5) / len(loans))
-        cause = f"{members.sum():,} usable rows are {loans.outcome.labels(of_event)}, and at least {each} are needed"
-        yield Rule(
-            "size", enough, cause, cure, loans.outcome.column, names_rows=False, columns={name: members.view(np.int8)}
-        )
+    cause = f"{rows:,} rows can be used, and at least {least} are needed"
+    yield count_rule("size", rows, cause, cure, within=(least, None))
+    for of_event, count in ((True, events), (False, rows - events)) if rows >= least else ():
+        cause = f"{count:,} usable rows are {outcome.labels(of_event)}, and at least {each} are needed"
+        yield count_rule("size", count, cause, cure, outcome.column, within=(each, None))
 
 
-def filled_rules(loans: Loans, roles: Roles) -> Iterator[Rule]:
-    for column in roles.predictors:
-        some = gxe.ExpectColumnValuesToNotBeNull(column=column, mostly=0.5 / len(loans))
+def filled_rules(filled: dict[str, int]) -> Iterator[Rule]:
+    for column, count in filled.items():
         cure = f'Check the extract, or take it out of the formulas, as in ". - {column}".'
-        yield Rule("values", some, "it is blank in every row", cure, column, names_rows=False)
+        yield count_rule("values", count, "it is blank in every row", cure, column, within=(1, None))
 
 
-def repeat_rule(loans: Loans, roles: Roles) -> Rule:
-    repeats = pd.Series(row_hashes(loans.frame[[*roles.content, roles.target]])).duplicated().to_numpy()
-    cure = "If they are the same loans, remove them: a loan on both sides of the split flatters the model."
-    return mask_rule("warnings", repeats, "repeat an earlier row", cure, on_fail="warn")
+def bounds_of_outliers(frame: pd.DataFrame, columns: list[str]) -> dict[str, tuple[float, float]]:
+    numeric = (name for name in columns if holds_numbers(frame[name]))
+    return {name: bounds for name in numeric if (bounds := outlier_bounds(frame[name].to_numpy()))}
 
 
-def column_warnings(loans: Loans, roles: Roles) -> Iterator[Rule]:
-    for column in roles.predictors:
-        if holds_numbers(loans.frame[column]) and (bounds := outlier_bounds(loans.frame[column].to_numpy())):
-            name, finite = f"({column}: finite)", loans.frame[column].where(np.isfinite)  # others have their own rule
-            within = gxe.ExpectColumnValuesToBeBetween(column=name, min_value=bounds[0], max_value=bounds[1])
+def outlier_rules(frame: pd.DataFrame, bounds: dict[str, tuple[float, float]]) -> Iterator[Rule]:
+    for column, (low, high) in bounds.items():
+        numbers = frame[column].to_numpy()
+        if (is_far := np.isfinite(numbers) & ((numbers < low) | (numbers > high))).any():  # an Inf has its own rule
             cure = f"For errors set expect.{column}.min and max, and for codes its special; or try log() or pmin()."
-            yield Rule("warnings", within, "are extreme outliers", cure, column, "warn", columns={name: finite})
+            yield mask_rule("warnings", is_far, "are extreme outliers", cure, column, "warn")
 
 
-def outliers_together(table: Table, broken: list[tuple[Rule, Integers]]) -> Finding:
-    columns = listing((f"{rule.column} ({len(rows):,})" for rule, rows in broken), 12)
+def outliers_together(breaches: list[Breach]) -> Finding:
+    columns = listing((f"{one.rule.column} ({one.rows:,})" for one in breaches), 12)
+    problem = f"{breaches[0].first.name}: {len(breaches)} columns have extreme outliers: {columns}."
     cure = "For errors set expect.COLUMN.min and max, and for codes its special. s() and woe() need neither."
-    return Finding(
-        "warnings", "warn", f"{table.origin.name}: {len(broken)} columns have extreme outliers: {columns}.", cure
-    )
+    return Finding("warnings", "warn", problem, cure)
 
 
-def profile_rules(loans: Loans, roles: Roles) -> tuple[list[Rule], pd.DataFrame]:
+def profile_rules(loans: Loans, roles: Roles, constant: set[str]) -> tuple[list[Rule], pd.DataFrame]:
     """Rules on a table that has a row for each predictor."""
     columns = [loans.frame[column] for column in roles.predictors]
     later = sounding_later(loans.frame.columns)
     profile = pd.DataFrame(
         {
-            "constant": [column.notna().all() and (column == column.iloc[0]).all() for column in columns],
+            "constant": [name in constant for name in roles.predictors],
             "auc": [strength_alone(column, loans.event) for column in columns],
             "later": [name in later for name in roles.predictors],
             "protected": [sounds_protected(name) and name not in roles.prohibited for name in roles.predictors],

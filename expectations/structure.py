@@ -8,14 +8,15 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
-from creditglm.data.labels import BLANK, rows_labelled, to_factor
+from creditglm.arrays import Integers
+from creditglm.data.labels import BLANK, in_level_order, rows_labelled
 from creditglm.data.loans import BLANKS_CURE, without_blanks
 from creditglm.data.maturity import too_young, youth_wording
 from creditglm.data.roles import SMALLEST_GROUP, Roles
-from creditglm.data.tables.table import Table
+from creditglm.data.tables.table import Origin, Table
 from creditglm.data.target import Outcome
 from creditglm.errors import listing
-from creditglm.expectations.rules import Rule, mask_rule
+from creditglm.expectations.rules import Rule, count_rule, mask_rule
 from creditglm.features.scale import Scale
 from creditglm.features.uses import always_capped
 from creditglm.names import Headers
@@ -31,27 +32,26 @@ def presence_rules(table: Table, needed: dict[str, str]) -> Iterator[Rule]:
         yield Rule("columns", gxe.ExpectColumnToExist(column=column), cause, cure, names_rows=False)
 
 
-def file_rules(table: Table) -> tuple[list[Rule], pd.DataFrame]:
-    """On a table that has a row for each of several files."""
-    files = table.origin.files
-    rows = pd.Series(np.bincount(table.origin.file_of_row, minlength=len(files)), files)
-    cause = f"there are no rows in {listing(rows.index[rows == 0])}"
-    filled = gxe.ExpectColumnValuesToBeBetween(column="rows", min_value=1)
-    rule = Rule("warnings", filled, cause, "Check the extract.", on_fail="warn", names_rows=False)
-    rules = [rule] if len(files) > 1 else []
-    if note := table.origin.encoding_note:
-        is_unicode = gxe.ExpectColumnValuesToNotBeInSet(column="assumed", value_set=[True])
+def file_rules(origin: Origin, rows_by_file: Integers) -> Iterator[Rule]:
+    if len(origin.files) > 1:
+        empty = np.array(origin.files)[rows_by_file == 0]
+        yield count_rule(
+            "warnings", len(empty), f"there are no rows in {listing(empty)}", "Check the extract.", on_fail="warn"
+        )
+    if note := origin.encoding_note:
         cause, _, cure = note.partition(". ")
-        rules.append(Rule("warnings", is_unicode, cause[0].lower() + cause[1:], cure, on_fail="warn", names_rows=False))
-    return rules, pd.DataFrame({"rows": rows, "assumed": rows.index.isin(table.origin.in_an_assumed_encoding)})
+        assumed = len(origin.in_an_assumed_encoding)
+        yield count_rule("warnings", assumed, cause[0].lower() + cause[1:], cure, on_fail="warn")
 
 
-def scale_rules(table: Table, main: Table, roles: Roles) -> Iterator[Rule]:
-    """Each of several files, and a test file, must be in the units of the largest training file."""
-    if table is main and len(table.origin.files) == 1:
-        return
+def scale_rules(
+    table: Table, main: Table, largest: int, roles: Roles, rows_by_file: Integers
+) -> Iterator[tuple[Rule, int, Integers]]:
+    """Each of several files, and a test file, must be in the units of the largest training file.
+
+    The tables may be glimpses. Each rule comes with the file that breaks it, and some of its rows.
+    """
     file_of_row = table.origin.file_of_row[table.frame.index]
-    largest = np.bincount(main.origin.file_of_row, minlength=1).argmax()
     in_files = pd.Series(file_of_row).groupby(file_of_row).indices
     for column in roles.predictors:
         if table.types[column].kind != "number" or column in roles.options.accept_scale:
@@ -59,11 +59,11 @@ def scale_rules(table: Table, main: Table, roles: Roles) -> Iterator[Rule]:
         codes = [*roles.options.codes.get(column, ()), *(roles.rules[column].special if column in roles.rules else ())]
         usual, numbers = (one.frame[column].mask(one.frame[column].isin(codes)).to_numpy() for one in (main, table))
         scale = Scale.of(usual[main.origin.file_of_row[main.frame.index] == largest])
-        for file, rows in in_files.items() if scale else ():
+        for file, rows in in_files.items():
             if scale and (difference := scale.difference(numbers[rows])):
                 cause = f"are {difference} than those of {main.origin.files[largest]}, as if in other units"
                 cure = "Convert them; or if they are meant as they are, list the column under accept_scale."
-                yield mask_rule("values", file_of_row == file, cause, cure, column)
+                yield count_rule("values", rows_by_file[file], cause, cure, column), file, table.frame.index[rows]
                 break
 
 
@@ -77,31 +77,34 @@ def exclusion_rules(table: Table, study: Study, roles: Roles, as_of: pd.Timestam
         yield mask_rule("target", young, youth_wording(window, as_of), "", roles.date, "drop")
 
 
-def target_rules(table: Table, outcome: Outcome) -> Iterator[Rule]:
-    name, found = outcome.column, to_factor(table.frame[outcome.column])
-    cure = f'Fill them in, or add "{BLANK}" to target.exclude.'
+def target_rules(table: Table, outcome: Outcome, rows_by_label: dict[str, int]) -> Iterator[Rule]:
+    name, cure = outcome.column, f'Fill them in, or add "{BLANK}" to target.exclude.'
     yield Rule("target", gxe.ExpectColumnValuesToNotBeNull(column=name), "are blank", cure, name)
+    if _outcomes_found(outcome, rows_by_label) == 2:
+        cause = f"are neither {outcome.labels(True)} nor {outcome.labels(False)}"
+        cure = "Correct them, or list each under target.event, target.non_event or target.exclude."
+        unknown = outcome.unknown(table.frame[name])
+        yield mask_rule("target", unknown, cause, f"Here {_values_in_words(rows_by_label)}. {cure}", name)
 
-    labels = [level for level in found.levels if level != BLANK]
-    # A value that few rows have may have slipped in from another column.
-    counts = dict(zip(found.levels, found.counts(), strict=True))
-    shown = listing(
-        dict.fromkeys(f'"{label}"' if counts[label] >= SMALLEST_GROUP else "some in very few rows" for label in labels),
-        _MOST_LABELS_NAMED,
-    )
-    values = f"the values are {shown}" if len(labels) <= _MOST_LABELS_NAMED else f"it has {len(labels):,} values"
-    if not outcome.events(table.frame[name]).any() or not outcome.non_event:
-        lacking = f"no row is {outcome.labels(True)}" if outcome.non_event else f"every row is {outcome.labels(True)}"
-        cure = "A model needs both outcomes. Check target.event, and the extract."
-        both = gxe.ExpectColumnDistinctValuesToContainSet(column="(is event)", value_set=[True, False])
-        is_event = outcome.events(table.frame[name]) | (not outcome.non_event)
-        yield Rule(
-            "target", both, f"{lacking}; {values}", cure, name, names_rows=False, columns={"(is event)": is_event}
-        )
-        return
-    cause = f"are neither {outcome.labels(True)} nor {outcome.labels(False)}"
-    cure = f"Here {values}. Correct them, or list each under target.event, target.non_event or target.exclude."
-    yield mask_rule("target", outcome.unknown(table.frame[name]), cause, cure, name)
+
+def outcome_rules(outcome: Outcome, rows_by_label: dict[str, int]) -> Iterator[Rule]:
+    lacking = f"no row is {outcome.labels(True)}" if outcome.non_event else f"every row is {outcome.labels(True)}"
+    cause = f"{lacking}; {_values_in_words(rows_by_label)}"
+    cure = "A model needs both outcomes. Check target.event, and the extract."
+    yield count_rule("target", _outcomes_found(outcome, rows_by_label), cause, cure, outcome.column, within=(2, 2))
+
+
+def _outcomes_found(outcome: Outcome, rows_by_label: dict[str, int]) -> int:
+    return int(outcome.events(pd.Series(list(rows_by_label), dtype="str")).any()) + bool(outcome.non_event)
+
+
+def _values_in_words(rows_by_label: dict[str, int]) -> str:
+    """A value that few rows have may have slipped in from another column."""
+    labels = in_level_order(set(rows_by_label) - {BLANK})
+    if len(labels) > _MOST_LABELS_NAMED:
+        return f"it has {len(labels):,} values"
+    shown = (f'"{label}"' if rows_by_label[label] >= SMALLEST_GROUP else "some in very few rows" for label in labels)
+    return f"the values are {listing(dict.fromkeys(shown), _MOST_LABELS_NAMED)}"
 
 
 def value_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
@@ -140,16 +143,7 @@ def blank_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
         yield Rule("values", present, "are blank", BLANKS_CURE, column, "drop" if study.missing == "drop" else "fail")
 
 
-def role_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
-    if roles.id:
-        cure = "Remove the repeats. If a borrower may have several rows, name the column under split.group, not id."
-        yield Rule(
-            "unique_ids",
-            gxe.ExpectColumnValuesToBeUnique(column=roles.id),
-            "share their id with another row",
-            cure,
-            roles.id,
-        )
+def role_rules(study: Study, roles: Roles) -> Iterator[Rule]:
     if weights := roles.weights:
         positive = gxe.ExpectColumnValuesToBeBetween(column=weights, min_value=0)
         yield Rule("values", positive, "are negative", "Give each row a weight of zero or more.", weights)
@@ -171,7 +165,11 @@ def role_rules(table: Table, study: Study, roles: Roles) -> Iterator[Rule]:
             yield Rule("values", is_share, "are not a share of the exposure", "Write 45% as 0.45.", roles.money[share])
 
 
-def overlap_rule(test: Table, main: Table, key: str) -> Rule:
-    seen = test.frame[key].isin(main.frame[key].dropna()).to_numpy()
+def unique_id_rule(column: str, repeats: int) -> Rule:
+    cure = "Remove the repeats. If a borrower may have several rows, name the column under split.group, not id."
+    return count_rule("unique_ids", repeats, "share their id with another row", cure, column)
+
+
+def overlap_rule(key: str, main: str, rows: int) -> Rule:
     cure = "Test rows must be new to the model. Remove them from one of the two files."
-    return mask_rule("unique_ids", seen, f"are also in {main.origin.name}", cure, key)
+    return count_rule("unique_ids", rows, f"are also in {main}", cure, key)

@@ -3,57 +3,71 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial, reduce
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Integers
-from creditglm.data.labels import to_factor, to_numbers
+from creditglm.data import repeats
 from creditglm.data.loading import RawData
-from creditglm.data.loans import Loans
+from creditglm.data.loans import LoanPart
 from creditglm.data.maturity import outcomes_read_on
 from creditglm.data.roles import Roles, assign_roles
+from creditglm.data.tables.parted import PartedTable
 from creditglm.data.tables.table import Table
 from creditglm.data.target import Outcome
 from creditglm.data.validated import Check, Finding, ValidatedData, Validation
 from creditglm.errors import listing, suggestion
-from creditglm.expectations import declared, sanity, structure
-from creditglm.expectations.named import named_rules
-from creditglm.expectations.rules import Rule
+from creditglm.expectations import declared, sanity, structure, totals
+from creditglm.expectations.cleaning import Cleaning, Terms, clean, loan_part, loans_of, quarantined
+from creditglm.expectations.named import NamedRule, named_in, named_rules, whole_frame
+from creditglm.expectations.rules import Breach, Rule, count_rule
 from creditglm.expectations.runner import broken_rules
 from creditglm.features.contrasts import INTERCEPT
 from creditglm.features.learning import with_formulas
 from creditglm.names import squeezed
+from creditglm.parts import Parts, added
 from creditglm.study.options import FileFormat
 from creditglm.study.schema import Study
 
+_DOING = "Validating"
+
 
 def validate(raw: RawData, study: Study) -> Validation:
-    roles = assign_roles(study, raw.main.frame)
+    roles = assign_roles(study, raw.main.first.frame)
     roles = replace(roles, options=with_formulas(roles.options, roles.formulas.values()))
     findings = [Finding("columns", "fail", error, "") for error in roles.formula_errors]
     findings += _study_findings(study, roles)
-    inspections = [_Inspection(table, study, roles, raw) for table in raw.tables]
-    main, *test = (inspection.usable_loans() for inspection in inspections)
+    terms = _terms(raw, study, roles)
+    inspections = [main := _Inspection(raw.main, terms, None)]
+    if raw.test is not None:
+        inspections.append(_Inspection(raw.test, terms, main))
     findings += [finding for inspection in inspections for finding in inspection.findings]
 
     data = None
-    if main is not None and all(finding.action != "fail" for finding in findings):
-        file_format = FileFormat(reading=study.read, types=raw.main.types, id_column=roles.id)
-        rows_read = sum(map(len, raw.tables))
+    if terms.outcome and all(finding.action != "fail" for finding in findings):
         data = ValidatedData(
             roles,
-            main,
-            next(iter(test), None),
+            main.loans(),
+            inspections[1].loans() if raw.test else None,
+            terms.outcome,
             tuple(findings),
-            rows_read,
+            sum(map(len, raw.tables)),
             raw.fingerprint,
             raw.file_signature,
-            file_format,
+            FileFormat(reading=study.read, types=raw.main.first.types, id_column=roles.id),
         )
     rules_run = sum((inspection.rules_run for inspection in inspections), Counter[Check]())
-    quarantine = pd.concat([inspection.quarantine() for inspection in inspections], ignore_index=True)
-    return Validation(tuple(findings), dict(rules_run), quarantine, data)
+    return Validation(tuple(findings), dict(rules_run), [one.quarantine() for one in inspections], data)
+
+
+def _terms(raw: RawData, study: Study, roles: Roles) -> Terms:
+    found = [table.parts.total(partial(totals.target_and_latest_day, roles), _DOING) for table in raw.tables]
+    outcome = Outcome.of(study.target, found[0][0], roles.target) if roles.target in raw.main.first.frame else None
+    window = study.target.window
+    return Terms(study, roles, outcome, window and outcomes_read_on(window, (pd.Series(days) for _, days in found)))
 
 
 def _study_findings(study: Study, roles: Roles) -> Iterator[Finding]:
@@ -70,126 +84,124 @@ def _study_findings(study: Study, roles: Roles) -> Iterator[Finding]:
 
 
 class _Inspection:
-    """One table on its way through the rules. Each stage sees what the earlier ones left."""
+    """Of one table. Rules on rows run part by part, and the others on figures that the parts add up to."""
 
-    def __init__(self, table: Table, study: Study, roles: Roles, raw: RawData) -> None:
-        self._table, self._study, self._roles, self._raw = table, study, roles, raw
-        self._is_test_file = table is not raw.main
-        self._frame = table.frame.copy(deep=False)
-        self._reasons = pd.Series(dtype="str")
-        self._refused: dict[str | None, Integers] = {}  # by column, the rows whose value is no number or date
-        self.findings: list[Finding] = []
-        self.rules_run = Counter[Check]()
-
-    def usable_loans(self) -> Loans | None:
-        needed = self._roles.named | dict.fromkeys(self._roles.predictors, "formulas")
-        self._run(structure.presence_rules(self._table, needed))
-        self._act(self._broken(*structure.file_rules(self._table)))
-        roles = self._roles.within(set(self._frame.columns) & set(self._raw.main.frame.columns))
-        outcome = None
-        if all(roles.target in table.frame for table in (self._table, self._raw.main)):
-            outcome = Outcome.of(self._study.target, to_factor(self._raw.main.frame[roles.target]), roles.target)
-
-        # Special codes are blank to every rule, but the encoding gets them as they are.
-        specials = self._blank_special_codes(roles)
-        if outcome and len(self._frame):
-            self._run(structure.exclusion_rules(self._view(), self._study, roles, self._as_of(roles)))
-        if len(self._frame):
-            groups = named_rules(self._without_unread_text(), self._table.written_dates, self._study)
-            named = [one for group in groups for one in self._broken(*group)]
-            self._act([*self._broken(self._row_rules(roles, outcome), self._frame), *named])
-        self._run(structure.blank_rules(self._view(), self._study, roles))
-        if outcome is None:
-            return None
-
-        event = outcome.events(self._frame[roles.target])
-        weights = self._frame[roles.weights].to_numpy() if roles.weights else None
-        loans = Loans(self._frame, outcome, event, weights)
-        if not any(finding.check == "target" and finding.action == "fail" for finding in self.findings):
-            self._judge_as_a_whole(loans, roles)
-        restored = {column: self._frame[column].fillna(codes) for column, codes in specials.items()}
-        return replace(loans, frame=self._frame.assign(**restored))
-
-    def quarantine(self) -> pd.DataFrame:
-        reasons = self._reasons.sort_index()
-        rows = reasons.index.to_numpy(dtype=np.intp)
-        places = self._table.origin.frame(rows).assign(**{"(reason)": reasons})
-        values = self._table.take(rows).with_strays().astype("str")
-        return pd.concat([places, values], axis="columns")
-
-    def _view(self) -> Table:
-        return replace(self._table, frame=self._frame)
-
-    def _as_of(self, roles: Roles) -> pd.Timestamp | None:
-        dates = [table.frame[roles.date] for table in self._raw.tables if roles.date in table.frame]
-        return outcomes_read_on(window, dates) if (window := self._study.target.window) else None
-
-    def _without_unread_text(self) -> pd.DataFrame:
-        """Or a word among numbers would be an Inf to a rule on their mean."""
-        strays = {name: one.index for name, one in self._table.strays.items()}
-        return self._frame.assign(
-            **{name: self._frame[name].mask(self._frame.index.isin(rows)) for name, rows in strays.items()}
+    def __init__(self, table: PartedTable, terms: Terms, main: "_Inspection | None") -> None:
+        """A test file has the inspection of the `main` table."""
+        self._table, self._main = table, main
+        self.findings, self.rules_run = list[Finding](), Counter[Check]()
+        first, roles = table.first, terms.roles
+        self._judge(structure.presence_rules(first, roles.named | dict.fromkeys(roles.predictors, "formulas")), first)
+        self._judge(structure.file_rules(first.origin, table.rows_by_file))
+        columns = set(first.frame.columns) & set((main or self)._table.first.frame.columns)
+        self._terms: Terms = replace(
+            terms, roles=roles.within(columns), outcome=terms.outcome if roles.target in columns else None
         )
+        self._clean()
+        if self._scope.rows_by_file.any():
+            self._judge_rows_together()
+        if self._terms.outcome and not any(one.check == "target" and one.action == "fail" for one in self.findings):
+            self._judge_what_is_left()
 
-    def _blank_special_codes(self, roles: Roles) -> dict[str, pd.Series]:
-        specials = {}
-        for column, rule in roles.rules.items():
-            if rule.special:
-                is_special = np.isin(to_numbers(self._frame[column]), rule.special)
-                specials[column] = self._frame[column][is_special]
-                self._frame[column] = self._frame[column].mask(is_special)
-        return specials
+    def loans(self) -> Parts[LoanPart]:
+        return self._cleaned.viewed(partial(loan_part, self._terms)).of_sizes(self._rows_kept)
 
-    def _row_rules(self, roles: Roles, outcome: Outcome | None) -> Iterable[Rule]:
-        table, study = self._view(), self._study
-        if outcome:
-            yield from structure.target_rules(table, outcome)
-        yield from structure.value_rules(table, study, roles)
-        yield from structure.scale_rules(table, self._raw.main if self._is_test_file else table, roles)
-        yield from structure.role_rules(table, study, roles)
-        if self._is_test_file and (key := roles.group or roles.id):
-            yield structure.overlap_rule(table, self._raw.main, key)
-        for column, rule in roles.rules.items():
-            yield from declared.column_rules(table, column, rule)
+    def quarantine(self) -> Parts[pd.DataFrame]:
+        return self._cleaned.viewed(quarantined).of_sizes(np.subtract(self._cleaned.rows, self._rows_kept).tolist())
 
-    def _judge_as_a_whole(self, loans: Loans, roles: Roles) -> None:
-        rules = list(sanity.size_rules(loans, self._is_test_file))
-        if self._is_test_file or len(loans) < sanity.LEAST_ROWS:
-            self._run(rules)
+    def _clean(self) -> None:
+        table, named = self._table, named_in(self._terms.study)
+        by_part = tuple(rule for rule in named if table.parts.is_whole or rule.goes_row_by_row)
+        across = [rule for rule in named if rule not in by_part]
+        whole = [name for name in table.first.frame if any(rule.may_use(name) for rule in across)] if across else None
+        self._scope = table.parts.total(partial(totals.in_scope, self._terms, table.glimpsing(), whole), _DOING)
+        self._terms = replace(self._terms, named=by_part, rows_by_label=self._scope.rows_by_label)
+        self._cleanings = table.parts.viewed(partial(clean, self._terms), self._broken_across(across)).held(_DOING)
+        self._cleaned = table.parts.beside(self._cleanings)
+        breaches, rules_run, self._rows_kept = zip(*self._cleanings.each(_outcome_of_cleaning, _DOING), strict=True)
+        self.rules_run += max(rules_run, key=Counter.total)
+        self._report(reduce(added, breaches).values())
+
+    def _broken_across(self, named: list[NamedRule]) -> list[list[tuple[Rule, Integers]]]:
+        """For each part, the rules that the whole table breaks, with their rows in that part."""
+        by_part: list[list[tuple[Rule, Integers]]] = [[] for _ in self._table.parts.rows]
+        if named and self._scope.rows_by_file.any():
+            frame, dates = whole_frame(self._scope.whole_columns, self._scope.written_dates, self._table)
+            for rules, seen in named_rules(frame, dates, named):
+                self.rules_run.update(rule.check for rule in rules)
+                for rule, positions in broken_rules(rules, seen):
+                    for own, rows in zip(by_part, self._table.within_parts(np.sort(positions)), strict=True):
+                        own.append((replace(rule, columns={}), rows))
+        self._scope.whole_columns.clear()
+        return by_part
+
+    def _judge_rows_together(self) -> None:
+        """Before any row is dropped, but for those that the study excludes."""
+        table, scope, roles, main = self._table, self._scope, self._terms.roles, self._main or self
+        if self._terms.outcome:
+            self._judge(structure.outcome_rules(self._terms.outcome, scope.rows_by_label))
+        self._judge(declared.blank_share_rules(roles.rules, scope.blanks, int(scope.rows_by_file.sum())))
+        if main is not self or len(table.rows_by_file) > 1:
+            glimpse, usual = (Table.joined(one._scope.glimpses) for one in (self, main))
+            largest = int(main._table.rows_by_file.argmax())
+            for rule, file, rows in structure.scale_rules(glimpse, usual, largest, roles, scope.rows_by_file):
+                self._judge([rule], at_fault=(int(scope.rows_by_file[file]), glimpse, rows))
+        if roles.id:
+            count, positions = repeats.repeated(self._cleanings.viewed(attrgetter("ids")), with_the_first=True)
+            found = table.rows_at(positions) if count else table.first.take(positions)
+            if count == len(positions):  # among many millions, two ids can have the same hash
+                found = found.take(np.flatnonzero(found.frame[roles.id].duplicated(keep=False)))
+                count = len(found)
+            self._judge([structure.unique_id_rule(roles.id, count)], at_fault=(count, found, found.frame.index))
+        if main is not self and (key := roles.group or roles.id):
+            ours, theirs = (one._table.parts.viewed(partial(totals.keys, one._terms, key)) for one in (self, main))
+            count, positions = repeats.also_in(ours.held(_DOING), theirs.held(_DOING))
+            self._judge_positions(structure.overlap_rule(key, main._table.first.origin.name, count), count, positions)
+
+    def _judge_what_is_left(self) -> None:
+        terms, roles = self._terms, self._terms.roles
+        assert terms.outcome is not None
+        kept = self._cleaned.total(partial(totals.kept, terms, self._table.glimpsing()), _DOING)
+        self._judge(sanity.size_rules(kept.rows, kept.events, terms.outcome, is_test_file=self._main is not None))
+        if self._main or kept.rows < sanity.LEAST_ROWS:
             return
-        rules += [*sanity.filled_rules(loans, roles), sanity.repeat_rule(loans, roles)]
-        self._run(rules)
-        outliers = self._broken(sanity.column_warnings(loans, roles), self._frame)
-        if outliers[1:]:
-            self.findings.append(sanity.outliers_together(self._table, outliers))
+        self._judge(sanity.filled_rules(kept.filled))
+        count, positions = repeats.repeated(self._cleaned.viewed(partial(totals.contents, roles)).held(_DOING), False)
+        self._judge_positions(count_rule("warnings", count, *sanity.REPEATS, on_fail="warn"), count, positions)
+
+        loans = loans_of(terms, Table.joined(kept.glimpses).frame)
+        bounds = sanity.bounds_of_outliers(loans.frame, roles.predictors)
+        self.rules_run["warnings"] += len(bounds)
+        outliers = self._cleaned.total(partial(totals.outliers, bounds), _DOING) if bounds else {}
+        if len(outliers) > 1:
+            self.findings.append(sanity.outliers_together([outliers[name] for name in bounds if name in outliers]))
         else:
-            self._act(outliers)
-        for rule, places in self._broken(*sanity.profile_rules(loans, roles)):
-            for place in places:
-                about_one = replace(rule, column=roles.predictors[place], cause=f"it {rule.cause}")
-                self.findings.append(replace(about_one.finding(self._table, np.arange(0)), suspect=about_one.column))
+            self._report(outliers.values())
+        constant = {name for name, values in kept.values.items() if len(set(values)) == 1}
+        rules, profile = sanity.profile_rules(loans, roles, constant)
+        self.rules_run["warnings"] += len(rules)
+        for rule, places in broken_rules(rules, profile):
+            for name in (roles.predictors[place] for place in places):
+                about_one = Breach.of(replace(rule, column=name, cause=f"it {rule.cause}"), self._table.first.origin)
+                self.findings.append(replace(about_one.finding(len(self._table)), suspect=name))
 
-    def _run(self, rules: Iterable[Rule]) -> None:
-        self._act(self._broken(rules, self._frame))
+    def _judge_positions(self, rule: Rule, count: int, positions: Integers) -> None:
+        found = self._table.rows_at(positions) if count else self._table.first
+        self._judge([rule], at_fault=(count, found, np.arange(len(positions))))
 
-    def _broken(self, rules: Iterable[Rule], frame: pd.DataFrame) -> list[tuple[Rule, Integers]]:
+    def _judge(
+        self, rules: Iterable[Rule], on: Table | None = None, at_fault: tuple[int, Table, Iterable[int]] | None = None
+    ) -> None:
+        """The rules bring their own figures, unless they are `on` a table. `at_fault` is a count, and some rows."""
         rules = list(rules)
         self.rules_run.update(rule.check for rule in rules)
-        return list(broken_rules(rules, frame))
+        count, table, rows = at_fault or (0, self._table.first, ())
+        for rule, _ in broken_rules(rules, on.frame.iloc[:0] if on is not None else pd.DataFrame(index=[0])):
+            self._report([replace(Breach.of(rule, table.origin, np.asarray(rows, dtype=np.intp)), rows=count)])
 
-    def _act(self, broken: list[tuple[Rule, Integers]]) -> None:
-        for rule, rows in broken:
-            if rule.finds_unread_text and rule.on_fail == "fail":
-                self._refused[rule.column] = rows
-        for rule, rows in broken:
-            if rule.column in self._refused and len(rows) and not rule.finds_unread_text:
-                rows = np.setdiff1d(rows, self._refused[rule.column])
-                if not len(rows):
-                    continue
-            self.findings.append(rule.finding(self._table, rows))
-            if rule.on_fail == "blank" and rule.column:
-                self._frame[rule.column] = self._frame[rule.column].mask(self._frame.index.isin(rows))
-            elif rule.on_fail == "drop":
-                dropped = self._frame.index.isin(rows)
-                self._reasons = pd.concat([self._reasons, pd.Series(rule.reason, self._frame.index[dropped], "str")])
-                self._frame = self._frame[~dropped]
+    def _report(self, breaches: Iterable[Breach]) -> None:
+        self.findings += [breach.finding(len(self._table)) for breach in breaches]
+
+
+def _outcome_of_cleaning(cleaning: Cleaning) -> tuple[dict[object, Breach], Counter[Check], int]:
+    return cleaning.breaches, cleaning.rules_run, int(np.count_nonzero(cleaning.is_kept))

@@ -14,14 +14,12 @@ from creditglm.assets.fits import fit_asset
 from creditglm.assets.monitoring import monitoring_asset
 from creditglm.assets.raw_data import raw_data_asset
 from creditglm.assets.registered_model import registered_model_asset
-from creditglm.assets.resources import STORE
+from creditglm.assets.resources import RESOURCES
 from creditglm.assets.split import split_asset
 from creditglm.assets.validated_data import validated_data_asset
-from creditglm.cluster.connection import scheduler_address
 from creditglm.errors import CreditGLMError, StudyError
 from creditglm.models.variants import variants_of
 from creditglm.pipelines.approval_jobs import approval_jobs
-from creditglm.pipelines.dask_steps import cluster_executor
 from creditglm.pipelines.failures import failure_sensors
 from creditglm.pipelines.liveness import liveness
 from creditglm.pipelines.memory import run_memory
@@ -71,14 +69,13 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
         log.warning("A study is left out. %s", left_out)
     # A step in another process would spend longer on imports than on its work.
     shared = dg.Definitions(
-        resources={"io_manager": run_memory(loaded), "liveness": liveness, **STORE}, executor=dg.in_process_executor
+        resources={"io_manager": run_memory(loaded), "liveness": liveness, **RESOURCES}, executor=dg.in_process_executor
     )
     return dg.Definitions.merge(shared, *built.values())
 
 
-def study_definitions(study: Study) -> dg.Definitions:
-    check_formulas(study)
-    assets = [
+def training_assets(study: Study) -> list[dg.AssetsDefinition]:
+    return [
         raw_data_asset(study),
         validated_data_asset(study),
         split_asset(study),
@@ -88,9 +85,13 @@ def study_definitions(study: Study) -> dg.Definitions:
         comparison_asset(study),
         registered_model_asset(study),
     ]
+
+
+def study_definitions(study: Study) -> dg.Definitions:
+    check_formulas(study)
+    assets = training_assets(study)
     description = f"Train {study.name}, and register the winner as its challenger."
-    executor = cluster_executor(study) if scheduler_address() else None
-    job = dg.define_asset_job(training_job_name(study), assets, description=description, executor_def=executor)
+    job = dg.define_asset_job(training_job_name(study), assets, description=description)
     training = dg.Definitions(
         assets,
         schedules=[schedule(study, "retrain", study.schedule, job.name)] if study.schedule else [],

@@ -1,7 +1,6 @@
 """How a run that was killed is found out."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -11,15 +10,9 @@ from filelock import FileLock, Timeout
 @dg.resource(description="Holds a lock while its run lives, and marks the runs whose lock was let go as failed.")
 def liveness(context: dg.InitResourceContext) -> Iterator[None]:
     assert context.instance is not None
-    with alive(context.instance, context.run.run_id if context.run else "none"):
-        yield
-
-
-@contextmanager
-def alive(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    own = _folder(instance) / f"{run_id}.run"
+    own = _folder(context.instance) / f"{context.run.run_id if context.run else 'none'}.run"
     with FileLock(own):
-        fail_dead_runs(instance, but=own)
+        fail_dead_runs(context.instance, but=own)
         yield  # the file stays until a later run finds this one finished
 
 

@@ -1,4 +1,4 @@
-"""Run a study's graph, in this process or on the cluster, and wait for it."""
+"""Run a study's graph, and wait for it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,13 +7,12 @@ from pathlib import Path
 import dagster as dg
 
 from creditglm import errors
-from creditglm.assets.common import BY_TAG, FOLDER_TAG, key, training_job_name
+from creditglm.assets.common import BY_TAG, RESUMES_TAG, author_in, key, training_job_name
 from creditglm.cluster.connection import scheduler_address
-from creditglm.cluster.values import RunFolder
 from creditglm.notices import notifying_of_failure
-from creditglm.pipelines.dask_steps import RESULT, refusal_of
-from creditglm.pipelines.definitions import build_definitions
+from creditglm.pipelines.definitions import build_definitions, training_assets
 from creditglm.pipelines.instance import dagster_home
+from creditglm.pipelines.liveness import fail_dead_runs
 from creditglm.progress import showing_progress
 from creditglm.store.client import store_errors
 from creditglm.study.loading import load_study
@@ -49,7 +48,8 @@ def run(study: str | Path | Study, by: str | None = None, resume: bool = False) 
     (1, 'awaiting approval')
     """
     study = study if isinstance(study, Study) else load_study(study)
-    job, tags = training_job(study), {BY_TAG: (by or "").strip() or system_user()}
+    job = build_definitions([study]).resolve_job_def(training_job_name(study))
+    tags = {BY_TAG: (by or "").strip() or system_user()}
     with (
         showing_progress(),
         notifying_of_failure(study, "A training run"),
@@ -57,36 +57,24 @@ def run(study: str | Path | Study, by: str | None = None, resume: bool = False) 
         dg.DagsterInstance.from_config(str(dagster_home(Workspace.beside(study.file)))) as instance,
         _with_our_own_errors(),
     ):
-        if scheduler_address():
-            return _run_on_cluster(study, instance, tags, resume)
+        unfinished = None
         if resume:
-            raise errors.StudyError("Only a run on a cluster keeps values to resume from. Run it anew.")
-        result = job.execute_in_process(_QUIET, instance, tags=tags)
-        return result.output_for_node(key(study, RESULT).to_python_identifier())
+            tags[RESUMES_TAG], unfinished = _left_to_do(job, study, instance)
+        result = job.execute_in_process(_QUIET, instance, tags=tags, asset_selection=unfinished)
+        return result.output_for_node(key(study, "registered_model").to_python_identifier())
 
 
-def training_job(study: str | Study) -> dg.JobDefinition:
-    study = study if isinstance(study, Study) else load_study(study)
-    return build_definitions([study]).resolve_job_def(training_job_name(study))
-
-
-def _run_on_cluster(study: Study, instance: dg.DagsterInstance, tags: dict[str, str], resume: bool) -> RunResult:
-    options = None
-    if resume:
-        latest = instance.get_runs(dg.RunsFilter(job_name=training_job_name(study)), limit=1)
-        if not latest or latest[0].status != dg.DagsterRunStatus.FAILURE:
-            raise errors.StudyError(f"The latest run of {study.name} did not fail, so there is nothing to resume.")
-        options = dg.ReexecutionOptions.from_failure(latest[0].run_id, instance)
-    job = dg.build_reconstructable_job(__name__, training_job.__name__, (str(study.file),))
-    result = dg.execute_job(
-        job, instance, run_config=_QUIET, tags=tags, raise_on_error=True, reexecution_options=options
-    )
-    finished = instance.get_run_by_id(result.run_id)
-    assert finished is not None
-    if not result.success:
-        failures = [event.step_failure_data.error for event in result.get_step_failure_events()]
-        raise refusal_of(finished) or RuntimeError("\n".join(["The run failed.", *map(str, failures[:1])]))
-    return RunFolder(finished.tags[FOLDER_TAG]).load(RESULT)
+def _left_to_do(job: dg.JobDefinition, study: Study, instance: dg.DagsterInstance) -> tuple[str, list[dg.AssetKey]]:
+    """The run that first began the work, and the assets that have not been made."""
+    if not scheduler_address():
+        raise errors.StudyError("Only a run on a cluster keeps values to resume from. Run it anew.")
+    fail_dead_runs(instance)
+    runs = instance.get_runs(dg.RunsFilter(job_name=job.name), limit=1)
+    if not runs or runs[0].status != dg.DagsterRunStatus.FAILURE:
+        raise errors.StudyError(f"The latest run of {study.name} did not fail, so there is nothing to resume.")
+    done = {entry.step_key for entry in instance.all_logs(runs[0].run_id, dg.DagsterEventType.STEP_SUCCESS)}
+    asked_for = runs[0].asset_selection or {one.key for one in training_assets(study)}
+    return author_in(runs[0]).dagster_run_id, [one for one in asked_for if one.to_python_identifier() not in done]
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import pytest
 
 from creditglm.cli.app import main
 from creditglm.data.loans import Loans
+from creditglm.data.tables.parted import read_table
 from creditglm.data.target import read_outcome
 from creditglm.features.learning import with_formulas
 from creditglm.features.sample import Sample
@@ -24,6 +25,7 @@ from creditglm.solver.links import link_named
 from creditglm.store.client import Store
 from creditglm.study.loading import load_study
 from creditglm.study.options import EncodingOptions
+from creditglm.workers import Threads
 
 DATA = Path(__file__).parent / "fixtures"
 ROOT = Path(__file__).parent.parent
@@ -45,6 +47,10 @@ def data_file(name):
 
 def read(name):
     return pd.read_csv(data_file(name), keep_default_na=False, na_values=["", "NA"])
+
+
+def read_whole(reader, source):
+    return read_table(reader, source, Threads()).first
 
 
 def german():

@@ -42,16 +42,6 @@ class StoreError(CreditGLMError):
     """A workspace, MLflow or a stored model cannot be used."""
 
 
-class MissingValueError(StoreError):
-    """On a cluster, a step's input was not made in its own run."""
-
-    def __str__(self) -> str:
-        return (
-            f"{self.args[0]} was not made in this run, and values are never taken from another. "
-            "Materialize the asset from the asset graph, and not from its job, which works it out again."
-        )
-
-
 class ApprovalError(CreditGLMError):
     """A version may not be approved or promoted."""
 

@@ -1,7 +1,9 @@
-"""Share work among threads: rows in cache-sized blocks, or whole columns."""
+"""Share work among threads: rows in cache-sized blocks, whole columns, or the parts of a table."""
 
+import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import islice
@@ -12,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 BLOCK_ROWS = 32_768
 _MOST_THREADS = 8  # beyond this the passes wait for memory
+_this_thread = threading.local()
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -36,7 +39,7 @@ def for_each_block(work: Callable[[slice], Result], rows: int) -> list[Result]:
 
 def for_each_column(work: Callable[[Item], Result], columns: Iterable[Item], rows: int) -> list[Result]:
     """In order. Short columns are not worth a thread."""
-    if rows < 2 * BLOCK_ROWS:
+    if rows < 2 * BLOCK_ROWS or thread_count() == 1:
         return list(map(work, columns))
     with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, columns))
@@ -51,7 +54,25 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield made[0]
 
 
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """In order, with few under way at a time. Each has one thread, and does not share its work further."""
+    threads, under_way = thread_count(), deque[Future[Result]]()
+    with single_threaded_blas(), ThreadPoolExecutor(threads, initializer=_keep_to_itself) as pool:
+        for item in items:
+            under_way.append(pool.submit(work, item))
+            if len(under_way) > threads:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+
+
+def _keep_to_itself() -> None:
+    _this_thread.is_alone = True
+
+
 def thread_count() -> int:
+    if getattr(_this_thread, "is_alone", False):
+        return 1
     return min(pyarrow.cpu_count(), _MOST_THREADS)  # it follows OMP_NUM_THREADS
 
 

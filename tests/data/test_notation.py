@@ -15,7 +15,7 @@ import creditglm
 from creditglm import CreditGLMError
 from creditglm.data.tables.reading import Reader
 from creditglm.study.data import Source
-from support import book, cli, edit, lender, scored, write_study
+from support import book, cli, edit, lender, read_whole, scored, write_study
 
 HEADER = "loan_id,income,years,dti,flag,region,fee"
 GERMAN = HEADER.replace(",", ";") + "\nA;21.000;2;48;1;10;5\n"
@@ -30,7 +30,7 @@ def probabilities(study, *options, **files):
 
 
 def read(folder, name):
-    return Reader(folder).read(Source(path=name))
+    return read_whole(Reader(folder), Source(path=name))
 
 
 def test_trainings_decimal_mark_holds_only_for_a_file_written_like_it(lending):

@@ -14,7 +14,7 @@ from creditglm.data.tables import raw, reading
 from creditglm.data.tables.reading import Reader
 from creditglm.study.data import Source
 from creditglm.study.options import ColumnType, ReadOptions
-from support import book
+from support import book, read_whole
 
 CLEAN = pd.DataFrame(
     {
@@ -28,7 +28,7 @@ TEXT = CLEAN.to_csv(index=False)
 
 
 def read(folder, name="loans.csv", **settings):
-    return Reader(folder, ReadOptions(**settings)).read(Source(path=name))
+    return read_whole(Reader(folder, ReadOptions(**settings)), Source(path=name))
 
 
 def read_text(folder, text, **settings):
@@ -102,7 +102,7 @@ def test_a_workbook_with_several_tables_needs_its_sheet(tmp_path):
         CLEAN.to_excel(workbook, sheet_name="New", index=False)
     with pytest.raises(CreditGLMError, match="several sheets: Old, New"):
         read(tmp_path, "a.xlsx")
-    assert_clean(Reader(tmp_path).read(Source(path="a.xlsx", sheet="new")))
+    assert_clean(read_whole(Reader(tmp_path), Source(path="a.xlsx", sheet="new")))
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
@@ -110,15 +110,17 @@ def test_a_query(tmp_path, monkeypatch, request, database):
     url = request.getfixturevalue("postgres") if database == "postgres" else f"sqlite:///{tmp_path}/loans.db"
     CLEAN.to_sql("read_me", sqlalchemy.create_engine(url), index=False, if_exists="replace")
     monkeypatch.setenv("LOANS", url)
-    assert_clean(Reader(tmp_path).read(Source(query="select * from read_me where 'a:b' like 'a%'", url_env="LOANS")))
+    assert_clean(
+        read_whole(Reader(tmp_path), Source(query="select * from read_me where 'a:b' like 'a%'", url_env="LOANS"))
+    )
     with pytest.raises(CreditGLMError, match=r"The query failed: .*nowhere"):
-        Reader(tmp_path).read(Source(query="select * from nowhere", url_env="LOANS"))
+        read_whole(Reader(tmp_path), Source(query="select * from nowhere", url_env="LOANS"))
 
 
 def test_a_refused_connection_does_not_show_the_url(tmp_path, monkeypatch, postgres):
     monkeypatch.setenv("LOANS", postgres.replace("a-secret", "a-wrong"))
     with pytest.raises(CreditGLMError, match="LOANS refused the connection") as refusal:
-        Reader(tmp_path).read(Source(query="select 1", url_env="LOANS"))
+        read_whole(Reader(tmp_path), Source(query="select 1", url_env="LOANS"))
     assert "a-wrong" not in str(refusal.value)
     assert refusal.value.__context__ is None
 
@@ -137,9 +139,9 @@ def test_a_query_cannot_change_the_database(tmp_path, monkeypatch, request, data
     url = request.getfixturevalue("postgres") if database == "postgres" else f"sqlite:///{tmp_path}/my loans #1.db"
     CLEAN.to_sql("kept", engine := sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool), if_exists="replace")
     monkeypatch.setenv("LOANS", url)
-    assert len(Reader(tmp_path).read(Source(query="select * from kept", url_env="LOANS"))) == 6
+    assert len(read_whole(Reader(tmp_path), Source(query="select * from kept", url_env="LOANS"))) == 6
     with pytest.raises(CreditGLMError, match="The query failed"):
-        Reader(tmp_path).read(Source(query=query, url_env="LOANS"))
+        read_whole(Reader(tmp_path), Source(query=query, url_env="LOANS"))
     assert len(pd.read_sql("select * from kept", engine)) == 6
 
 
@@ -173,7 +175,7 @@ def test_a_stray_word_stays_a_stray_on_its_own_line(tmp_path):
 def test_one_row_is_read_with_the_types_of_training(tmp_path):
     (tmp_path / "one.csv").write_text("amount;branch\n1,234;7\n")
     types = {"amount": ColumnType(kind="number", delimiter=";", decimal=","), "branch": ColumnType(kind="text")}
-    assert Reader(tmp_path, types=types).read(Source(path="one.csv")).frame.iloc[0].tolist() == [1.234, "7"]
+    assert read_whole(Reader(tmp_path, types=types), Source(path="one.csv")).frame.iloc[0].tolist() == [1.234, "7"]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -214,10 +216,10 @@ def test_utf8_is_never_taken_for_a_code_page(tmp_path, seed):
     first = [0x4E00, 0xAC00, 0x0410, 0x00C0, 0x0E01][seed % 5]
     word = "".join(map(chr, first + np.random.default_rng(seed).integers(0, 6000 if seed % 5 < 2 else 22, 4)))
     book(150).assign(home=[word] * 8 + ["own"] * 142).to_csv(tmp_path / "loans.csv", index=False)
-    assert Reader(tmp_path).read(Source(path="loans.csv")).frame["home"][0] == word
+    assert read_whole(Reader(tmp_path), Source(path="loans.csv")).frame["home"][0] == word
 
 
 def test_a_folder_of_csv_files_asks_for_a_glob(tmp_path):
     book().to_csv(tmp_path / "january.csv")
     with pytest.raises(CreditGLMError, match="use a glob"):
-        Reader(tmp_path).read(Source(path="."))
+        read_whole(Reader(tmp_path), Source(path="."))

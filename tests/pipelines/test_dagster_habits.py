@@ -7,7 +7,7 @@ import dagster as dg
 import pytest
 
 import creditglm
-from creditglm.assets.resources import STORE
+from creditglm.assets.resources import RESOURCES
 from creditglm.errors import StoreError
 from creditglm.pipelines import build_definitions, running
 from creditglm.pipelines.new_data import MOST_TRIES
@@ -120,7 +120,7 @@ class Sensor:
 
     def tick(self):
         context = dg.build_sensor_context(
-            self.instance, cursor=self.cursor, definitions=self.definitions, resources=STORE
+            self.instance, cursor=self.cursor, definitions=self.definitions, resources=RESOURCES
         )
         result = self.sensor.evaluate_tick(context)
         self.cursor = result.cursor

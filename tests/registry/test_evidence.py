@@ -111,7 +111,9 @@ def test_a_sign_may_name_a_binned_column(tmp_path):
 
 def test_a_release_that_cleans_the_data_otherwise_gives_a_new_version_and_no_false_rows(live, monkeypatch):
     def stricter(data, rule):
-        return split_rows(replace(data, loans=data.loans.take(np.arange(100, len(data.loans)))), rule)
+        return split_rows(
+            replace(data, parts=data.parts.viewed(lambda part: part.take(np.arange(100, len(part.keys))))), rule
+        )
 
     monkeypatch.setattr("creditglm.training.stages.split_rows", stricter)
     assert "no longer cleaned and split" in cli("rows", live, "--version", 1, "-o", live.with_name("r.csv"), code=1)

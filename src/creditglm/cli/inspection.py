@@ -82,16 +82,17 @@ def rows(study_file: StudyFile, output: Output, variant: Variant = None, version
     refuse_overwriting(output, study_file)
     with opened_registry(study_file) as registry:
         from creditglm.data.tables import overwriting
-        from creditglm.data.tables.writing import write_frame
+        from creditglm.data.tables.writing import write_frames
         from creditglm.store.artifacts import model_of
         from creditglm.training.reproduce import rows_of_run
 
         evidence = evidence_of(registry, version)
         run = evidence.variant(variant or _variant_of(registry, version))
-        found = rows_of_run(evidence.stages, model_of(evidence.store, run), evidence.models())
-    overwriting.refuse_overwriting(output, [evidence.stages.study])  # its data may lie elsewhere than today's
-    write_frame(found, output)
-    print(f"Wrote {counted(len(found), 'row')} to {output}, with the probabilities of {run.info.run_name}.")
+        stages = evidence.stages
+        found = rows_of_run(stages, model_of(evidence.store, run), evidence.models())
+    overwriting.refuse_overwriting(output, [stages.study])  # its data may lie elsewhere than today's
+    write_frames(found, output)
+    print(f"Wrote {counted(stages.data.rows_used, 'row')} to {output}, with the probabilities of {run.info.run_name}.")
 
 
 def _variant_of(registry: "Registry", version: int | None) -> str | None:

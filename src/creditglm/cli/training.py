@@ -104,7 +104,7 @@ def check(study_file: StudyFile, quiet: Quiet = False) -> None:
     save_quarantine(validation, study)
     print(
         f"The data passed: {data.rows_read:,} rows read, {data.rows_used:,} used, "
-        f"{len(validation.quarantine):,} quarantined."
+        f"{validation.rows_quarantined:,} quarantined."
     )
 
 

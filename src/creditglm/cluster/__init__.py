@@ -1,1 +1,1 @@
-"""Work on a Dask cluster, whose workers share nothing but fsspec storage."""
+"""Row work on a Dask cluster, whose workers share nothing but fsspec storage."""

@@ -10,7 +10,7 @@ from creditglm.errors import ServerError
 if TYPE_CHECKING:
     from distributed import Client
 
-_PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 30
 
 
 def scheduler_address() -> str | None:
@@ -28,16 +28,14 @@ def dask_client() -> Iterator["Client"]:
     try:
         from distributed import Client
 
-        client = Client(scheduler_address(), timeout=_PATIENCE_SECONDS)
+        client = Client(scheduler_address(), timeout=PATIENCE_SECONDS)
     except ImportError:
         raise ServerError('CREDITGLM_DASK_SCHEDULER is set. Install creditglm with its "cluster" extra.') from None
     except (OSError, ValueError):
         raise ServerError("No Dask scheduler answers at CREDITGLM_DASK_SCHEDULER. Start it, or unset that.") from None
     with client:
         try:
-            client.wait_for_workers(1, _PATIENCE_SECONDS)
+            client.wait_for_workers(1, PATIENCE_SECONDS)
         except TimeoutError:
-            raise ServerError("The Dask cluster has no workers. Start some with dask worker --nthreads 1.") from None
-        if max(client.nthreads().values()) > 1:  # Dagster cannot run two steps in one process
-            raise ServerError("A Dask worker has several threads. Start one worker a core, each with --nthreads 1.")
+            raise ServerError("The Dask cluster has no workers. Start some with dask worker.") from None
         yield client

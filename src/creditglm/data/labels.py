@@ -32,6 +32,9 @@ class Factor:
     def counts(self) -> Integers:
         return np.bincount(self.codes, minlength=len(self.levels))
 
+    def rows_by_level(self) -> dict[str, int]:
+        return dict(zip(self.levels, self.counts().tolist(), strict=True))
+
     def is_level(self, level: str) -> Mask:
         return self.codes == (self.levels.index(level) if level in self.levels else -1)
 

@@ -1,7 +1,8 @@
 """Rows with their outcomes and weights."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from creditglm.data.labels import BLANK, holds_numbers, to_factor
 from creditglm.data.target import Outcome, of_default
 from creditglm.errors import DataError, counted
 from creditglm.study.options import EncodingOptions
+
+if TYPE_CHECKING:
+    from creditglm.data.tables.table import Origin
 
 BLANKS_CURE = "Fill them in, or set missing to impute or drop."
 
@@ -31,10 +35,12 @@ class Loans:
         weights = None if self.weights is None else self.weights[rows]
         return Loans(self.frame.iloc[rows], self.outcome, self.event[rows], weights)
 
-    def joined(self, other: "Loans") -> "Loans":
-        weights = None if self.weights is None else np.append(self.weights, other.row_weights)
-        frame = pd.concat([self.frame, other.frame], ignore_index=True)
-        return Loans(frame, self.outcome, np.append(self.event, other.event), weights)
+    @staticmethod
+    def joined(parts: Sequence["Loans"]) -> "Loans":
+        has_weights = any(part.weights is not None for part in parts)
+        weights = np.concatenate([part.row_weights for part in parts]) if has_weights else None
+        frame, event = pd.concat([part.frame for part in parts]), np.concatenate([part.event for part in parts])
+        return Loans(frame, parts[0].outcome, event, weights)
 
     def with_columns(self, columns: list[str]) -> "Loans":
         return Loans(self.frame[columns], self.outcome, self.event, self.weights)
@@ -46,6 +52,19 @@ class Loans:
     @property
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+
+@dataclass(frozen=True)
+class LoanPart:
+    """The valid rows of one part of a table. Their index is their position in the whole."""
+
+    loans: Loans
+    keys: np.ndarray  # the hash of each one's id, or else of what it says
+    origin: "Origin"  # of all rows of the part
+    start: int
+
+    def take(self, rows: np.ndarray) -> "LoanPart":
+        return LoanPart(self.loans.take(rows), self.keys[rows], self.origin, self.start)
 
 
 def are_counts(weights: Floats | None) -> bool:

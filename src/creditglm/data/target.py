@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
-from creditglm.data.labels import BLANK, Factor, as_in_table, label_of, rows_labelled, to_factor, to_numbers
+from creditglm.data.labels import BLANK, as_in_table, in_level_order, label_of, rows_labelled, to_factor, to_numbers
 from creditglm.errors import DataError, counted, listing
 from creditglm.frozen import Frozen
 from creditglm.study.data import Target
@@ -20,12 +20,13 @@ class Outcome(Frozen):
     event_is: EventIs = "bad"
 
     @classmethod
-    def of(cls, target: Target, found: Factor, column: str) -> Self:
+    def of(cls, target: Target, rows_by_label: dict[str, int], column: str) -> Self:
         """In the column's spelling. Unless the target says, the other outcome is the commonest label that is left."""
+        levels = tuple(in_level_order(rows_by_label))
         event, others, excluded = (
-            as_in_table(labels, found.levels) for labels in (target.event, target.non_event, target.exclude)
+            as_in_table(labels, levels) for labels in (target.event, target.non_event, target.exclude)
         )
-        left = [found.levels[code] for code in np.argsort(-found.counts(), kind="stable")]
+        left = sorted(levels, key=lambda label: -rows_by_label[label])
         left = [label for label in left if label not in (*event, *excluded, BLANK)]
         return cls(column=column, event=event, non_event=others or tuple(left[:1]), event_is=target.event_is)
 
@@ -80,9 +81,8 @@ def read_outcome(column: pd.Series, event: object, event_is: EventIs = "bad") ->
     [level] = as_in_table((found.levels[1] if event is None else label_of(event),), found.levels)
     if level not in found.levels:
         raise DataError(f'{place} is never "{level}". Set the event to one of {values}.')
-    return Outcome.of(
-        Target.model_construct(event=(level,), event_is=event_is), found, str(column.name)
-    ), found.is_level(level)
+    other = tuple(label for label in found.levels if label != level)
+    return Outcome(column=str(column.name), event=(level,), non_event=other, event_is=event_is), found.is_level(level)
 
 
 def read_weights(column: pd.Series) -> Floats:

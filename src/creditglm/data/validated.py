@@ -5,9 +5,11 @@ from typing import Literal
 
 import pandas as pd
 
-from creditglm.data.loans import Loans
+from creditglm.data.loans import LoanPart
 from creditglm.data.roles import Roles
+from creditglm.data.target import Outcome
 from creditglm.errors import DataError, counted
+from creditglm.parts import Parts
 from creditglm.study.options import FileFormat, OnFail
 
 Check = Literal["columns", "target", "values", "unique_ids", "size", "study_rules", "warnings"]
@@ -30,8 +32,9 @@ class Finding:
 @dataclass(frozen=True)
 class ValidatedData:
     roles: Roles
-    loans: Loans
-    test_loans: Loans | None  # from a test file
+    parts: Parts[LoanPart]
+    test_parts: Parts[LoanPart] | None  # from a test file
+    outcome: Outcome
     findings: tuple[Finding, ...]
     rows_read: int
     fingerprint: str
@@ -40,15 +43,19 @@ class ValidatedData:
 
     @property
     def rows_used(self) -> int:
-        return len(self.loans) + len(self.test_loans or ())
+        return sum(sum(parts.rows) for parts in (self.parts, self.test_parts) if parts)
 
 
 @dataclass(frozen=True)
 class Validation:
     findings: tuple[Finding, ...]
     rules_run: dict[Check, int]
-    quarantine: pd.DataFrame  # the rows left out, each with its place and reason
+    quarantine: list[Parts[pd.DataFrame]]  # for each table, the rows left out, with their places and reasons
     _data: ValidatedData | None
+
+    @property
+    def rows_quarantined(self) -> int:
+        return sum(sum(parts.rows) for parts in self.quarantine)
 
     @property
     def failures(self) -> list[Finding]:

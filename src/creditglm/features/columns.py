@@ -1,6 +1,6 @@
 """What training learns about each column: its kind, its levels, and what a blank becomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -23,6 +23,7 @@ from creditglm.data.labels import (
     read_numbers,
     to_factor,
 )
+from creditglm.data.sides import Side
 from creditglm.errors import DataError
 from creditglm.features import causes
 from creditglm.features.faults import Fault
@@ -42,10 +43,10 @@ class Column:
     infinite: Mask | None = None  # whether that is a fault depends on the expression that uses them
 
     def take(self, rows: Integers) -> "Column":
-        """Without its faults."""
         values = self.values
         some = Factor(values.codes[rows], values.levels) if isinstance(values, Factor) else values[rows]
-        return Column(some, None if self.blank is None else self.blank[rows])
+        faults = tuple(replace(fault, rows=fault.rows[rows]) for fault in self.faults)
+        return Column(some, None if self.blank is None else self.blank[rows], faults)
 
 
 class NumericCoding(Frozen):
@@ -133,20 +134,23 @@ def apply_coding(coding: Coding, name: str, series: pd.Series) -> Column:
 
 
 def learn_coding(
-    name: str, series: pd.Series, options: EncodingOptions, weights: Floats | None
+    name: str, series: pd.Series, options: EncodingOptions, weights: Floats | None, side: Side | None = None
 ) -> tuple[Coding, Column]:
+    """The rows may be the sample of a `side`."""
     if holds_dates(series):
         raise DataError(f'Column "{name}" holds dates. Use a number made from it, such as an age in months.')
     if holds_numbers(series) and name not in options.categorical:
         numbers, _ = read_numbers(series)
-        numeric = _learn_numeric(name, numbers, options)
+        numeric = _learn_numeric(name, numbers, options, side.typical if side else None)
         return numeric, numeric.apply(name, numbers)
     found = to_factor(series)
-    categorical = _learn_categorical(name, found, options, weights, is_ordered(series))
+    categorical = _learn_categorical(
+        name, found, options, weights, is_ordered(series), side.census.get(name) if side else None
+    )
     return categorical, categorical.apply(name, found)
 
 
-def _learn_numeric(name: str, written: Floats, options: EncodingOptions) -> NumericCoding:
+def _learn_numeric(name: str, written: Floats, options: EncodingOptions, typical: Integers | None) -> NumericCoding:
     screen, codes = options.screens.get(name), options.codes.get(name, ())
     numbers, _ = under_rule(written, screen)
     is_finite = np.isfinite(numbers)
@@ -160,10 +164,12 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions) -> Nume
 
     quantities = finite[~np.isin(finite, codes)] if codes else finite
     seen = learn_range(quantities, codes, screen, others[np.isinf(others)]) if len(quantities) else None
+    if typical is not None and is_finite[typical].any():
+        finite_and_typical = numbers[typical][is_finite[typical]]
+    else:
+        finite_and_typical = finite if may_be_used else finite[evenly_spaced(len(finite), 20_000)]
     return NumericCoding(
-        fill=float(np.median(finite if may_be_used else finite[evenly_spaced(len(finite), 20_000)]))
-        if is_filled
-        else None,
+        fill=float(np.median(finite_and_typical)) if is_filled else None,
         had_blanks=blanks >= max(options.smallest_group, 1),
         screen=screen,
         takes_blanks=blanks > coded_blanks or name in options.median_for,
@@ -174,12 +180,17 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions) -> Nume
 
 
 def _learn_categorical(
-    name: str, found: Factor, options: EncodingOptions, weights: Floats | None, ordered: bool
+    name: str,
+    found: Factor,
+    options: EncodingOptions,
+    weights: Floats | None,
+    ordered: bool,
+    census: pd.DataFrame | None,
 ) -> CategoricalCoding:
     refuse_id(name, len(found.levels), len(found.codes))
     screen = options.screens.get(name)
     labels = labels_under_rule(found.levels, screen)
-    pool = pool_of(found, labels, weights, options, options.grouped.get(name, ()))
+    pool = pool_of(found, labels, weights, options, options.grouped.get(name, ()), census)
     levels = pool.levels_left_of(labels)
     return CategoricalCoding(
         levels=tuple(

@@ -128,7 +128,6 @@ class Layout(Frozen):
         """The design, and why some of its rows mean nothing."""
         dense: dict[int, Floats | float] = {0: 1.0} if self.intercept else {}
         slots: list[tuple[Integers, Integers, Floats | None]] = []
-        unseen = []
         rows.read_columns(self.columns)
         for term, span in self.placed_terms:
             if isinstance(hats := rows.value(term.parts[0].node), Hats):
@@ -136,16 +135,18 @@ class Layout(Frozen):
                 slots += [(table, cells, weights) for cells, weights in hats.slots]
                 continue
             cells = term.cells_of(rows)
-            if cells is not None and term.unseen:
-                unseen.append(Fault(np.isin(cells, term.unseen), *unseen_cell(term.label)))
             for shift, product in term.numeric_products(rows):
                 if cells is None:
                     dense[span.start + shift] = 1.0 if product is None else product
                 else:
                     table = np.where(term.cell_columns < 0, self.width, term.cell_columns + span.start + shift)
                     slots.append((table.astype(CELL_TYPE), cells, product))
-        faults = rows.faults(self.variables) + [fault for fault in unseen if fault.rows.any()]
-        return _assembled(self.width, len(rows), dense, slots), faults
+        return _assembled(self.width, len(rows), dense, slots), self.faults(rows)
+
+    def faults(self, rows: EncodedRows) -> list[Fault]:
+        cells = ((term, term.cells_of(rows)) for term in self.terms if term.unseen)
+        unseen = (Fault(np.isin(np.asarray(own), term.unseen), *unseen_cell(term.label)) for term, own in cells)
+        return rows.faults(self.variables) + [fault for fault in unseen if fault.rows.any()]
 
 
 def _assembled(

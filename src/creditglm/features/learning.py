@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Mask
+from creditglm.data.sides import Side
 from creditglm.features.columns import Column, learn_coding
 from creditglm.features.faults import refuse_faults, rows_at_fault
 from creditglm.features.rows import EncodedRows, Encoding
@@ -36,14 +37,19 @@ class TrainingRows(EncodedRows):
     """`before_dropping` has these rows and also those that were dropped for a blank or for having no weight."""
 
     def __init__(
-        self, frame: pd.DataFrame, options: EncodingOptions, defaults: Defaults, before_dropping: pd.DataFrame | None
+        self,
+        frame: pd.DataFrame,
+        options: EncodingOptions,
+        defaults: Defaults,
+        before_dropping: pd.DataFrame | None,
+        side: Side | None,
     ) -> None:
         super().__init__(frame, Encoding(columns={}, learned={}, blanks_stay_blank=True), extrapolating=True)
-        self.options, self._defaults = options, defaults
+        self.options, self._defaults, self._side = options, defaults, side
         self._all_rows = None if before_dropping is None else EncodedRows(before_dropping, self.encoding, True)
 
     def _read_column(self, name: str) -> Column:
-        coding, column = learn_coding(name, self.series(name), self.options, self._defaults.weights)
+        coding, column = learn_coding(name, self.series(name), self.options, self._defaults.weights, self._side)
         self.encoding.columns[name] = coding
         return column
 
@@ -61,6 +67,8 @@ class TrainingRows(EncodedRows):
         if self._all_rows and isinstance(x, np.ndarray):
             faults = self._all_rows.faults([first], finite=not kind.takes_infinity)
             x = self._all_rows.unbounded_value(first)[~rows_at_fault(faults, len(self._all_rows))]
+        elif self._side and isinstance(x, np.ndarray):
+            x = x[self._side.typical]
         codes = [self.encoding.special_codes_of(call, one) for one in call.arguments[: kind.applied_arguments]]
         training = Training(call.label, self._defaults, self.options, codes, x)
         self.encoding.learned[call.source] = term = kind.learn(training, *arguments, **keywords)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from creditglm.arrays import Floats
 from creditglm.data.labels import BLANK, OTHER, Factor, match_levels
 from creditglm.data.loans import are_counts
-from creditglm.solver.design import Design
 from creditglm.study.options import EncodingOptions
 
 
@@ -25,16 +25,26 @@ class Pool(NamedTuple):
 
 
 def pool_of(
-    found: Factor, labels: Sequence[str], weights: Floats | None, options: EncodingOptions, spared: Sequence[str] = ()
+    found: Factor,
+    labels: Sequence[str],
+    weights: Floats | None,
+    options: EncodingOptions,
+    spared: Sequence[str] = (),
+    census: pd.DataFrame | None = None,
 ) -> Pool:
     """`labels` has what each of the factor's levels counts as before pooling. The `spared` ones stay levels.
 
     A pool that is itself too small joins the commonest level, or its coefficient would tell how its rows paid.
+    Where the factor is of a sample, the `census` has the whole table's counts.
     """
     if not (options.pool_below or options.smallest_group):
         return Pool()
-    rows = _by_label(labels, found.counts())
-    loans = _by_label(labels, np.bincount(found.codes, weights, len(labels))) if are_counts(weights) else rows
+    if census is None:
+        rows = _by_label(labels, found.counts())
+        loans = _by_label(labels, np.bincount(found.codes, weights, len(labels))) if are_counts(weights) else rows
+    else:
+        whole = census.set_axis(census.index.fillna(BLANK)).loc[list(found.levels)]
+        rows, loans = (_by_label(labels, whole[key].to_numpy()) for key in ("rows", "loans"))
     private = {label for label in rows if rows[label] < options.smallest_group and label not in options.never_pooled}
     rare = {label for label in rows if loans[label] < options.pool_below and label != BLANK}
     too_rare = (private | rare).difference(match_levels(spared, rows))
@@ -43,24 +53,6 @@ def pool_of(
     if pooled and kept and sum(rows[label] for label in (*pooled, OTHER)) < options.smallest_group:
         return Pool(pooled, max(kept, key=rows.__getitem__), frozenset(private))
     return Pool(pooled, OTHER, frozenset(private))
-
-
-def empty_columns_of_small_groups(design: Design, fewest: int, has_an_intercept: bool, spared: set[int]) -> None:
-    """A column that sets only a few rows apart, as a rare flag or combination does, is emptied and so not estimated."""
-    for line in design.dense:
-        usual = np.median(line[: 2 * fewest - 1])
-        if np.count_nonzero(line[:1000] != usual) < fewest and 0 < np.count_nonzero(line != usual) < fewest:
-            line[:] = 0
-    for place, cells in enumerate(design.cells):
-        if cells[0] in spared:
-            continue
-        rows = np.bincount(cells, minlength=design.width + 1)
-        emptied, in_no_column = np.flatnonzero((rows[:-1] > 0) & (rows[:-1] < fewest)), rows[-1]
-        would_stand_alone = in_no_column < fewest and (in_no_column or len(emptied))
-        if would_stand_alone and has_an_intercept and place >= len(design.values):
-            emptied = np.append(emptied, rows.argmax())  # the largest group shares the intercept with them
-        if len(emptied):
-            cells[np.isin(cells, emptied)] = design.width
 
 
 def _by_label(labels: Sequence[str], amounts: np.ndarray) -> Counter[str]:

@@ -1,36 +1,50 @@
 """The rows that all variants of a run are fitted on."""
 
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial, reduce
+from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Integers
-from creditglm.data.loans import Loans
+from creditglm.data.loans import LoanPart, Loans
+from creditglm.data.sides import Side
 from creditglm.errors import CreditGLMError, DataError
+from creditglm.features.faults import refuse_faults, rows_at_fault
 from creditglm.features.layout import Layout
 from creditglm.features.learning import TrainingRows
-from creditglm.features.pooling import empty_columns_of_small_groups
+from creditglm.features.rows import EncodedRows, Encoding
+from creditglm.features.small_groups import without_small_groups
 from creditglm.features.terms.base import Defaults
 from creditglm.features.values import Hats
 from creditglm.formula.tree import Node
-from creditglm.solver.problem import Problem
+from creditglm.parts import Parts
+from creditglm.solver.problem import PartedProblem, Problem, Rows
 from creditglm.study.options import EncodingOptions
 from creditglm.threads import for_each_column
 
+_MOST_ROWS_ADDED = 100_000
 _COST_OF_LEARNING = 10  # a term's bins or knots, against reading its column
 
 
 class Sample:
-    """Training loans, and the encoding that they teach."""
+    """Training loans, and the encoding that they teach. They may be the sample of a large `side`."""
 
-    def __init__(self, loans: Loans, options: EncodingOptions, before_dropping: pd.DataFrame | None = None) -> None:
+    def __init__(
+        self,
+        loans: Loans,
+        options: EncodingOptions,
+        before_dropping: pd.DataFrame | None = None,
+        side: Side | None = None,
+    ) -> None:
         if loans.event.all() or not loans.event.any():
             only = loans.outcome.labels(of_event=bool(loans.event.any()))
             raise DataError(f"No row that is left for training has any outcome but {only}. Both classes are needed.")
-        self.loans = loans
+        self.loans, self.side = loans, side
         self.defaults = Defaults(loans.bad, loans.weights)
-        self.rows = TrainingRows(loans.frame, options, self.defaults, before_dropping)
+        self.rows = TrainingRows(loans.frame, options, self.defaults, before_dropping, side)
         self.shared_work: dict[object, Any] = {}  # small results that several variants need
 
     def of_rows(self, rows: Integers) -> "Sample":
@@ -51,12 +65,80 @@ class Sample:
         for_each_column(learn, one_a_column.values(), _COST_OF_LEARNING * len(self.loans))
 
     def problem(self, layout: Layout) -> Problem:
-        design, _ = layout.design(self.rows)
-        if fewest := self.rows.options.smallest_group:
-            spans = (
-                span for term, span in layout.placed_terms if isinstance(self.rows.value(term.parts[0].node), Hats)
-            )
-            # A penalty ties these to others.
-            smooth = {column for span in spans for column in range(span.start, span.stop)}
-            empty_columns_of_small_groups(design, fewest, layout.intercept, smooth)
-        return Problem(design, self.loans.event, self.loans.weights, layout.offset(self.rows))
+        """Of the loans in memory."""
+        return cast(Problem, self._without_small_groups(_problem(layout, self.rows, self.loans), layout))
+
+    def all_rows(self, layout: Layout) -> Rows:
+        """Of every training row."""
+        if (side := self.side) is None:
+            return self.problem(layout)
+        encoded = self._in_use.viewed(
+            partial(_problem_of_a_part, layout, self.rows.encoding.only_for(layout.variables))
+        )
+        problem = PartedProblem(
+            encoded.held("Encoding"),
+            _problem(layout, self.rows, self.loans),
+            side.typical_rows(),
+            int(side.counts.rows[1]),
+            float(side.counts.weights.sum()),
+            side.event_rate,
+            weights_are_counts=not side.counts.fractional_parts,
+        )
+        return self._without_small_groups(problem, layout)
+
+    def rows_it_does_not_cover(self, layouts: list[Layout]) -> Integers:
+        """The positions of some training rows that have a level or a combination that the sample lacks, or a fault."""
+        if self.side is None:
+            return np.arange(0)
+        encoding = self.rows.encoding.only_for(one for layout in layouts for one in layout.variables)
+        by_part = self._in_use.each(partial(_positions_at_fault, layouts, encoding), "Checking the formulas")
+        return reduce(lambda first, more: np.append(first, more)[:_MOST_ROWS_ADDED], by_part)
+
+    def column_in_parts(self, name: str) -> Parts[pd.Series]:
+        column = self.rows.series(name)
+        if self.side is None:
+            return Parts.whole(column, len(column))
+        return self.side.parts.viewed(partial(_column, column.name))
+
+    @cached_property
+    def _in_use(self) -> Parts[Loans]:
+        assert self.side is not None
+        return self.side.parts.viewed(partial(_compact, self.side.in_use)).held("Gathering the columns in use")
+
+    def _without_small_groups(self, problem: Rows, layout: Layout) -> Rows:
+        if not (fewest := self.rows.options.smallest_group):
+            return problem
+        # A penalty ties the columns of a smooth term to others.
+        spans = (span for term, span in layout.placed_terms if isinstance(self.rows.value(term.parts[0].node), Hats))
+        smooth = {column for span in spans for column in range(span.start, span.stop)}
+        return without_small_groups(problem, fewest, layout.intercept, smooth)
+
+
+def _problem(layout: Layout, rows: EncodedRows, loans: Loans) -> Problem:
+    design, faults = layout.design(rows)
+    refuse_faults(faults)
+    return Problem(design, loans.event, loans.weights, layout.offset(rows))
+
+
+def _problem_of_a_part(layout: Layout, encoding: Encoding, loans: Loans) -> Problem:
+    return _problem(layout, EncodedRows(loans.frame, encoding, extrapolating=True), loans)
+
+
+def _positions_at_fault(layouts: list[Layout], encoding: Encoding, loans: Loans) -> Integers:
+    rows = EncodedRows(loans.frame, encoding, extrapolating=True)
+    at_fault = rows_at_fault((fault for layout in layouts for fault in layout.faults(rows)), len(rows))
+    return loans.frame.index[at_fault].to_numpy()[:_MOST_ROWS_ADDED]
+
+
+def _column(name: str, part: LoanPart) -> pd.Series:
+    return part.loans.frame[name]
+
+
+def _compact(columns: tuple[str, ...], part: LoanPart) -> Loans:
+    """Whole numbers take fewer bytes."""
+    frame = part.loans.frame[list(columns)]
+    for name, column in frame.select_dtypes("float").items():
+        numbers = column.to_numpy()
+        if all((some == some.round()).all() for some in (numbers[:100], numbers)) and np.abs(numbers).max() < 2**31:
+            frame[name] = numbers.astype(np.min_scalar_type(-1 - int(np.abs(numbers).max())))
+    return replace(part.loans, frame=frame)

@@ -47,7 +47,7 @@ def calibration(scored: Scored) -> Calibration:
     pds, weights = np.clip(scored.pd, _EXTREME, 1 - _EXTREME), scored.effective_weights
     log_odds, ones = special.logit(pds), np.ones(len(pds))
     tilt = scored.weights * (1 - 2 * pds)
-    spread = np.sqrt(np.sum(tilt**2 * pds * (1 - pds)))
+    spread = np.sqrt(np.sum(scored.squared_weights * (1 - 2 * pds) ** 2 * pds * (1 - pds)))
 
     groups = calibration_curve(scored)
     variances = groups["rows"] * groups["mean_pd"] * (1 - groups["mean_pd"])
@@ -64,7 +64,7 @@ def calibration(scored: Scored) -> Calibration:
 
 def calibration_curve(scored: Scored) -> pd.DataFrame:
     """Mean PD and default rate in tenths of the rows; tied rows stay together."""
-    groups = np.searchsorted(quantile_edges(scored.pd, _GROUPS), scored.pd)
+    groups = np.searchsorted(quantile_edges(scored.of_typical_rows(scored.pd), _GROUPS), scored.pd)
     return default_rates(scored, groups, _GROUPS).query("rows > 0")
 
 

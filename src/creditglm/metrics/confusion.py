@@ -39,5 +39,5 @@ def confusion(scored: Scored, cutoffs: Floats | None = None) -> pd.DataFrame:
 
 def decision_counts(scored: Scored, cutoff: float) -> pd.DataFrame:
     """The confusion matrix in rows, and in a lender's words."""
-    counts = np.bincount(2 * scored.declined(cutoff) + scored.bad, minlength=4).reshape(2, 2)
+    counts = np.bincount(2 * scored.declined(cutoff) + scored.bad, scored.row_counts, 4).astype(int).reshape(2, 2)
     return pd.DataFrame(counts, pd.Index(["approved", "declined"], name="test rows"), ["good loans", "bad loans"])

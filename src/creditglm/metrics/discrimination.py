@@ -51,8 +51,8 @@ def _placements(scored: Scored) -> Floats:
 def _from_placements(scored: Scored, placements: Floats) -> Estimated:
     value, variance = 0.0, 0.0
     for side in (~scored.event, scored.event):
-        shares = scored.weights[side] / scored.weights[side].sum()
-        value = float(shares @ placements[side])
-        spread = np.sum((shares * (placements[side] - value)) ** 2)
-        variance += spread * len(shares) / (len(shares) - 1) if len(shares) > 1 else np.nan
+        weights, rows = scored.weights[side], scored.count(side)
+        value = float(weights @ placements[side] / weights.sum())
+        spread = scored.squared_weights[side] @ (placements[side] - value) ** 2 / weights.sum() ** 2
+        variance += spread * rows / (rows - 1) if rows > 1 else np.nan
     return Estimated(value, float(np.sqrt(variance)))

@@ -1,17 +1,15 @@
 """Move probabilities from the training rows' default rate to the long-run one."""
 
-import numpy as np
-
 from creditglm.arrays import Floats
-from creditglm.data.loans import Loans
+from creditglm.data.sides import Side
 
 
-def odds_factor(training: Loans, long_run_default_rate: float | None) -> float:
+def odds_factor(training: Side, long_run_default_rate: float | None) -> float:
     """What the odds of the event are multiplied by."""
     if (wanted := long_run_default_rate) is None:
         return 1.0
-    sampled = float(np.average(training.bad, weights=training.weights))
-    return (wanted / (1 - wanted) * (1 - sampled) / sampled) ** training.outcome.toward_default
+    rate, toward_default = training.event_rate, training.sample.outcome.toward_default
+    return (wanted / (1 - wanted)) ** toward_default * (1 - rate) / rate
 
 
 def times_odds(probability: Floats, factor: float) -> Floats:

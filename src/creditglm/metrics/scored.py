@@ -8,6 +8,7 @@ import numpy as np
 from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.target import declined, of_default
 from creditglm.metrics.recalibration import times_odds
+from creditglm.sampling import evenly_spaced
 from creditglm.study.options import EventIs
 
 
@@ -44,12 +45,33 @@ class Scored:
     event: Mask
     weights: Floats
     event_is: EventIs = "bad"
+    rows: Floats | None = None  # where an entry is a group of rows: how many,
+    squares: Floats | None = None  # and the sum of their squared weights
 
     def __len__(self) -> int:
         return len(self.event)
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
-        return Scored(self.probability[rows], self.event[rows], self.weights[rows], self.event_is)
+        of_groups = (None if amounts is None else amounts[rows] for amounts in (self.rows, self.squares))
+        return Scored(self.probability[rows], self.event[rows], self.weights[rows], self.event_is, *of_groups)
+
+    @property
+    def row_counts(self) -> Floats:
+        return np.ones(len(self)) if self.rows is None else self.rows
+
+    @property
+    def squared_weights(self) -> Floats:
+        return self.weights**2 if self.squares is None else self.squares
+
+    def count(self, entries: Mask | slice = slice(None)) -> int:
+        """Of rows."""
+        return round(self.row_counts[entries].sum())
+
+    def of_typical_rows(self, values: Floats) -> Floats:
+        """A group's value is repeated by its size."""
+        if self.rows is None:
+            return values
+        return values[np.cumsum(self.rows).searchsorted(evenly_spaced(self.count()), side="right")]
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -67,7 +89,7 @@ class Scored:
     @property
     def effective_weights(self) -> Floats:
         """Scaled to add up to Kish's effective sample size, so that tests ignore the weights' unit."""
-        return self.weights * (self.weights.sum() / (self.weights @ self.weights))
+        return self.weights * (self.weights.sum() / self.squared_weights.sum())
 
     def declined(self, cutoff: float) -> Mask:
         return declined(self.probability, cutoff, self.event_is)
@@ -81,7 +103,10 @@ class Scored:
 
     def reweighted(self, odds_factor: float) -> "Scored":
         """Weighted to the population whose odds of the event are that many times ours."""
-        return self if odds_factor == 1 else replace(self, weights=self.weights * np.where(self.event, odds_factor, 1))
+        if odds_factor == 1:
+            return self
+        factors = np.where(self.event, odds_factor, 1)
+        return replace(self, weights=self.weights * factors, squares=self.squared_weights * factors**2)
 
     def in_population(self, odds_factor: float) -> "Scored":
         return self.recalibrated(odds_factor).reweighted(odds_factor)

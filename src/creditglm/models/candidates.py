@@ -60,10 +60,10 @@ def candidate(terms: tuple[Term, ...], formula: Formula, sample: Sample) -> Cand
 
     within = tuple(term for term in formula.terms if set(columns_of(term)) <= set(columns))
     alone = replace(formula, terms=within if any(map(_crosses, terms)) else terms, intercept=True, offsets=())
-    fitter = Fitter(ModelSpec(alone, sample))
+    fitter = Fitter(ModelSpec(alone, sample), on_the_sample=True)
     found = fitter.estimate(LINKS["logit"])
     df = found.parameters if isinstance(found, SmoothEstimate) else np.count_nonzero(~np.isnan(found.coefficients))
-    risk = fitter.problem.predictor(np.nan_to_num(found.coefficients)) * sample.loans.outcome.toward_default
+    risk = fitter.problem.sample.predictor(np.nan_to_num(found.coefficients)) * sample.loans.outcome.toward_default
     return Candidate(columns, terms, risk, max(float(df) - 1, 1))
 
 

@@ -35,10 +35,10 @@ def confirm(model: Model, fitter: Fitter, covariance_root: Floats | None) -> Con
     from creditglm.models.in_statsmodels import binomial_glm
 
     problem, link, kept = fitter.problem, model.link, model.params.notna().to_numpy()
-    rows = _sample_rows(model, problem)
+    rows = _sample_rows(model, typical := problem.typical)
     if not len(rows):
         return Confirmation(0, np.inf, None, None)
-    sample = problem.take(rows)
+    sample = typical.take(rows)
     root = np.ones((len(kept), 1)) if covariance_root is None else covariance_root[:, kept]
     with single_threaded_blas():
         columns = sample.design.to_sparse().toarray()
@@ -73,7 +73,7 @@ def _of_the_other_rows(model: Model, fitter: Fitter, sampled: Integers, root: Fl
     beta, scaling = conditioned.from_original(model.beta)[kept], conditioned.from_original(root)[kept]
     kind = Firth if model.record.estimator == "firth" else Likelihood
     whole = kind(conditioned.problem, model.link, kept).at(beta, with_information=True)
-    sample = Likelihood(conditioned.problem.take(sampled), model.link, kept).at(beta, with_information=True)
+    sample = Likelihood(conditioned.problem.typical.take(sampled), model.link, kept).at(beta, with_information=True)
     assert whole.information is not None
     assert sample.information is not None
     return (whole.score - sample.score) @ scaling, scaling.T @ (whole.information - sample.information) @ scaling

@@ -28,7 +28,7 @@ def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
     if factor is None or len(factor.levels) > _MOST_LEVELS_TABULATED:
         raise FormulaError(f"{expression} has too many values for a cross-table. Band it with cut().")
 
-    weights = loans.row_weights
+    weights = loans.row_weights / (sample.side.share if sample.side else 1)
     events, others = (
         np.bincount(factor.codes, weights * side, len(factor.levels)) for side in (loans.event, ~loans.event)
     )
@@ -37,6 +37,8 @@ def cross_table(sample: Sample, expression: str) -> pd.DataFrame:
         table["event_rate"] = events / (events + others)
         table["log_odds"] = np.log(events) - np.log(others)
         table["odds_ratio"] = np.exp(table["log_odds"] - table["log_odds"].iloc[0])
+    if sample.side:  # so they are estimates
+        return table.round({"events": 0, "non_events": 0}).rename(columns=lambda name: f"estimated_{name}")
     return table.astype({"events": int, "non_events": int}) if loans.weights is None else table
 
 

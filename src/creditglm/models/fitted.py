@@ -169,7 +169,7 @@ class FittedModel(Model):
         from creditglm.models.in_statsmodels import clustered_errors
 
         sample = self.spec.sample
-        errors = clustered_errors(self, sample.problem(self.spec.layout), sample.rows.series(group))
+        errors = clustered_errors(self, sample.all_rows(self.spec.layout), sample.column_in_parts(group))
         z = self.params / errors
         return pd.DataFrame({"estimate": self.params, "std_error": errors, "z": z, "p_value": two_sided_p(z)})
 

@@ -21,7 +21,7 @@ from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.estimate import Estimate, estimate
 from creditglm.solver.links import LINKS, Link
 from creditglm.solver.penalised import estimate_penalised
-from creditglm.solver.problem import Problem
+from creditglm.solver.problem import Rows
 from creditglm.solver.separation import Separation
 from creditglm.study.options import Penalty
 
@@ -47,7 +47,7 @@ class ModelSpec:
             raise FormulaError("Smooth terms learn their own penalties. Leave out the penalty, or s().")
         self.start: Smoothness | None = None
         if pairs:
-            alone = Fitter(self).smoothing
+            alone = Fitter(self, on_the_sample=True).smoothing
             if (paired := with_pairs(self.formula, alone, sample, pairs)) != self.formula:
                 self.formula, self.layout = paired, lay_out(paired, sample.rows)
                 self.start = alone.smoothness(LINKS["logit"])
@@ -55,11 +55,11 @@ class ModelSpec:
 
 
 class Fitter:
-    """Holds a spec's design, so that several links can share it."""
+    """Holds a spec's design, so that several links can share it. A search for terms needs only the sample."""
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, on_the_sample: bool = False) -> None:
         self.spec = spec
-        self.problem = spec.sample.problem(spec.layout)
+        self.problem = spec.sample.problem(spec.layout) if on_the_sample else spec.sample.all_rows(spec.layout)
 
     @cached_property
     def conditioned(self) -> Conditioned:
@@ -116,14 +116,15 @@ def _listed(values: Floats) -> list[float | None]:
     return [None if value != value else value for value in values.tolist()]
 
 
-def _named(separation: Separation, problem: Problem, layout: Layout, names: list[str]) -> Separated:
+def _named(separation: Separation, all_rows: Rows, layout: Layout, names: list[str]) -> Separated:
     """Name the terms that a separating direction is made of."""
-    design, direction = problem.design, separation.direction
+    problem, direction = all_rows.sample, separation.direction
+    design = problem.design
     sizes = np.abs(direction) * np.sqrt(design.gram(np.ones(len(problem))).diagonal())
     involved = sizes > 1e-6 * sizes.max()
     terms = [(term.label, span) for term, span in layout.placed_terms if involved[span].any()]
 
-    complete = separation.rows == len(problem)
+    complete = separation.rows == len(all_rows)
     if complete:  # then every term can ride along, so keep the fewest strong ones that are enough
 
         def contribution(span: slice) -> Floats:

@@ -1,15 +1,21 @@
 """A fit in statsmodels' terms. Importing this module imports statsmodels, which `glm` must not wait for."""
 
+from collections.abc import Sequence
+from functools import partial, reduce
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResultsWrapper
-from statsmodels.stats.sandwich_covariance import S_crosssection
+from statsmodels.stats.sandwich_covariance import S_white_simple
 
-from creditglm.arrays import Floats, Integers
+from creditglm.arrays import Floats
+from creditglm.data.repeats import lots
 from creditglm.errors import DataError, FitError
 from creditglm.models.model import Model
-from creditglm.solver.problem import Problem
+from creditglm.parts import Parts
+from creditglm.solver.problem import Problem, Rows
 
 _LINKS = {
     "logit": families.links.Logit,
@@ -18,7 +24,8 @@ _LINKS = {
     "cauchit": families.links.Cauchy,
 }
 _MOST_CELLS = 250_000_000  # two gigabytes
-_CELLS_AT_A_TIME = 2_000_000
+_CELLS_AT_A_TIME, _ROWS_AT_A_TIME = 2_000_000, 100_000
+_MOST_SUMS, _SHARE_COUNTED = 4_000_000, 0.002  # groups times coefficients; and the groups by which all are counted
 
 
 def binomial_glm(event: object, columns: object, link: str, offset: Floats | None, weights: Floats | None) -> GLM:
@@ -46,25 +53,51 @@ def glm_results(model: Model, problem: Problem, index: pd.Index) -> GLMResults:
     return GLMResultsWrapper(results)
 
 
-def clustered_errors(model: Model, problem: Problem, groups: pd.Series) -> Floats:
-    """The sandwich, with the small-sample factor of Stata and of R's vcovCL(type = "HC1"). NaN where aliased."""
-    codes, distinct = pd.factorize(groups)
-    if len(distinct) < 2 or codes.min() < 0:
-        raise DataError(f'Clustering needs two or more values of "{groups.name}", and no blank. Name another column.')
-    root, rows = model.covariance_root, len(problem)
-    at_the_fit = binomial_glm(
-        problem.event.astype(float), np.ones((rows, 1)), model.link.name, problem.predictor(model.beta), problem.weights
-    )
-    scores = at_the_fit.score_factor(np.zeros(1), scale=1.0)
-    meat = np.zeros_like(root)
-    for some in _whole_groups(codes, _CELLS_AT_A_TIME // len(root)):
-        whitened = problem.design.take(some).to_sparse() @ root
-        meat += S_crosssection(whitened * scores[some, None], codes[some] - codes[some[0]])
-    factor = len(distinct) / (len(distinct) - 1) * (rows - 1) / (rows - model.params.count())
+def clustered_errors(model: Model, problem: Rows, groups: Parts[pd.Series]) -> Floats:
+    """The sandwich, with the small-sample factor of Stata and of R's vcovCL(type = "HC1"). NaN where aliased.
+
+    Where a table in parts has very many groups, a random share of them stands for all.
+    """
+    root, rows, doing = model.covariance_root, len(problem), "Clustering"
+    hashes, share = groups.viewed(_hashes_of_groups).held(doing), 1.0
+    if not hashes.is_whole:
+        glimpsed = np.unique(np.concatenate(list(hashes.each(_drawn_to_count, doing))))
+        share = min(_MOST_SUMS / len(root) / max(len(glimpsed) / _SHARE_COUNTED, 1), 1.0)
+    parts = Parts.whole(problem, rows) if isinstance(problem, Problem) else problem.parts
+    by_part = parts.beside(hashes).each(partial(_scores_by_group, model.link.name, model.beta, share), doing)
+    _, sums = reduce(lambda one, other: _by_key(*zip(one, other, strict=True)), by_part)
+    if sums.shape[0] < 2:
+        raise DataError("Clustering needs two or more groups. Name another column.")
+    step, count = _CELLS_AT_A_TIME // len(root), sums.shape[0] / share
+    meat = sum(S_white_simple(sums[start : start + step] @ root) for start in range(0, sums.shape[0], step)) / share
+    factor = count / (count - 1) * (rows - 1) / (rows - model.params.count())
     return np.where(model.params.isna(), np.nan, np.sqrt(factor * np.einsum("ij,ij->i", root @ meat, root)))
 
 
-def _whole_groups(codes: Integers, rows_at_a_time: int) -> list[Integers]:
-    order = np.argsort(codes, kind="stable")
-    ordered = codes[order]
-    return np.split(order, np.unique(ordered.searchsorted(ordered[::rows_at_a_time]))[1:])
+def _hashes_of_groups(groups: pd.Series) -> np.ndarray:
+    if groups.isna().any():
+        raise DataError(f'Clustering needs a value of "{groups.name}" in every row. Name another column.')
+    return pd.util.hash_pandas_object(groups, index=False).to_numpy()
+
+
+def _drawn_to_count(hashes: np.ndarray) -> np.ndarray:
+    return np.unique(hashes[lots(hashes, seed=0) < _SHARE_COUNTED])
+
+
+def _scores_by_group(
+    link: str, beta: Floats, share: float, both: tuple[Problem, np.ndarray]
+) -> tuple[np.ndarray, sparse.csr_array]:
+    problem, hashes = both
+    drawn = np.flatnonzero(lots(hashes, seed=1) <= share)
+    matrices = [sparse.csr_array((0, len(beta)))]
+    for start in range(0, len(drawn), _ROWS_AT_A_TIME):
+        some = problem.take(drawn[start : start + _ROWS_AT_A_TIME])
+        glm = binomial_glm(some.event.astype(float), np.ones((len(some), 1)), link, some.predictor(beta), some.weights)
+        matrices.append(sparse.diags_array(glm.score_factor(np.zeros(1), scale=1.0)) @ some.design.to_sparse())
+    return _by_key([hashes[drawn]], matrices)
+
+
+def _by_key(keys: Sequence[np.ndarray], matrices: Sequence[sparse.csr_array]) -> tuple[np.ndarray, sparse.csr_array]:
+    distinct, codes = np.unique(np.concatenate(keys), return_inverse=True)
+    members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), (len(distinct), len(codes)))
+    return distinct, members @ sparse.vstack(matrices, format="csr")

@@ -35,7 +35,7 @@ def compare_nested(*pair: tuple[Model, ModelSpec]) -> pd.DataFrame:
     (small, small_spec), (large, large_spec) = sorted(pair, key=lambda one: one[0].params.count())
     _refuse_unless_nested(small, small_spec, large, large_spec)
     fits = [_deviance_and_rank(model, spec, spec.formula) for model, spec in ((small, small_spec), (large, large_spec))]
-    rows = len(large_spec.sample.loans)
+    rows = large.record.statistics.rows
     tests = [(np.nan, np.nan, np.nan), _test(*fits)]
     return pd.DataFrame(
         [(rows - rank, deviance, *test) for (deviance, rank), test in zip(fits, tests, strict=True)],
@@ -49,7 +49,7 @@ def _deviance_and_rank(model: Model, spec: ModelSpec, formula: Formula) -> tuple
     if spec.penalty or spec.is_smooth:
         raise FitError("A penalised or smooth fit has no likelihood-ratio tests. Fit it without the penalty or s().")
     layout = lay_out(formula, spec.sample.rows)
-    problem = spec.sample.problem(layout)
+    problem = spec.sample.all_rows(layout)
     if not layout.width:
         return null_deviance(problem, model.link, intercept=False), 0
     conditioned = condition(problem)
@@ -73,9 +73,9 @@ def _refuse_unless_nested(small: Model, small_spec: ModelSpec, large: Model, lar
     # The small model is nested if the large one can reproduce an arbitrary predictor of it.
     inner = condition(small_spec.sample.problem(small_spec.layout))
     outer = condition(large_spec.sample.problem(large_spec.layout))
-    arbitrary = inner.problem.predictor(np.random.default_rng(0).normal(size=len(inner.kept)) * inner.kept)
-    left = arbitrary - outer.problem.predictor(np.zeros(len(outer.kept)))
-    design, kept = outer.problem.design, outer.kept
+    arbitrary = inner.problem.sample.predictor(np.random.default_rng(0).normal(size=len(inner.kept)) * inner.kept)
+    left = arbitrary - outer.problem.sample.predictor(np.zeros(len(outer.kept)))
+    design, kept = outer.problem.sample.design, outer.kept
     beta = np.zeros(design.width)
     beta[kept] = np.linalg.solve(design.gram(np.ones(len(left)))[np.ix_(kept, kept)], design.totals(left)[kept])
     if np.abs(left - design.times(beta)).max() > 1e-5 * np.abs(arbitrary).max():

@@ -36,7 +36,7 @@ def with_pairs(formula: Formula, smoothing: Smoothing, sample: Sample, most: int
         raise FormulaError("pairs are looked for among the columns in s(). Give two or more, as s(.) does.")
     with single_threaded_blas():
         beta = smoothing.smoothness(LINKS["logit"]).coefficients
-    problem = smoothing.problem.take(rows := evenly_spaced(len(smoothing.problem), _MOST_ROWS))
+    problem = smoothing.problem.sample.take(rows := evenly_spaced(len(smoothing.problem.sample), _MOST_ROWS))
     singles = sorted(singles, key=lambda term: -_strength(term, beta))[:_MOST_COLUMNS]
     cells = [_coarse_cells(term, sample, rows) for term in singles]
     written = {frozenset(one.source for one in term.call.arguments) for term in smoothing.terms}
@@ -67,7 +67,8 @@ def _best_pairs(problem: Problem, eta: Floats, cells: list[Integers], candidates
         by_row = weights * (problem.event - probability), weights * probability * (1 - probability)
         for pair in candidates:
             shape, cell = (sizes[pair[0]], sizes[pair[1]]), grid(pair)
-            found[pair] = _joint_effect(*(np.bincount(cell, one, shape[0] * shape[1]) for one in by_row), shape)
+            score, information = (np.bincount(cell, one, shape[0] * shape[1]).astype(float) for one in by_row)
+            found[pair] = _joint_effect(score, information, shape)
         least_evidence = least_evidence or _least_evidence([one.evidence for one in found.values()])
         best, *candidates = sorted(found, key=lambda pair: -found[pair].evidence)[:_MOST_CANDIDATES]
         if found[best].evidence < least_evidence:

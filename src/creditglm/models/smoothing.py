@@ -1,6 +1,7 @@
 """Fit a design that has smooth terms: their penalties, their directions, and what is stored about each."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,11 @@ from creditglm.features.terms.axes import Axis, LevelAxis, NumberAxis
 from creditglm.features.terms.smooth import Direction
 from creditglm.models.monotone import Slopes
 from creditglm.models.smooth_terms import PlacedSmooth, SmoothSummary, smooth_terms, summaries
-from creditglm.solver.conditioning import Conditioned, condition
+from creditglm.solver.conditioning import condition, on_basis
 from creditglm.solver.estimate import Estimate, estimate, flat_start
 from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.links import Link
-from creditglm.solver.problem import Problem
+from creditglm.solver.problem import Problem, Rows
 from creditglm.solver.quadratic import Block, Inequalities
 from creditglm.solver.smooth import SmoothFit
 from creditglm.threads import single_threaded_blas
@@ -45,15 +46,16 @@ class Smoothness(NamedTuple):
 class Smoothing:
     """`start` is the smoothness of the layout's first terms alone, under the logit link."""
 
-    def __init__(self, problem: Problem, layout: Layout, sample: Sample, start: Smoothness | None) -> None:
-        problem = replace(problem, weights=sample.defaults.loans)  # or their unit would change the penalties
+    def __init__(self, problem: Rows, layout: Layout, sample: Sample, start: Smoothness | None) -> None:
+        problem = problem.in_loans()  # or the weights' unit would change the penalties
         self.terms, self._start = smooth_terms(layout, sample.rows.encoding), start
         self._learned = sample.shared_work.setdefault((layout.model_dump_json(), start is None), {})
         self._is_smooth = np.zeros(layout.width + 1, dtype=bool)
         for term in self.terms:
             self._is_smooth[term.span] = True
-        self._intercept, self._ordinary = layout.intercept, self._without_smooth_terms(problem)
-        self.problem = replace(problem, design=replace(problem.design, dense=self._ordinary.problem.design.dense))
+        self._intercept = layout.intercept
+        self._ordinary = condition(problem.changed(partial(_without_smooth_terms, self._is_smooth)))
+        self.problem = problem.changed(partial(on_basis, self._ordinary.basis))
         self._kept = self._ordinary.kept | self._is_smooth[:-1]
         for term in self.terms:
             self._kept[term.span] = _free_cells(term)
@@ -72,7 +74,7 @@ class Smoothing:
             start = np.pad(known.coefficients, (0, len(self._kept) - len(known.coefficients)))[self._kept]
         else:
             start = self._first_guess(link, blocks)
-        fit = SmoothFit(Likelihood(self.problem, link, self._kept), blocks, start)
+        fit = SmoothFit(Likelihood(self.problem.sample, link, self._kept), blocks, start)
         if link.name not in self._learned:
             fit.learn_weights()
             weights = {label: block.weights for label, block in own.items()}
@@ -90,6 +92,8 @@ class Smoothing:
         kept = self._kept
         with single_threaded_blas():
             fit = self.unconstrained(link)
+            if self.problem is not self.problem.sample:
+                fit = _under_fixed_penalties(Likelihood(self.problem, link, kept), fit.blocks, fit.point.beta)
             slopes = Slopes(self.terms, kept, toward_default)
             directions = slopes.choose_shapes(fit.point.beta, fit.covariance, signs)
             inequalities = Inequalities(slopes.broken_rows, len(fit.point.beta))
@@ -115,7 +119,7 @@ class Smoothing:
                 if term.is_a_pair:
                     block.lightest = _LIGHTEST_OF_A_PAIR
                 else:
-                    block.doubts = _DOUBTS[: len(used)][used]
+                    block.doubts = _DOUBTS[np.flatnonzero(used)]
                 blocks[term.label] = block
         return blocks
 
@@ -127,21 +131,24 @@ class Smoothing:
 
     def _first_guess(self, link: Link, blocks: list[Block]) -> Floats:
         start = flat_start(self._ordinary, link, self._kept)
-        if len(self.problem) <= 8 * _PILOT_ROWS_PER_CLASS:
+        if len(self.problem.sample) <= 8 * _PILOT_ROWS_PER_CLASS:
             return start
-        pilot = self.problem.balanced_sample(_PILOT_ROWS_PER_CLASS)
-        fixed = [replace(block, weights=block.weights * pilot.mean_weight, is_learned=False) for block in blocks]
-        on_the_pilot = SmoothFit(Likelihood(pilot, link, self._kept), fixed, start)
-        on_the_pilot.learn_weights()
-        return on_the_pilot.point.beta
+        pilot = self.problem.sample.balanced_sample(_PILOT_ROWS_PER_CLASS)
+        heavier = [replace(block, weights=block.weights * pilot.mean_weight) for block in blocks]
+        return _under_fixed_penalties(Likelihood(pilot, link, self._kept), heavier, start).point.beta
 
-    def _without_smooth_terms(self, problem: Problem) -> Conditioned:
-        design = problem.design
-        is_ordinary = ~self._is_smooth[design.cells[:, 0]]
-        ordinary = replace(
-            design, cells=design.cells[is_ordinary], values=design.values[is_ordinary[: len(design.values)]]
-        )
-        return condition(replace(problem, design=ordinary))
+
+def _under_fixed_penalties(likelihood: Likelihood, blocks: list[Block], start: Floats) -> SmoothFit:
+    fit = SmoothFit(likelihood, [replace(block, is_learned=False) for block in blocks], start)
+    fit.learn_weights()
+    return fit
+
+
+def _without_smooth_terms(is_smooth: Mask, problem: Problem) -> Problem:
+    design = problem.design
+    is_ordinary = ~is_smooth[design.cells[:, 0]]
+    cells, values = design.cells[is_ordinary], design.values[is_ordinary[: len(design.values)]]
+    return replace(problem, design=replace(design, cells=cells, values=values))
 
 
 def _free_cells(term: PlacedSmooth) -> Mask:

@@ -1,6 +1,7 @@
 """Deviances and what follows from them."""
 
 import math
+from functools import partial
 
 import numpy as np
 from pydantic import Field
@@ -9,9 +10,9 @@ from scipy import special
 from creditglm.arrays import Floats
 from creditglm.frozen import Frozen
 from creditglm.solver.estimate import Estimate, null_deviance
-from creditglm.solver.likelihood import Likelihood
+from creditglm.solver.likelihood import block_terms
 from creditglm.solver.links import Link
-from creditglm.solver.problem import Problem
+from creditglm.solver.problem import Problem, Rows
 from creditglm.threads import for_each_block
 
 
@@ -58,29 +59,38 @@ def deviance_residuals(problem: Problem, link: Link, beta: Floats) -> Floats:
     return _residuals_and_hits(problem, link, beta)[0]
 
 
-def fit_statistics(problem: Problem, link: Link, estimate: Estimate, intercept: bool) -> FitStatistics:
-    residuals, hits = _residuals_and_hits(problem, link, np.nan_to_num(estimate.coefficients))
+def fit_statistics(problem: Rows, link: Link, estimate: Estimate, intercept: bool) -> FitStatistics:
+    summarise = partial(_summary, link, np.nan_to_num(estimate.coefficients))
+    deviance, hits, by_part = problem.total(summarise)
+    [quantiles] = by_part if len(by_part) == 1 else summarise(problem.typical)[2]  # a sample gives the middle three
     parameters = int(np.count_nonzero(~np.isnan(estimate.coefficients)))
-    residuals.sort()  # NumPy sorts in a third of the time that it takes to pick five quantiles
     return FitStatistics(
         rows=len(problem),
-        events=int(np.count_nonzero(problem.event)),
+        events=problem.events,
         total_weight=problem.total_weight,
         null_deviance=null_deviance(problem, link, intercept),
-        residual_deviance=float(np.einsum("i,i", residuals, residuals)),
+        residual_deviance=deviance,
         df_null=len(problem) - intercept,
         df_residual=None if estimate.covariance_root is None else len(problem) - parameters,
         tjur_r2=(hits[0] / problem.event_rate + hits[1] / (1 - problem.event_rate)) / problem.total_weight - 1,
-        residual_quantiles=tuple(np.quantile(residuals, [0, 0.25, 0.5, 0.75, 1], overwrite_input=True)),
+        residual_quantiles=(np.min(by_part), *quantiles[1:-1], np.max(by_part)),
     )
+
+
+def _summary(link: Link, beta: Floats, problem: Problem) -> tuple[float, Floats, list[Floats]]:
+    residuals, hits = _residuals_and_hits(problem, link, beta)
+    residuals.sort()  # NumPy sorts in a third of the time that it takes to pick five quantiles
+    deviance, places = float(np.einsum("i,i", residuals, residuals)), np.linspace(0, len(residuals) - 1, 5)
+    below, above = residuals[np.floor(places).astype(int)], residuals[np.ceil(places).astype(int)]
+    return deviance, hits, [below + places % 1 * (above - below)]
 
 
 def _residuals_and_hits(problem: Problem, link: Link, beta: Floats) -> tuple[Floats, Floats]:
     """The second is the summed probability of the true outcome, for events and for the other rows."""
-    likelihood, residuals = Likelihood(problem, link, np.ones(len(beta), dtype=bool)), np.empty(len(problem))
+    residuals = np.empty(len(problem))
 
     def fill(block: slice) -> Floats:
-        logs, event = likelihood.block_terms(block, beta, False).log_likelihood, problem.event[block]
+        logs, event = block_terms(problem, link, block, beta, False).log_likelihood, problem.event[block]
         weights = 1.0 if problem.weights is None else problem.weights[block]
         np.copysign(np.sqrt(np.abs(logs) * (2 * weights)), event - 0.5, out=residuals[block])
         hits = np.exp(logs) * weights

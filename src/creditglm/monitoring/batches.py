@@ -3,6 +3,7 @@
 import datetime
 import re
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -10,14 +11,19 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Integers
-from creditglm.data.labels import BLANK, to_factor
-from creditglm.data.tables.table import Table
+from creditglm.data.maturity import outcomes_read_on
+from creditglm.data.repeats import Keyed, lots
+from creditglm.data.sides import share_to_sample
+from creditglm.data.tables.parted import PartedTable, read_table
+from creditglm.data.tables.table import Table, row_hashes
 from creditglm.errors import DataError, StudyError, counted, listing
 from creditglm.metrics.grades import grade_places
 from creditglm.models.model import Model
 from creditglm.monitoring.findings import findings_of
+from creditglm.monitoring.moves import moves_by_period
 from creditglm.monitoring.outcomes import outcomes_of
 from creditglm.monitoring.periods import Findings
+from creditglm.monitoring.totals import Totals, totals_of
 from creditglm.names import Headers
 from creditglm.registry.champion import Champion
 from creditglm.scoring.reading import reader_like_training, refuse_ambiguities
@@ -25,8 +31,11 @@ from creditglm.study.data import Source
 from creditglm.study.decisions import MONTH
 from creditglm.study.options import ColumnType, ReadOptions
 from creditglm.study.schema import Study
+from creditglm.workers import Threads
+from creditglm.workspace import Workspace
 
 MOST_PERIODS = 600
+_WHOLE = "the whole batch"
 
 
 class NoRowsError(DataError):
@@ -81,78 +90,114 @@ class MonitoringResult:
 
 
 def observe(champion: Champion, study: Study, batch: Batch) -> MonitoringResult:
-    model, table = champion.model, _read(champion.model, study, batch)
-    frame, notes = table.with_strays(), list(filter(None, [table.origin.encoding_note]))
-    outcomes, rows_of = outcomes_of(table.frame, champion, study, batch.as_of), _periods(table, study, batch, notes)
-    moves = _moves(frame, rows_of, model, study)
-    rows_of = {period: rows for period, rows in rows_of.items() if batch.only is None or period in batch.only}
-    if not rows_of:
-        raise NoRowsError(f"{table.origin.name} has no rows of {listing(batch.only or ())}")
-    every = np.arange(len(frame)) if batch.only is None else np.sort(np.concatenate(list(rows_of.values())))
+    table = _read(champion.model, study, batch)
+    first, notes = table.first, list(filter(None, [table.first.origin.encoding_note]))
+    dates = Headers(first.frame.columns).find(study.date_column) if study.date_column else None
+    by_month, latest_days = table.parts.total(partial(_months_and_latest_day, dates), "Counting months")
+    periods = _periods(by_month, len(table), dates, study, batch, notes)
+    wanted = {period: month for period, month in periods.items() if batch.only is None or period in batch.only}
+    if not wanted:
+        raise NoRowsError(f"{first.origin.name} has no rows of {listing(batch.only or ())}")
+    window = study.target.window
+    window = window and window.model_copy(update={"as_of": batch.as_of or window.as_of})
+    read_on = window and outcomes_read_on(window, [pd.Series(latest_days)])
+    share = None if table.parts.is_whole else share_to_sample(len(table), len(first.types))
 
-    def findings(rows: Integers, looks: int) -> Findings:
-        return findings_of(frame.iloc[rows], outcomes.take(rows), model, study, looks)
-
-    whole, periods = findings(every, looks=1), {}
-    for period, rows in rows_of.items():
-        found = whole if len(rows) == len(every) else findings(rows, len(rows_of))
-        periods[period] = found.model_copy(update={"moves": moves.get(period, [])})
+    sets = {period: [month] if month else None for period, month in wanted.items()}
+    if len(wanted) > 1 or (batch.only is None and sum(by_month.values()) < len(table) and None not in sets.values()):
+        sets[_WHOLE] = None if batch.only is None else list(wanted.values())
+    totals = table.parts.total(partial(_totals, champion, study, read_on, dates, sets, share), "Monitoring")
+    whole = findings_of(totals.get(_WHOLE) or totals[next(iter(wanted))], champion.model, study)
+    moves, found = _moves(table, dates, periods, champion.model, study), {}
+    for period in wanted:
+        own = findings_of(totals[period], champion.model, study, len(wanted)) if _WHOLE in totals else whole
+        found[period] = own.model_copy(update={"moves": moves.get(period, [])})
     return MonitoringResult(
-        champion.version, table.origin.name, table.fingerprint, whole, periods, [*whole.notes, *notes]
+        champion.version, first.origin.name, table.fingerprint, whole, found, [*whole.notes, *notes]
     )
 
 
-def _periods(table: Table, study: Study, batch: Batch, notes: list[str]) -> dict[str, Integers]:
-    """The rows of each, in order. It adds to `notes`."""
-    column = Headers(table.frame.columns).find(study.date_column) if study.date_column else None
-    if batch.period or column is None or table.frame[column].isna().all():
-        period = batch.period or f"{datetime.datetime.now(ZoneInfo(study.timezone)):%Y-%m}"
-        if not batch.period:
-            notes.append(
-                f"The rows have no dates, so they are recorded as this month, {period}. --period names another."
-            )
-        return {period: np.arange(len(table))}
-    dates = table.frame[column]
-    if undated := int(dates.isna().sum()):
+def _months(table: Table, dates: str | None) -> Integers:
+    """Such as 202409, or 0 for a row without a date."""
+    if dates is None:
+        return np.zeros(len(table), dtype=int)
+    return (table.frame[dates].dt.year * 100 + table.frame[dates].dt.month).fillna(0).to_numpy(int)
+
+
+def _months_and_latest_day(dates: str | None, table: Table) -> tuple[dict[int, int], list[pd.Timestamp]]:
+    by_month = pd.Series(_months(table, dates)).value_counts().drop(0, errors="ignore")
+    return by_month.to_dict(), [table.frame[dates].max()] if dates else []
+
+
+def _periods(
+    by_month: dict[int, int], rows: int, dates: str | None, study: Study, batch: Batch, notes: list[str]
+) -> dict[str, int]:
+    """The month of each, in order; 0 for one that has all rows. It adds to `notes`."""
+    if batch.period:
+        return {batch.period: 0}
+    if not by_month:
+        period = f"{datetime.datetime.now(ZoneInfo(study.timezone)):%Y-%m}"
+        notes.append(f"The rows have no dates, so they are recorded as this month, {period}. --period names another.")
+        return {period: 0}
+    if undated := rows - sum(by_month.values()):
         notes.append(
-            f'{counted(undated, "row")} without a date in "{column}" count in the whole batch, and in no period.'
+            f'{counted(undated, "row")} without a date in "{dates}" count in the whole batch, and in no period.'
         )
-    months = dates.groupby(dates.dt.year * 100 + dates.dt.month).indices
-    if len(months) > MOST_PERIODS:
-        raise DataError(f'The dates in "{column}" span over {MOST_PERIODS} months. Correct them, or give --period.')
-    return {f"{int(month) // 100:04d}-{int(month) % 100:02d}": months[month] for month in sorted(months)}
+    if len(by_month) > MOST_PERIODS:
+        raise DataError(f'The dates in "{dates}" span over {MOST_PERIODS} months. Correct them, or give --period.')
+    return {f"{month // 100:04d}-{month % 100:02d}": month for month in sorted(by_month)}
 
 
-def _moves(frame: pd.DataFrame, rows_of: dict[str, Integers], model: Model, study: Study) -> dict[str, list[list[int]]]:
-    """By period, how many ids went from each grade, at their last showing before it, to each."""
-    headers, grades = Headers(frame.columns), model.record.grades or {}
-    key = next(filter(None, map(headers.find, filter(None, [study.id, study.split.group]))), None)
-    if key is None or len(rows_of) < 2 or frame[key].is_unique:
-        return {}
-    ids, pds = to_factor(frame[key]), model.record.outcome.pds(model.prediction(frame).probability)
-    places, is_usable = grade_places(grades, pds), ~(np.isnan(pds) | ids.is_level(BLANK))
-    last_seen, found = np.full(len(ids.levels), -1), {}
-    for period, rows in rows_of.items():
-        now = np.full(len(ids.levels), -1)
-        now[ids.codes[rows[is_usable[rows]]]] = places[rows[is_usable[rows]]]
-        if (again := (last_seen >= 0) & (now >= 0)).any():
-            cells = np.bincount(last_seen[again] * len(grades) + now[again], minlength=len(grades) ** 2)
-            found[period] = cells.reshape(len(grades), -1).tolist()
-        last_seen = np.where(now >= 0, now, last_seen)
+def _totals(
+    champion: Champion,
+    study: Study,
+    read_on: pd.Timestamp | None,
+    dates: str | None,
+    sets: dict[str, list[int] | None],
+    share: float | None,
+    table: Table,
+) -> dict[str, Totals]:
+    """For each set of months that this part has rows of. None stands for all rows."""
+    frame, outcomes, found = table.with_strays(), outcomes_of(table.frame, champion, study, read_on), {}
+    months = _months(table, dates)
+    for name, wanted in sets.items():
+        if len(rows := np.arange(len(frame)) if wanted is None else np.flatnonzero(np.isin(months, wanted))):
+            sampled = None if share is None else np.flatnonzero(lots(rows + table.start, seed=0) < share)
+            found[name] = totals_of(frame.iloc[rows], outcomes.take(rows), champion.model, study, sampled)
     return found
 
 
-def _read(model: Model, study: Study, batch: Batch) -> Table:
+def _moves(
+    table: PartedTable, dates: str | None, periods: dict[str, int], model: Model, study: Study
+) -> dict[str, list[list[int]]]:
+    """By period, how many ids went from each grade, at their last showing before it, to each."""
+    headers = Headers(table.first.frame.columns)
+    key = next(filter(None, map(headers.find, filter(None, [study.id, study.split.group]))), None)
+    if key is None or len(periods) < 2:
+        return {}
+    showings = table.parts.viewed(partial(_showings, key, dates, list(periods.values()), model)).held("Grading")
+    moves = moves_by_period(showings, len(periods), len(model.record.grades or ()))
+    return {period: found.tolist() for period, found in zip(periods, moves, strict=True) if found.any()}
+
+
+def _showings(key: str, dates: str | None, months: list[int], model: Model, table: Table) -> Keyed:
+    pds, own = model.record.outcome.pds(model.prediction(table.with_strays()).probability), _months(table, dates)
+    usable = ~np.isnan(pds) & (own > 0) & table.frame[key].notna().to_numpy()
+    places = np.searchsorted(months, own[usable]), grade_places(model.record.grades or {}, pds[usable])
+    return row_hashes(table.frame.loc[usable, [key]]), *(one.astype(np.int16) for one in places)
+
+
+def _read(model: Model, study: Study, batch: Batch) -> PartedTable:
     reader, dates = reader_like_training(model, study.read, batch.reading), filter(None, [study.date_column])
     types = {model.record.outcome.column: ColumnType(kind="text")} | dict.fromkeys(dates, ColumnType(kind="date"))
     id_column = model.record.file_format.id_column
-    table = replace(reader, folder=batch.folder, types=types | dict(reader.types), id_column=id_column).read(
-        batch.source
-    )
+    reader = replace(reader, folder=batch.folder, types=types | dict(reader.types), id_column=id_column)
+    table = read_table(reader, batch.source, Threads(Workspace.beside(study.file)))
     for name in model.columns:
-        Headers(table.frame.columns).require(name, table.origin.name)
+        Headers(table.first.frame.columns).require(name, table.first.origin.name)
     used = [*model.columns, *filter(None, [study.date_column] if study.target.window or not batch.period else [])]
-    refuse_ambiguities(table, used, accept_scale=used)  # another scale is drift, and raises an alert
+    # Another scale is drift, and raises an alert.
+    table.parts.total(partial(refuse_ambiguities, columns=used, accept_scale=used), "Reading")
     if not len(table):
-        raise DataError(f"{table.origin.name} has no rows to monitor. Check the extract.")
+        raise DataError(f"{table.first.origin.name} has no rows to monitor. Check the extract.")
     return table

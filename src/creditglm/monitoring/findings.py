@@ -5,17 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Integers, Mask
-from creditglm.data.labels import BLANK, Factor, rows_labelled, to_factor
-from creditglm.data.target import Outcome, declined
+from creditglm.arrays import Integers, Mask
+from creditglm.data.labels import Factor, in_level_order
 from creditglm.errors import counted, listing
-from creditglm.features.rows import EncodedRows
 from creditglm.metrics import fairness
 from creditglm.metrics.discrimination import auc
-from creditglm.metrics.grades import grade_places, grade_tests
+from creditglm.metrics.grades import grade_tests
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.segments import groups_of, note_on_small_groups
-from creditglm.metrics.stability import SCORE, Profile, as_column
+from creditglm.metrics.stability import SCORE, Profile
 from creditglm.models.model import Model
 from creditglm.models.predictor import Prediction
 from creditglm.monitoring.drift import (
@@ -28,6 +26,7 @@ from creditglm.monitoring.drift import (
 )
 from creditglm.monitoring.outcomes import Outcomes
 from creditglm.monitoring.periods import GRADE_TOTALS, Findings, Groups, Proxy
+from creditglm.monitoring.totals import Totals
 from creditglm.names import Headers
 from creditglm.sampling import evenly_spaced
 from creditglm.scoring.reasons import column_effects
@@ -39,38 +38,31 @@ _FEWEST_ROWS_OF_A_NAMED_LABEL = 5
 FEW_ROWS = 100  # fewer cannot fill the ten bins of a PSI
 
 
-def findings_of(frame: pd.DataFrame, outcomes: Outcomes, model: Model, study: Study, looks: int = 1) -> Findings:
+def findings_of(totals: Totals, model: Model, study: Study, looks: int = 1) -> Findings:
     """The false alarms are shared among so many `looks`, as a file of several periods has."""
     record, profile, false_alarms = model.record, model.record.profile, FALSE_ALARMS / looks
     assert profile is not None
-    prediction, grades = model.prediction(frame), record.grades or {}
-    probability, is_scored = prediction.probability, ~np.isnan(prediction.eta)
-    everyone = Scored(probability, outcomes.event, outcomes.weights, record.outcome.event_is)
+    grades, frame = record.grades or {}, pd.concat([one.frame for one in totals.samples])
 
     # The whole book's default rate matters most, and has half of the false alarms to itself.
     count = 3 * len(model.columns) + 2 * len(profile.remainders) + len(grades) + 4
     limits = AlertRules(study.monitoring, false_alarms / 2 / count)
-    readings = [
-        *_input_readings(prediction.rows, profile, limits),
-        *_score_readings(model, probability, profile, limits),
-    ]
+    readings = [*_input_readings(totals, profile, limits), *_score_readings(totals, profile, limits)]
 
-    notes = (
-        [f"Only {counted(len(frame), 'row')} came, too few to show any but gross drift."]
-        if len(frame) < FEW_ROWS
-        else []
-    )
-    if target := Headers(frame.columns).find(record.outcome.column):
-        readings += _unknown_outcomes(frame[target], record.outcome, study, notes)
-    notes += outcomes.notes(is_scored)
-    known, area, by_grade = everyone.take(outcomes.counts & is_scored), None, {}
+    notes, target = [], Headers(frame.columns).find(record.outcome.column)
+    if totals.rows < FEW_ROWS:
+        notes.append(f"Only {counted(totals.rows, 'row')} came, too few to show any but gross drift.")
+    readings += _unknown_outcomes(totals, notes)
+    notes += [note.replace("{}", counted(rows, "loan"), 1) for note, rows in totals.left_out.items() if rows]
+    known = totals.known if isinstance(totals.known, Scored) else totals.known.scored(record.outcome.event_is)
+    area, by_grade = None, {}
     tolerance = study.gates.calibration_tolerance
     if len(known):
         readings.append(book_default_rate(known, tolerance, false_alarms / 2))
         tested = grade_tests(known, grades)
-        totals = tested.assign(expected=(tested["rows"] * tested["mean_pd"]).fillna(0))[GRADE_TOTALS]
-        by_grade = dict(zip(grades, totals.to_numpy().tolist(), strict=True))
-    if min(np.count_nonzero(known.event), np.count_nonzero(~known.event)) >= _LEAST_OF_EACH_CLASS:
+        sums = tested.assign(expected=(tested["rows"] * tested["mean_pd"]).fillna(0))[GRADE_TOTALS]
+        by_grade = dict(zip(grades, sums.to_numpy().tolist(), strict=True))
+    if min(known.count(known.event), known.count(~known.event)) >= _LEAST_OF_EACH_CLASS:
         readings += [limits.auc(area := auc(known), profile), *limits.grades(tested, record.statistics.rows, tolerance)]
     elif len(known):
         notes.append(f"AUC and grades are not judged: they need {_LEAST_OF_EACH_CLASS} new loans of each outcome.")
@@ -78,13 +70,18 @@ def findings_of(frame: pd.DataFrame, outcomes: Outcomes, model: Model, study: St
         lack = "no new, scored loan has an outcome yet" if target else f'there is no column "{record.outcome.column}"'
         notes.append(f"AUC and default rates are not judged: {lack}.")
 
+    prediction, outcomes = model.prediction(frame), Outcomes.joined([one.outcomes for one in totals.samples])
+    everyone = Scored(prediction.probability, outcomes.event, outcomes.weights, record.outcome.event_is)
+    is_scored = ~np.isnan(prediction.eta)
     groups = _groups(frame, everyone, outcomes.counts, is_scored & (everyone.weights > 0), model, study)
+    if groups and len(frame) < totals.rows:
+        notes.append(f"The batch is large, so the figures by group are of a random {counted(len(frame), 'row')}.")
     return Findings(
-        rows=len(frame),
-        rows_with_outcomes=len(known),
+        rows=totals.rows,
+        rows_with_outcomes=known.count(),
         readings=[*readings, *_impact_readings(groups, study.gates.min_impact_ratio, false_alarms)],
         notes=notes,
-        rows_by_grade=np.bincount(grade_places(grades, everyone.pd[is_scored]), minlength=len(grades)).tolist(),
+        rows_by_grade=totals.by_grade.tolist(),
         outcomes_by_grade=by_grade,
         auc=area,
         points_moved=_points_moved(model, prediction, np.flatnonzero(is_scored)),
@@ -134,37 +131,32 @@ def _impact_readings(groups: dict[str, Groups], least: float | None, level: floa
             yield DriftMeasure(f"{name} = {one.Index}", "impact_ratio", one.impact_ratio, 1.0, 1 - (least or 0), alert)
 
 
-def _input_readings(rows: EncodedRows, profile: Profile, limits: AlertRules) -> Iterator[DriftMeasure]:
+def _input_readings(totals: Totals, profile: Profile, limits: AlertRules) -> Iterator[DriftMeasure]:
     for name, frozen in profile.columns.items():
-        yield from limits.column(name, frozen, frozen.counts_of(rows.column_with_all_faults(name)))
+        yield from limits.column(name, frozen, totals.by_column[name])
         if remainder := profile.remainders.get(name):
-            counts = remainder.counts_of(rows.column(name))
-            yield from limits.remainder(name, remainder, counts, len(rows), sum(frozen.counts))
+            yield from limits.remainder(name, remainder, totals.by_remainder[name], totals.rows, sum(frozen.counts))
 
 
-def _score_readings(model: Model, probability: Floats, profile: Profile, limits: AlertRules) -> Iterator[DriftMeasure]:
-    scored, rows = probability[~np.isnan(probability)], len(probability)
-    training_rows, material = sum(profile.score.counts), limits.rules.rate_change
-    yield limits.rate(SCORE, "unscored_rate", rows - len(scored), rows, 0.0, training_rows, material)
-    if len(scored):
-        approved = int(np.count_nonzero(~declined(scored, model.record.cutoff or 0.0, model.record.outcome.event_is)))
-        yield limits.shift(SCORE, profile.score, profile.score.counts_of(as_column(scored)))
+def _score_readings(totals: Totals, profile: Profile, limits: AlertRules) -> Iterator[DriftMeasure]:
+    scored, training_rows, material = int(totals.by_score.sum()), sum(profile.score.counts), limits.rules.rate_change
+    yield limits.rate(SCORE, "unscored_rate", totals.rows - scored, totals.rows, 0.0, training_rows, material)
+    if scored:
+        yield limits.shift(SCORE, profile.score, totals.by_score)
         yield limits.rate(
-            SCORE, "approval_rate", approved, len(scored), profile.approval_rate, training_rows, material, both=True
+            SCORE, "approval_rate", totals.approved, scored, profile.approval_rate, training_rows, material, both=True
         )
 
 
-def _unknown_outcomes(target: pd.Series, outcome: Outcome, study: Study, notes: list[str]) -> list[DriftMeasure]:
+def _unknown_outcomes(totals: Totals, notes: list[str]) -> list[DriftMeasure]:
     """If defaults came under a new label, the rest of the book would look sound. It adds to `notes`."""
-    unknown = outcome.unknown(target, study.target.exclude)
-    if not unknown.any():
+    if not (unknown := sum(totals.unknown_labels.values())):
         return []
-    found = to_factor(target[unknown])
-    counts = zip(found.levels, found.counts(), strict=True)
-    named = listing(f'"{label}"' for label, rows in counts if rows >= _FEWEST_ROWS_OF_A_NAMED_LABEL) or "rare labels"
+    common = (label for label, rows in totals.unknown_labels.items() if rows >= _FEWEST_ROWS_OF_A_NAMED_LABEL)
+    named = listing(f'"{label}"' for label in in_level_order(common)) or "rare labels"
     notes.append(
-        f"In {counted(unknown.sum(), 'row')} the outcome is one that the model does not know ({named}), and does not "
+        f"In {counted(unknown, 'row')} the outcome is one that the model does not know ({named}), and does not "
         "count. Correct them; or if they have no outcome yet, list those labels under target.exclude."
     )
-    share = float(unknown.sum() / np.count_nonzero(~rows_labelled(target, (*study.target.exclude, BLANK))))
+    share = unknown / totals.labelled
     return [DriftMeasure(OUTCOMES, "unknown_rate", share, 0.0, MATERIAL_UNUSABLE, share > MATERIAL_UNUSABLE)]

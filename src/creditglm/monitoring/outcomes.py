@@ -1,7 +1,5 @@
 """Which of a batch's outcomes count: those that are known and mature, of loans that the model did not train on."""
 
-import datetime
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +7,12 @@ import pandas as pd
 
 from creditglm.arrays import Floats, Mask
 from creditglm.data.labels import rows_labelled, to_numbers
-from creditglm.data.maturity import outcomes_read_on, too_young, youth_wording
-from creditglm.errors import counted
+from creditglm.data.maturity import too_young, youth_wording
 from creditglm.names import Headers
 from creditglm.registry.champion import Champion
 from creditglm.study.schema import Study
+
+_BY_ROW = ("event", "weights", "counts")
 
 
 @dataclass(frozen=True)
@@ -31,14 +30,15 @@ class Outcomes:
             self, event=self.event[rows], weights=self.weights[rows], counts=self.counts[rows], left_out=left_out
         )
 
-    def notes(self, is_scored: Mask) -> Iterator[str]:
-        for note, rows in self.left_out.items():
-            if count := np.count_nonzero(rows & is_scored):
-                yield note.replace("{}", counted(count, "loan"), 1)
+    @staticmethod
+    def joined(parts: list["Outcomes"]) -> "Outcomes":
+        """Without the notes."""
+        event, weights, counts = (np.concatenate([getattr(one, key) for one in parts]) for key in _BY_ROW)
+        return Outcomes(event, weights, counts, {})
 
 
-def outcomes_of(frame: pd.DataFrame, champion: Champion, study: Study, as_of: datetime.date | None) -> Outcomes:
-    """Maturity is judged on the whole batch, whose latest date may stand for the day on which it was read."""
+def outcomes_of(frame: pd.DataFrame, champion: Champion, study: Study, read_on: pd.Timestamp | None) -> Outcomes:
+    """`read_on` is the day on which the batch's outcomes were read."""
     outcome, headers, left_out = champion.model.record.outcome, Headers(frame.columns), {}
     target = frame.get(headers.find(outcome.column), pd.Series(np.full(len(frame), np.nan)))
     event, weights = outcome.events(target), np.ones(len(frame))
@@ -48,14 +48,13 @@ def outcomes_of(frame: pd.DataFrame, champion: Champion, study: Study, as_of: da
     if known.any() and (trained_on := champion.footprint.holds(frame)) is not None:
         known &= ~trained_on
     if known.any() and (window := study.target.window) and study.date_column:
-        window = window.model_copy(update={"as_of": as_of or window.as_of})
         dates = frame.get(headers.find(study.date_column), pd.Series(pd.NaT, frame.index, "datetime64[s]"))
         left_out[f'The outcomes of {{}} cannot count, for want of a date in "{study.date_column}".'] = (
             known & dates.isna().to_numpy()
         )
         known &= dates.notna().to_numpy()
         # Young loans show only their early defaults, which would look like a failing model.
-        if read_on := outcomes_read_on(window, [dates]):
+        if read_on:
             note = (
                 f"The outcomes of {{}} do not count: they {youth_wording(window, read_on)}. "
                 "If outcomes were read later, give that day with --as-of or target.window.as_of."

@@ -59,6 +59,6 @@ def assess(
         champion,
         against[comparison.subject.variant.name],
         outside.get(comparison.subject.variant.name),
-        Footprint.of(split.train.frame, split.data.roles),
+        Footprint.of(split.training, split.data.roles),
         boosted_benchmark(comparison, study.split.seed) if study.benchmark else None,
     )

@@ -41,9 +41,9 @@ class Evidence:
             if artifacts.SUITE in self.store.artifact_paths(self.training.info.run_id):
                 then = then.with_suite(self.store.artifact(self.training.info.run_id, artifacts.SUITE))
         stages = stages_as_before(then, now, self.training.data.params["data_fingerprint"])
-        train, test, counts = stages.split.train, stages.split.test, self.training.data.metrics
+        train, test, counts = stages.split.training, stages.split.testing, self.training.data.metrics
         footprint = Footprint.model_validate_json(self.store.artifact(self.training.info.run_id, artifacts.FOOTPRINT))
-        known = footprint.holds(train.frame)
+        known = footprint.holds(train.sample.frame)
         if (len(train), len(test)) != (counts["train_rows"], counts["test_rows"]) or known is None or not known.all():
             raise DataError("Its data is no longer cleaned and split as it was. Use the release of that run.")
         return stages

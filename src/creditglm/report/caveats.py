@@ -27,7 +27,7 @@ _MATERIALLY_FAIRER = 0.02
 def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
     subject, split = assessment.comparison.subject, assessment.evaluation.split
     record, bad = subject.model.record, subject.test.bad
-    rarer, kind = min((np.count_nonzero(bad), "bad loan"), (np.count_nonzero(~bad), "good loan"))
+    rarer, kind = min((subject.test.count(bad), "bad loan"), (subject.test.count(~bad), "good loan"))
     if rarer < _FEW_OUTCOMES:
         yield f"The test rows have only {counted(rarer, kind)}. Intervals are wide, and so the gates are easy to pass."
     if record.estimator in ("ml", "firth") and (thin := thin_support(subject.model.params.count(), split.train)):

@@ -114,12 +114,12 @@ def with_standing(stored: str, study_name: str, lines: list[str], is_a_warning: 
 
 def _recalibration(assessment: Assessment) -> dict[str, float]:
     """Rates of default, whichever the event is."""
-    subject, train = assessment.comparison.subject, assessment.evaluation.split.train
+    subject, event_rate = assessment.comparison.subject, assessment.evaluation.split.training.event_rate
     record = subject.model.record
     as_they_are, in_the_long_run = subject.recalibrated_test, subject.long_run_book
     return {
         "factor": record.odds_factor**record.outcome.toward_default,
-        "training_rate": float(np.average(train.bad, weights=train.weights)),
+        "training_rate": float(record.outcome.pds(np.array(event_rate))),
         "mean_before": subject.test.mean(subject.test.pd),
         "mean_after": as_they_are.mean(as_they_are.pd),
         "mean_in_the_long_run": in_the_long_run.mean(in_the_long_run.pd),
@@ -174,14 +174,16 @@ def _coefficients(assessment: Assessment, analysis: Analysis) -> pd.DataFrame:
     table = model.coefficient_table()[["estimate", "std_error", "p_value"]].dropna(axis="columns", how="all")
     if analysis.clustered is not None:
         table = table.join(analysis.clustered[["std_error", "p_value"]].add_prefix("clustered_"))
-    table["reading"] = wording.coefficient_readings(model, steps, float(assessment.evaluation.split.train.event.mean()))
+    table["reading"] = wording.coefficient_readings(
+        model, steps, model.record.statistics.events / model.record.statistics.rows
+    )
     table.index = pd.Index(coefficient_names(model.record.layout, before_level=": "), name="term")
     return table[model.record.is_ordinary()].head(_MOST_COEFFICIENTS)
 
 
 def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart]:
-    subject, stakes = assessment.comparison.subject, assessment.evaluation.test_stakes
-    cutoff, population = subject.metrics["cutoff"], subject.long_run_book
+    subject = assessment.comparison.subject
+    cutoff, population, stakes = subject.metrics["cutoff"], subject.long_run_book, subject.test_stakes
     if stakes:
         second = plots.strategy_curve(population, stakes, cutoff, "profit")
     else:

@@ -111,7 +111,7 @@ def _spread_cutoffs(scored: Scored) -> np.ndarray:
 
 
 def _upper_end(scored: Scored, cutoff: float | None) -> float:
-    distinct = scored.ranking.distinct
+    distinct = scored.ranking.distinct if scored.rows is None else np.sort(scored.of_typical_rows(scored.probability))
     return min(1.0, 1.1 * max(float(distinct[int(0.999 * len(distinct))]), cutoff or 0, 1e-4))
 
 

@@ -15,22 +15,21 @@ from creditglm.features.rows import EncodedRows, Encoding
 from creditglm.models.record import ModelRecord
 from creditglm.models.smooth_terms import PlacedSmooth, smooth_terms
 from creditglm.solver.design import Design
-from creditglm.solver.problem import Problem
+from creditglm.solver.problem import Problem, Rows
 from creditglm.threads import for_each_block
 
 MOST_REASONS = 4
 _NEGLIGIBLE, _NEGLIGIBLE_IF_SMOOTH = 1e-9, 0.01  # a smooth term that shrank away is not quite zero
 
 
-def mean_effects(layout: Layout, beta: Floats, problem: Problem, rows: EncodedRows) -> dict[str, float]:
+def mean_effects(layout: Layout, beta: Floats, problem: Rows, rows: EncodedRows) -> dict[str, float]:
     """The baseline: each column's mean part of the training rows' linear predictors."""
-    weights = np.ones(len(problem)) if problem.weights is None else problem.weights
-    amounts = problem.design.totals(weights)
+    amounts = problem.total(Problem.column_totals)
     for pair in _pairs(layout, rows.encoding):
         amounts[pair.span] = pair.cell_shares * problem.total_weight
     totals = amounts @ parts_by_column(layout, beta, rows.encoding)[:-1]
     for part, shares in zip(layout.offsets, _offset_shares(layout), strict=True):
-        totals += (rows.value(part.node) @ weights) * shares
+        totals += np.average(rows.value(part.node), weights=problem.sample.weights) * problem.total_weight * shares
     return dict(zip(layout.columns, (totals / problem.total_weight).tolist(), strict=True))
 
 

@@ -5,16 +5,15 @@ regression on them. That changes neither the fit nor which column is aliased; `b
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from creditglm.arrays import Floats, Mask
 from creditglm.sampling import evenly_spaced
-from creditglm.solver.design import Design
 from creditglm.solver.linear import independent_columns
-from creditglm.solver.problem import Problem
+from creditglm.solver.problem import Problem, Rows
 from creditglm.threads import for_each_block, single_threaded_blas
 
 _ROUNDING = 1e-11  # R's glm: a column is aliased if less than this share of its length is new
@@ -26,51 +25,49 @@ _PILOT_ROWS_PER_CLASS = 16_000
 
 @dataclass(frozen=True)
 class Conditioned:
-    problem: Problem
+    problem: Rows
     basis: Floats  # upper triangular: the new dense columns as mixes of the old
     noise: Floats  # for each column, the size below which an entry is rounding error
 
     @cached_property
     def pilot(self) -> Problem | None:
-        """A sample to start from, if there are rows enough for one to save time."""
-        rows_per_class = max(_PILOT_ROWS_PER_CLASS, 20 * self.problem.design.width)
-        return self.problem.balanced_sample(rows_per_class) if len(self.problem) > 4 * rows_per_class else None
+        return self.problem.pilot(max(_PILOT_ROWS_PER_CLASS, 20 * len(self.noise)))
 
     @cached_property
     def kept(self) -> Mask:
         """The columns that are not aliased."""
-        if self.pilot:
-            kept, _ = self.independent_in(self.pilot.design)
-            if kept.all():
-                return kept
-        return self.independent_in(self.problem.design)[0]
+        if self.pilot and (kept := self.independent(*cross_products(self.pilot))).all():
+            return kept
+        return self.independent(*self.problem.total(cross_products))
 
-    def independent_in(self, design: Design, rows: Mask | None = None) -> tuple[Mask, Floats]:
-        """The columns that are independent in these rows, and the cross-products that show it."""
-        # Rank does not depend on row weights, and these stop an outlier from drowning the other rows.
-        weights = 1 / (1 + np.einsum("ij,ij->j", design.dense, design.dense))
-        if rows is not None:
-            weights *= rows
-        gram = design.gram(weights)
-        least = np.maximum(_LEAST_PIVOT_SHARE * gram.diagonal(), self.noise**2 * weights.sum())
-        return independent_columns(gram, least), gram
+    def independent(self, gram: Floats, total_weight: float) -> Mask:
+        """The columns that are independent in the rows with these `cross_products`."""
+        return independent_columns(gram, np.maximum(_LEAST_PIVOT_SHARE * gram.diagonal(), self.noise**2 * total_weight))
 
     def to_original(self, coefficients: Floats) -> Floats:
         """Turn a vector of coefficients back, or each column of a matrix of them."""
-        dense = self.problem.design.dense_columns
+        dense = self.problem.sample.design.dense_columns
         original = coefficients.copy()
         original[dense] = self.basis @ coefficients[dense]
         return original
 
     def from_original(self, coefficients: Floats) -> Floats:
-        dense = self.problem.design.dense_columns
+        dense = self.problem.sample.design.dense_columns
         conditioned = coefficients.copy()
         conditioned[dense] = np.linalg.solve(self.basis, coefficients[dense])
         return conditioned
 
 
-def condition(problem: Problem) -> Conditioned:
-    dense = problem.design.dense_columns
+def cross_products(problem: Problem, rows: Mask | None = None) -> tuple[Floats, float]:
+    """With the sum of their weights. Rank does not depend on those, and they stop an outlier from drowning the rest."""
+    weights = 1 / (1 + np.einsum("ij,ij->j", problem.design.dense, problem.design.dense))
+    if rows is not None:
+        weights *= rows
+    return problem.design.gram(weights), weights.sum()
+
+
+def condition(problem: Rows) -> Conditioned:
+    dense = problem.sample.design.dense_columns
     with single_threaded_blas():
         conditioned = _condition(problem, usable=np.ones(len(dense), dtype=bool))
         usable = conditioned.kept[dense]
@@ -79,16 +76,20 @@ def condition(problem: Problem) -> Conditioned:
         return _condition(problem, usable) if mixed_in else conditioned
 
 
-def _condition(problem: Problem, usable: Mask) -> Conditioned:
-    design = problem.design
+def _condition(problem: Rows, usable: Mask) -> Conditioned:
+    design = problem.sample.design
     sample = _typical_rows(design.dense)
     basis = _orthogonalising_basis(sample, usable)
     noise = np.zeros(design.width)
     noise[design.dense_columns] = _ROUNDING * np.linalg.norm(np.abs(sample) @ np.abs(basis), axis=0)
 
-    dense = np.empty_like(design.dense)
+    return Conditioned(problem.changed(partial(on_basis, basis)), basis, noise)
+
+
+def on_basis(basis: Floats, problem: Problem) -> Problem:
+    design, dense = problem.design, np.empty_like(problem.design.dense)
     for_each_block(lambda block: np.matmul(basis.T, design.dense[:, block], out=dense[:, block]), len(design))
-    return Conditioned(replace(problem, design=replace(design, dense=dense)), basis, noise)
+    return replace(problem, design=replace(design, dense=dense))
 
 
 def _typical_rows(dense: Floats) -> Floats:

@@ -13,7 +13,7 @@ from creditglm.solver.fisher import Checkpoint, descend, optimum
 from creditglm.solver.likelihood import Firth, Likelihood, Ridge
 from creditglm.solver.linear import Cholesky
 from creditglm.solver.links import Link
-from creditglm.solver.problem import Problem
+from creditglm.solver.problem import Problem, Rows
 from creditglm.solver.separation import Separation, find_separation
 from creditglm.threads import single_threaded_blas
 
@@ -66,15 +66,19 @@ def least_deviance(conditioned: Conditioned, link: Link, guess: Floats | None = 
         return optimum(likelihood, start, _DEVIANCE_TOLERANCE, factor).point.objective
 
 
-def null_deviance(problem: Problem, link: Link, intercept: bool) -> float:
+def null_deviance(problem: Rows, link: Link, intercept: bool) -> float:
     """As in R: the null model keeps the offset, and has an intercept only if the model has one."""
-    if intercept and problem.offset is None:
+    if intercept and problem.sample.offset is None:
         rate = problem.event_rate
         return float(-2 * problem.total_weight * (rate * np.log(rate) + (1 - rate) * np.log1p(-rate)))
-    null = replace(problem, design=Design.of_dense([np.ones(len(problem))]))
+    null = problem.changed(_with_only_an_intercept)
     if intercept:
         return least_deviance(condition(null), link)
     return Likelihood(null, link, np.ones(1, dtype=bool)).objective(np.zeros(1))
+
+
+def _with_only_an_intercept(problem: Problem) -> Problem:
+    return replace(problem, design=Design.of_dense([np.ones(len(problem))]))
 
 
 def _best_on_the_way(firth: Firth, start: Floats, reached: Floats) -> Floats:
@@ -117,7 +121,7 @@ def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | Non
 
 def flat_start(conditioned: Conditioned, link: Link, kept: Mask) -> Floats:
     """The overall event rate for every row, if the first column is an intercept; otherwise zero."""
-    problem, design = conditioned.problem, conditioned.problem.design
+    problem, design = conditioned.problem.sample, conditioned.problem.sample.design
     start = np.zeros(design.width)
     if len(design.dense) and design.dense[0, 0] != 0 and (design.dense[0] == design.dense[0, 0]).all():
         level = link.predictor(np.array(problem.event_rate))

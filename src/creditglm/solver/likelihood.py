@@ -1,6 +1,7 @@
-"""What the scoring loop minimises. A block of rows gives deviance, score and information; blocks add up."""
+"""What the scoring loop minimises. A block of rows gives deviance, score and information; blocks and parts add up."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from creditglm.arrays import Floats, Mask
 from creditglm.solver.design import GramSum
 from creditglm.solver.linear import Cholesky
 from creditglm.solver.links import Link
-from creditglm.solver.problem import Problem
+from creditglm.solver.problem import Problem, Rows
 from creditglm.solver.row_terms import RowTerms, row_terms
 from creditglm.threads import for_each_block, in_threads
 
@@ -29,7 +30,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Likelihood:
-    problem: Problem
+    problem: Rows
     link: Link
     kept: Mask  # the columns that are not aliased
 
@@ -43,34 +44,45 @@ class Likelihood:
         return self.at(beta, with_information=False).objective
 
     def at(self, beta: Floats, with_information: bool) -> Point:
-        problem, design, full = self.problem, self.problem.design, self.spread(beta)
+        sums = self.problem.total(partial(_sums, self.link, self.spread(beta), with_information))
+        deviance, row_losses, score, information = sums
+        information = None if information is None else submatrix(information, self.kept)
+        rounding = 1e-13 * (deviance + self.problem.total_weight)
+        return Point(beta, deviance, score[self.kept], information, rounding, min(row_losses))
 
-        def share(blocks: list[slice]) -> tuple[float, float, Floats, GramSum | None]:
-            deviance, surprise, score = 0.0, np.inf, np.zeros(design.width)
-            gram = GramSum(design) if with_information else None
-            for block in blocks:
-                terms = self.block_terms(block, full, with_information)
-                with np.errstate(all="ignore"):
-                    for term in terms[: 2 + with_information] if problem.weights is not None else ():
-                        term *= problem.weights[block]  # type: ignore[index]
-                    deviance -= 2 * terms.log_likelihood.sum()
-                    surprise = min(surprise, -terms.log_likelihood.max())
-                    score += design.block_totals(block, terms.score)
-                    if gram:
-                        gram.add(block, terms.information)
-            return deviance, surprise, score, gram
 
-        is_heavy = with_information and len(problem) * len(design.cells) ** 2 > _MANY_PRODUCTS
-        deviances, surprises, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
-        information = submatrix(GramSum.total(list(grams)), self.kept) if with_information else None
-        rounding = 1e-13 * (sum(deviances) + problem.total_weight)
-        return Point(beta, sum(deviances), np.sum(scores, axis=0)[self.kept], information, rounding, min(surprises))
+def block_terms(problem: Problem, link: Link, block: slice, beta: Floats, with_information: bool = True) -> RowTerms:
+    """`beta` has every column of the design."""
+    eta = problem.design.block_times(block, beta)
+    if problem.offset is not None:
+        eta += problem.offset[block]
+    return row_terms(link, eta, problem.event[block], with_information)
 
-    def block_terms(self, block: slice, full_beta: Floats, with_information: bool = True) -> RowTerms:
-        eta = self.problem.design.block_times(block, full_beta)
-        if self.problem.offset is not None:
-            eta += self.problem.offset[block]
-        return row_terms(self.link, eta, self.problem.event[block], with_information)
+
+def _sums(
+    link: Link, beta: Floats, with_information: bool, problem: Problem
+) -> tuple[float, list[float], Floats, Floats | None]:
+    """The deviance, the least loss of a row in each thread, the score and the information."""
+    design = problem.design
+
+    def share(blocks: list[slice]) -> tuple[float, float, Floats, GramSum | None]:
+        deviance, least_loss, score = 0.0, np.inf, np.zeros(design.width)
+        gram = GramSum(design) if with_information else None
+        for block in blocks:
+            terms = block_terms(problem, link, block, beta, with_information)
+            with np.errstate(all="ignore"):
+                for term in terms[: 2 + with_information] if problem.weights is not None else ():
+                    term *= problem.weights[block]  # type: ignore[index]
+                deviance -= 2 * terms.log_likelihood.sum()
+                least_loss = min(least_loss, -terms.log_likelihood.max())
+                score += design.block_totals(block, terms.score)
+                if gram:
+                    gram.add(block, terms.information)
+        return deviance, least_loss, score, gram
+
+    is_heavy = with_information and len(problem) * len(design.cells) ** 2 > _MANY_PRODUCTS
+    deviances, losses, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
+    return sum(deviances), list(losses), np.sum(scores, axis=0), GramSum.total(list(grams)) if grams[0] else None
 
 
 @dataclass(frozen=True)
@@ -98,18 +110,10 @@ class Firth(Likelihood):
         point, factor = self._penalised(beta)
         if factor is None:
             return point
-        problem = self.problem
         covariance = np.zeros((len(self.kept), len(self.kept)))
         covariance[np.ix_(self.kept, self.kept)] = factor.inverse()
-        eta = problem.predictor(self.spread(beta))
-        amounts = problem.design.quadratic_forms(covariance)
-
-        def scale(block: slice) -> None:
-            weights = 1 if problem.weights is None else problem.weights[block]
-            amounts[block] *= self._information_slope(eta[block]) * weights
-
-        for_each_block(scale, len(eta))
-        score = point.score + problem.design.totals(amounts)[self.kept] / 2
+        slope = self.problem.total(partial(_slope_of_the_prior, self.link, self.spread(beta), covariance))
+        score = point.score + slope[self.kept] / 2
         assert point.information is not None
         condition = float(point.information.diagonal() @ covariance.diagonal()[self.kept])
         return replace(point, score=score, rounding=point.rounding + min(1e-15 * condition, 1e-4))
@@ -122,12 +126,24 @@ class Firth(Likelihood):
             return replace(point, objective=np.inf), None
         return replace(point, objective=point.objective - factor.log_determinant()), factor
 
-    def _information_slope(self, eta: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            log_p, log_q, log_density = self.link.logs(eta)
-            information = np.exp(2 * log_density - log_p - log_q)
-            hazards = np.exp(log_density - log_q) - np.exp(log_density - log_p)
-            return np.where(information > 0, information * (2 * self.link.density_slope(eta) + hazards), 0.0)
+
+def _slope_of_the_prior(link: Link, beta: Floats, covariance: Floats, problem: Problem) -> Floats:
+    eta, amounts = problem.predictor(beta), problem.design.quadratic_forms(covariance)
+
+    def scale(block: slice) -> None:
+        weights = 1 if problem.weights is None else problem.weights[block]
+        amounts[block] *= _information_slope(link, eta[block]) * weights
+
+    for_each_block(scale, len(eta))
+    return problem.design.totals(amounts)
+
+
+def _information_slope(link: Link, eta: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        log_p, log_q, log_density = link.logs(eta)
+        information = np.exp(2 * log_density - log_p - log_q)
+        hazards = np.exp(log_density - log_q) - np.exp(log_density - log_p)
+        return np.where(information > 0, information * (2 * link.density_slope(eta) + hazards), 0.0)
 
 
 def submatrix(matrix: Floats, kept: Mask) -> Floats:

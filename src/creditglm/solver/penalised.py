@@ -6,6 +6,7 @@ passed over a few times only, and scikit-learn's coordinate descent works on a s
 
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -16,7 +17,7 @@ from creditglm.solver.estimate import Estimate
 from creditglm.solver.fisher import damped_factor
 from creditglm.solver.likelihood import Likelihood, Point
 from creditglm.solver.links import LINKS
-from creditglm.solver.problem import Problem
+from creditglm.solver.problem import Problem, Rows
 from creditglm.study.options import Penalty
 from creditglm.threads import single_threaded_blas
 
@@ -27,37 +28,40 @@ _PRODUCTS_PER_STEP = 200_000_000
 _DAMPING = 1e-10  # the columns of a factor's levels add up to the intercept's
 
 
-def estimate_penalised(problem: Problem, penalty: Penalty, intercept: bool) -> Estimate:
-    design = problem.design
-    if problem.offset is not None or design.width == intercept:
+def estimate_penalised(problem: Rows, penalty: Penalty, intercept: bool) -> Estimate:
+    design = problem.sample.design
+    if problem.sample.offset is not None or design.width == intercept:
         raise FitError("A penalised fit needs a predictor, and cannot have an offset. Change the formula.")
-    weights = np.ones(len(problem)) if problem.weights is None else problem.weights
-    means = design.totals(weights) / problem.total_weight
+    means = problem.total(Problem.column_totals) / problem.total_weight
     scales = np.ones(design.width)
     if penalty.scales_columns:
         numeric = [*design.dense_columns, *np.unique(design.cells[: len(design.values)])]
-        spreads = np.sqrt(np.maximum(design.gram(weights).diagonal() / problem.total_weight - means**2, 0))
+        spreads = np.sqrt(np.maximum(problem.total(Problem.column_squares) / problem.total_weight - means**2, 0))
         scales = np.where(np.isin(np.arange(design.width), numeric) & (spreads > 1e-7 * np.abs(means)), spreads, 1.0)
 
     # The intercept is not penalised, so centring changes nothing but the rounding.
     centres = np.zeros(design.width)
     if intercept:
         centres[design.dense_columns[1:]] = means[design.dense_columns[1:]]
-    centred = replace(problem, design=replace(design, dense=design.dense - centres[design.dense_columns, None]))
+    centred = problem.changed(partial(_centred, centres[design.dense_columns, None]))
     with single_threaded_blas():
         coefficients = _Objective(centred, scales, penalty, int(intercept)).optimum() / scales
     coefficients[0] -= centres @ coefficients
     return Estimate(penalty.penalty, coefficients, covariance_root=None)
 
 
+def _centred(centres: Floats, problem: Problem) -> Problem:
+    return replace(problem, design=replace(problem.design, dense=problem.design.dense - centres))
+
+
 class _Objective:
     """Half the deviance plus the penalty, in coefficients of the scaled columns. The first `free` have no penalty."""
 
-    def __init__(self, problem: Problem, scales: Floats, penalty: Penalty, free: int) -> None:
+    def __init__(self, problem: Rows, scales: Floats, penalty: Penalty, free: int) -> None:
         self._likelihood = Likelihood(problem, LINKS["logit"], np.ones(len(scales), dtype=bool))
         self._scales, self._free = scales, free
         self._l1, self._l2 = penalty.l1_share / penalty.C, (1 - penalty.l1_share) / penalty.C
-        design = problem.design
+        design = problem.sample.design
         full_slots = (cells for cells in design.cells[len(design.values) :] if cells.max() < design.width)
         self._factors = [np.flatnonzero(np.bincount(cells)) for cells in full_slots] if free else []
 
@@ -110,7 +114,9 @@ class _Objective:
         for columns in self._factors:
             effects = beta[columns]
             between_kinks = effects.mean() + self._l1 / (self._l2 or np.inf) * np.linspace(-1, 1, len(effects) + 1)
-            shift = min([*effects, *between_kinks], key=lambda by: self._cost(effects - by))
+            shifts = np.array([*effects, *between_kinks])
+            costs = np.array([self._cost(effects - by) for by in shifts])
+            shift = shifts[costs <= costs.min() * (1 + 1e-14)].min()  # the lasso can have a stretch of equal ones
             beta[columns] -= shift
             beta[0] += shift
         return beta

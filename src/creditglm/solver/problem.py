@@ -1,17 +1,47 @@
 """The rows that a fit is made on."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
+from typing import TypeVar
 
 import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
+from creditglm.parts import Parts, added
 from creditglm.sampling import evenly_spaced
 from creditglm.solver.design import Design
 
+Result = TypeVar("Result")
+_DOING = "Fitting"
+
+
+class _Totals:
+    """What the solver asks of rows, whether they are in memory or in parts."""
+
+    events: int
+    total_weight: float
+    event_rate: float
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def each(self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
+        """What `work` makes of each part's `Problem`, and of its entry in each of `by_part`."""
+        raise NotImplementedError
+
+    def total(self, work: Callable[["Problem"], Result]) -> Result:
+        return reduce(added, self.each(work))
+
+    @property
+    def mean_weight(self) -> float:
+        return self.total_weight / len(self)
+
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(_Totals):
+    """Rows in memory. They are one part, and their own sample."""
+
     design: Design
     event: Mask
     weights: Floats | None = None  # positive
@@ -20,18 +50,46 @@ class Problem:
     def __len__(self) -> int:
         return len(self.event)
 
+    @property
+    def sample(self) -> "Problem":
+        return self
+
+    typical = sample
+
     @cached_property
-    def total_weight(self) -> float:
+    def events(self) -> int:  # type: ignore[override]
+        return int(np.count_nonzero(self.event))
+
+    @cached_property
+    def total_weight(self) -> float:  # type: ignore[override]
         return float(len(self) if self.weights is None else self.weights.sum())
 
-    @property
-    def mean_weight(self) -> float:
-        return self.total_weight / len(self)
-
     @cached_property
-    def event_rate(self) -> float:
-        events = np.count_nonzero(self.event) if self.weights is None else self.weights[self.event].sum()
-        return float(events / self.total_weight)
+    def event_rate(self) -> float:  # type: ignore[override]
+        return float((self.events if self.weights is None else self.weights[self.event].sum()) / self.total_weight)
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def each(self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
+        yield work(self, *(own for [own] in by_part))
+
+    def changed(self, change: Callable[["Problem"], "Problem"]) -> "Problem":
+        """The change is to the design."""
+        return change(self)
+
+    def in_loans(self) -> "Problem":
+        """Weights that are not counts of loans are scaled to a mean of one."""
+        if self.weights is None or (self.weights == self.weights.round()).all():
+            return self
+        return _reweighted(1 / self.mean_weight, self)
+
+    def column_totals(self) -> Floats:
+        return self.design.totals(self.row_weights)
+
+    def column_squares(self) -> Floats:
+        return self.design.gram(self.row_weights).diagonal()
 
     def predictor(self, beta: Floats) -> Floats:
         eta = self.design.times(beta)
@@ -40,6 +98,10 @@ class Problem:
     def take(self, rows: Integers) -> "Problem":
         weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
         return Problem(self.design.take(rows), self.event[rows], weights, offset)
+
+    def pilot(self, rows_per_class: int) -> "Problem | None":
+        """A sample to start from, if there are rows enough for one to save time."""
+        return self.balanced_sample(rows_per_class) if len(self) > 4 * rows_per_class else None
 
     def balanced_sample(self, rows_per_class: int) -> "Problem":
         """Evenly spaced events and non-events, weighted to stand for all rows."""
@@ -51,3 +113,46 @@ class Problem:
             stands_for.append(np.full(len(pick), len(members) / len(pick)))
         sample, weights = self.take(np.concatenate(picks)), np.concatenate(stands_for)
         return replace(sample, weights=weights if sample.weights is None else weights * sample.weights)
+
+
+@dataclass(frozen=True)
+class PartedProblem(_Totals):
+    parts: Parts[Problem]
+    sample: Problem
+    typical_rows: Integers  # of the sample; they have their own weights, and are like a random draw
+    events: int
+    total_weight: float
+    event_rate: float
+    weights_are_counts: bool
+
+    def __len__(self) -> int:
+        return sum(self.parts.rows)
+
+    @property
+    def typical(self) -> Problem:
+        return self.sample.take(self.typical_rows)
+
+    def each(self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
+        return self.parts.each(work, _DOING, *by_part)
+
+    def changed(self, change: Callable[[Problem], Problem]) -> "PartedProblem":
+        return replace(self, parts=self.parts.viewed(change), sample=change(self.sample))
+
+    def in_loans(self) -> "PartedProblem":
+        scaled = replace(self, sample=self.sample.in_loans())
+        if self.weights_are_counts:
+            return scaled
+        parts = self.parts.viewed(partial(_reweighted, 1 / self.mean_weight))
+        return replace(scaled, parts=parts, total_weight=float(len(self)))
+
+    def pilot(self, rows_per_class: int) -> Problem:
+        """A larger one than in memory, since a pass that it saves is worth more."""
+        pilot = self.sample.balanced_sample(8 * rows_per_class)
+        return _reweighted(self.total_weight / pilot.total_weight, pilot)
+
+
+Rows = Problem | PartedProblem
+
+
+def _reweighted(factor: float, problem: Problem) -> Problem:
+    return replace(problem, weights=problem.row_weights * factor)

@@ -6,7 +6,7 @@ import re
 import zoneinfo
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
@@ -66,13 +66,6 @@ def _from_text(value: object) -> object:
     return {"formula": value} if isinstance(value, str) else value
 
 
-class Staging(NamedTuple):
-    """What a worker of a cluster cannot find for itself."""
-
-    file_signature: str
-    quarantine_url: str
-
-
 class Study(Frozen):
     format_version: Literal[1] = 1
     name: Name
@@ -122,16 +115,11 @@ class Study(Frozen):
 
     _file: Path = PrivateAttr()
     _text: str = PrivateAttr()
-    _staging: Staging | None = PrivateAttr(default=None)
     _suite: bytes | None = PrivateAttr(default=None)
 
     @property
     def file(self) -> Path:
         return self._file
-
-    @property
-    def staging(self) -> Staging | None:
-        return self._staging
 
     def suite_content(self) -> bytes | None:
         if self.suite is None or self._suite is not None:

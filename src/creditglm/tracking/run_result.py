@@ -46,7 +46,7 @@ class RunResult:
     incumbent : dict of str to float
         The metrics of the study's `incumbent`, if it has one.
     notes : list of str
-        Settings that do not apply to the winner.
+        Settings that do not apply to the winner, and what a large table's sample was used for.
 
     Examples
     --------
@@ -158,7 +158,11 @@ def register_winner(registry: Registry, logged: LoggedRun) -> RunResult:
         variants=[_described(one, logged) for one in comparison.ranked + evaluation.failed],
         benchmark=logged.assessment.benchmark,
         incumbent=evaluation.incumbent_metrics(),
-        notes=list(filter(None, [whole_points_note(store.study, comparison.winner.model.record)])),
+        notes=list(
+            filter(
+                None, [whole_points_note(store.study, comparison.winner.model.record), evaluation.split.sampling_note]
+            )
+        ),
     )
 
 

@@ -59,19 +59,20 @@ def analyse(comparison: Comparison) -> Analysis:
     cutoff, roles = subject.metrics["cutoff"], split.data.roles
     population = subject.long_run_book
     cutoffs = np.unique(np.append(cutoffs_approving(population, _APPROVAL_RATES), cutoff))
-    approved = ~population.declined(cutoff)
+    sampled = subject.sampled_test.in_population(factor)
+    approved = ~sampled.declined(cutoff)
 
     def breakdowns(columns: list[str]) -> dict[str, pd.DataFrame]:
         tables = {}
         for name in columns:
             groups = groups_of(column := split.test.frame[name][evaluation.test_rows])
-            tables[name] = by_group(population, approved, groups)
+            tables[name] = by_group(sampled, approved, groups)
             tables[name].attrs["note"] = note_on_small_groups(column, groups)
         return {name: table for name, table in tables.items() if len(table)}
 
     return Analysis(
         screening=screen(split),
-        strategy=strategy(population, evaluation.test_stakes, cutoffs).sort_values("approval_rate"),
+        strategy=strategy(population, subject.test_stakes, cutoffs).sort_values("approval_rate"),
         gains=gains(population, _GAINS_SHARES),
         calibration_curve=calibration_curve(subject.test),
         grades=grade_tests(subject.test, model.record.grades or {}, factor),
@@ -108,6 +109,9 @@ def _stability(comparison: Comparison) -> pd.DataFrame:
     subject, unseen = comparison.subject, comparison.evaluation.prepared.final.unseen
     profile = subject.model.record.profile
     assert profile is not None
-    indices = {SCORE: profile.score.psi(as_column(subject.test_probability))}
-    indices |= {name: frozen.psi(unseen.column_with_all_faults(name)) for name, frozen in profile.columns.items()}
+    columns = {SCORE: as_column(subject.test_probability)}
+    columns |= {name: unseen.column_with_all_faults(name) for name in profile.columns}
+    if (typical := comparison.evaluation.split.testing.typical) is not None:
+        columns = {name: column.take(typical) for name, column in columns.items()}
+    indices = {name: frozen.psi(columns[name]) for name, frozen in ({SCORE: profile.score} | profile.columns).items()}
     return pd.DataFrame({"psi": indices}).rename_axis("column")

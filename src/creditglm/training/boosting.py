@@ -46,8 +46,8 @@ def boosted_benchmark(comparison: Comparison, seed: int) -> Benchmark | None:
     )
     booster.fit(_features(final.sample.rows, columns), train.event, sample_weight=train.weights)
     probability = booster.predict_proba(_features(final.unseen, columns)[evaluation.test_rows])[:, 1]
-    boosted = replace(subject.test, probability=probability)
-    return Benchmark(auc(boosted).value, log_loss(boosted), auc_difference(boosted, subject.test))
+    boosted = replace(subject.sampled_test, probability=probability)
+    return Benchmark(auc(boosted).value, log_loss(boosted), auc_difference(boosted, subject.sampled_test))
 
 
 def _features(rows: EncodedRows, names: list[str]) -> Floats:

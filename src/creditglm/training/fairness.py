@@ -10,7 +10,6 @@ from creditglm.metrics.fairness import fairness_table, group_totals, proxies
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.segments import groups_of
 from creditglm.metrics.stability import SCORE
-from creditglm.sampling import evenly_spaced
 from creditglm.training.fits import Fit
 
 
@@ -28,7 +27,7 @@ class ProhibitedGroups:
 def proxies_of(fit: Fit, split: Split) -> dict[str, pd.DataFrame]:
     """By prohibited column, on the training rows."""
     prohibited = split.data.roles.prohibited
-    frame = split.train.frame.iloc[evenly_spaced(len(split.train))] if prohibited else pd.DataFrame()
+    frame = split.train.frame.iloc[split.training.typical_rows()] if prohibited else pd.DataFrame()
     return {
         name: proxies(
             groups_of(frame[name]),

@@ -22,19 +22,24 @@ class Finalizer:
         self._study, self._data, self._training_rows = study, prepared.split.data, prepared.final.sample.rows
         self._histograms: dict[str, Histogram] = {}
         self._remainders: dict[str, Remainder | None] = {}
-        frame = prepared.split.train.frame
-        self._group_edges = {name: edges for name in self._data.roles.prohibited if (edges := group_edges(frame[name]))}
-        self.odds_factor = odds_factor(prepared.split.train, study.long_run_default_rate)
+        training = prepared.split.training
+        self._typical, frame = training.typical, training.sample.frame[list(self._data.roles.prohibited)]
+        frame = frame if self._typical is None else frame.iloc[self._typical]
+        self._group_edges = {name: edges for name, column in frame.items() if (edges := group_edges(column))}
+        self.odds_factor = odds_factor(training, study.long_run_default_rate)
 
-    def ready_to_score(self, fit: Fit, cutoff: float | None, area: Estimated) -> Model:
+    def grades(self, fit: Fit) -> dict[str, float]:
+        return rating_scale(self._study.grades, self._data.outcome.pds(times_odds(fit.train, self.odds_factor)))
+
+    def ready_to_score(self, fit: Fit, cutoff: float | None, grades: dict[str, float], area: Estimated) -> Model:
         model, study, data = fit.model, self._study, self._data
         outcome, on_training = model.record.outcome, times_odds(fit.train, self.odds_factor)
         for name in set(model.columns) - set(self._histograms):
-            self._histograms[name] = Histogram.of(self._training_rows.column(name))
-            self._remainders[name] = Remainder.of(self._training_rows.column(name))
-        grades = rating_scale(study.grades, pds := outcome.pds(on_training))
+            column = self._training_rows.column(name)
+            column = column if self._typical is None else column.take(self._typical)
+            self._histograms[name], self._remainders[name] = Histogram.of(column), Remainder.of(column)
         profile = Profile(
-            rows_by_grade=np.bincount(grade_places(grades, pds), minlength=len(grades)).tolist(),
+            rows_by_grade=np.bincount(grade_places(grades, outcome.pds(on_training)), minlength=len(grades)).tolist(),
             group_edges=self._group_edges,
             score=Histogram.of(as_column(on_training)),
             columns={name: self._histograms[name] for name in model.columns},

@@ -2,20 +2,22 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from creditglm.arrays import Floats
 from creditglm.errors import CreditGLMError, listing, plural
+from creditglm.features.layout import Layout
 from creditglm.models.confirmation import Confirmation, confirm
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
 from creditglm.models.predictor import predict_rows
 from creditglm.models.variants import Variant
-from creditglm.sampling import evenly_spaced
 from creditglm.scoring.reasons import mean_effects
 from creditglm.scoring.whole_points import WholePoints, why_no_card
 from creditglm.solver.links import LINKS
+from creditglm.solver.problem import Problem
 from creditglm.training.preparation import Prepared
 
 
@@ -26,7 +28,7 @@ class Fit:
     variant: Variant
     model: Model
     confirmation: Confirmation
-    train: Floats  # of evenly spaced rows, where there are very many
+    train: Floats  # of the training side's typical rows
     test: Floats
     unrounded_test: Floats | None  # had a card's points not been made whole
     out_of_fold: Floats | None  # of the rows that some fold holds out
@@ -44,7 +46,7 @@ class FailedFit:
 def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
     started, link = time.perf_counter(), LINKS[variant.link]
     try:
-        fitter = Fitter(prepared.final.spec(variant.formula_name))
+        fitter = prepared.final.fitter(variant.formula_name)
         estimate = fitter.estimate(link)
         model = Model(fitter.record(link, estimate))
     except CreditGLMError as error:
@@ -56,9 +58,9 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
         model = _with_whole_points(model, prepared.whole_points, fitter)
         eta = model.prediction(prepared.final.sample.rows).eta
     else:
-        eta = fitter.problem.predictor(model.beta)
-    train = link.probability(eta[evenly_spaced(len(eta))])
-    del fitter, eta  # the design is most of the memory
+        eta = fitter.problem.sample.predictor(model.beta)
+    train = link.probability(eta[prepared.split.training.typical_rows()])
+    del fitter, eta
 
     prohibited = [column for column in model.columns if column in prepared.split.data.roles.prohibited]
     ineligible = (
@@ -80,11 +82,14 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
 def _with_whole_points(model: Model, whole: WholePoints, fitter: Fitter) -> Model:
     """Reasons are then measured from the rounded card's average."""
     layout = model.record.layout
-    design, points = whole.in_points(layout, fitter.problem.design, model.beta)
-    baseline = mean_effects(
-        layout, points / whole.per_unit, replace(fitter.problem, design=design), fitter.spec.sample.rows
-    )
+    _, points = whole.in_points(layout, fitter.problem.sample.design.take(np.arange(1)), model.beta)
+    problem = fitter.problem.changed(partial(_in_points, whole, layout, model.beta))
+    baseline = mean_effects(layout, points / whole.per_unit, problem, fitter.spec.sample.rows)
     return model.changed(whole_points=whole, baseline=baseline)
+
+
+def _in_points(whole: WholePoints, layout: Layout, beta: Floats, problem: Problem) -> Problem:
+    return replace(problem, design=whole.in_points(layout, problem.design, beta)[0])
 
 
 def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
@@ -94,7 +99,7 @@ def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
     probability = np.full(len(prepared.split.train), np.nan)
     for fold, held_out in zip(prepared.folds, prepared.split.folds, strict=True):
         spec = fold.spec(variant.formula_name)
-        beta = np.nan_to_num(Fitter(spec).estimate(model.link, guess).coefficients)
+        beta = np.nan_to_num(fold.fitter(variant.formula_name).estimate(model.link, guess).coefficients)
         is_a_card = not why_no_card(variant.link, spec.layout, fold.unseen.encoding)  # a fold selects its own terms
         whole = model.record.whole_points if is_a_card else None
         probability[held_out] = predict_rows(spec.layout, beta, model.link, fold.unseen, whole=whole).probability

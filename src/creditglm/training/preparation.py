@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +23,7 @@ from creditglm.features.uses import constant_labels
 from creditglm.formula.terms import sides
 from creditglm.formula.tree import backticked
 from creditglm.metrics.recalibration import odds_factor
-from creditglm.models.fitting import ModelSpec
+from creditglm.models.fitting import Fitter, ModelSpec
 from creditglm.models.selection import specify
 from creditglm.models.variants import penalty_of
 from creditglm.names import squeezed
@@ -31,32 +32,65 @@ from creditglm.study.schema import Study
 from creditglm.training.incumbent import IncumbentScores, incumbent_scores
 
 log = logging.getLogger(__name__)
+_MOST_ADDITIONS = 2
 OUTCOMES_PER_COEFFICIENT = 5  # of the rarer outcome
-
-
-def specify_as_in_study(formula_name: str, sample: Sample, study: Study, roles: Roles) -> ModelSpec:
-    given = study.formulas[formula_name]
-    return specify(roles.formulas[formula_name], sample, given, penalty_of(given), roles.date)
 
 
 class Fold:
     """Rows to learn from, and other rows seen through what was learned."""
 
-    def __init__(self, learn_from: Loans, judge_on: Loans, study: Study, roles: Roles) -> None:
-        self.sample = Sample(learn_from, roles.options)
-        self.unseen = EncodedRows(judge_on.frame, self.sample.rows.encoding)
-        self.specs: dict[str, ModelSpec | CreditGLMError] = {}
-        for name in roles.formulas:
-            try:
-                self.specs[name] = specify_as_in_study(name, self.sample, study, roles)
-            except CreditGLMError as error:  # it fails this formula's variants, and no others
-                self.specs[name] = error
+    def __init__(self, sample: Sample, judge_on: Loans, study: Study, roles: Roles) -> None:
+        self.sample, self._study, self._roles = sample, study, roles
+        self.unseen = EncodedRows(judge_on.frame, sample.rows.encoding)
+        self._specs: dict[str, ModelSpec | CreditGLMError] = {}
+        self._fitter: Fitter | None = None
+
+    def specs(self) -> dict[str, ModelSpec | CreditGLMError]:
+        """Of every formula. An error fails that formula's variants, and no others."""
+        for name in self._roles.formulas:
+            with suppress(CreditGLMError):
+                self.spec(name)
+        return self._specs
 
     def spec(self, formula_name: str) -> ModelSpec:
-        spec = self.specs[formula_name]
-        if isinstance(spec, CreditGLMError):
+        if formula_name not in self._specs:
+            given, formula = self._study.formulas[formula_name], self._roles.formulas[formula_name]
+            try:
+                self._specs[formula_name] = specify(formula, self.sample, given, penalty_of(given), self._roles.date)
+            except CreditGLMError as error:
+                self._specs[formula_name] = error
+        if isinstance(spec := self._specs[formula_name], CreditGLMError):
             raise spec
         return spec
+
+    def fitter(self, formula_name: str) -> Fitter:
+        """A formula's links share its design. Only the latest is kept, since designs are most of the memory."""
+        spec = self.spec(formula_name)
+        if self._fitter is None or self._fitter.spec is not spec:
+            self.forget_the_design()
+            self._fitter = Fitter(spec)
+        return self._fitter
+
+    def forget_the_design(self) -> None:
+        self._fitter = None
+
+
+def final_fold(split: Split, study: Study) -> tuple[Split, Fold]:
+    """All training rows, and the test rows. Should a sample lack some level or combination, it takes in their rows."""
+
+    def fold_of(split: Split) -> Fold:
+        side, roles = split.training, split.data.roles
+        return Fold(
+            Sample(side.sample, roles.options, side=side if side.is_sampled else None), split.test, study, roles
+        )
+
+    fold = fold_of(split)
+    for _ in range(_MOST_ADDITIONS if split.training.is_sampled else 0):
+        layouts = [spec.layout for spec in fold.specs().values() if isinstance(spec, ModelSpec)]
+        if not len(positions := fold.sample.rows_it_does_not_cover(layouts)):
+            break
+        fold = fold_of(split := split.with_training_rows(positions))
+    return split, fold
 
 
 @dataclass(frozen=True)
@@ -70,13 +104,15 @@ class Prepared:
     def column_table(self) -> pd.DataFrame:
         """What was learned about each column that some variant uses."""
         used = {
-            name for spec in self.final.specs.values() if isinstance(spec, ModelSpec) for name in spec.layout.columns
+            name for spec in self.final.specs().values() if isinstance(spec, ModelSpec) for name in spec.layout.columns
         }
         rows, lines = self.final.sample.rows, []
         for name in filter(used.__contains__, self.split.data.roles.predictors):
             coding, column = rows.encoding.columns[name], rows.column(name)
             blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
             blanks = 0 if blank is None else int(np.count_nonzero(blank))
+            if (census := self.split.training.census.get(name)) is not None:
+                blanks = max(blanks, int(census["rows"][census.index.isna()].sum()))
             if isinstance(coding, NumericCoding):
                 learned_terms = rows.encoding.learned.items()
                 is_binned = any(
@@ -93,7 +129,7 @@ class Prepared:
         return pd.DataFrame(lines, columns=["column", "kind", "blanks", "learned"]).set_index("column")
 
     def thin_formulas(self) -> Iterator[str]:
-        for name, spec in self.final.specs.items():
+        for name, spec in self.final.specs().items():
             if (
                 isinstance(spec, ModelSpec)
                 and not (spec.penalty or spec.is_smooth)
@@ -138,12 +174,13 @@ def check_formulas(study: Study) -> None:
 def refuse_unusable_formulas(split: Split, study: Study) -> None:
     """What a run would find only once it came to fit them."""
     incumbent_scores(split, study)
-    specs = Fold(split.train, split.test, study, split.data.roles).specs
+    specs = final_fold(split, study)[1].specs()
     if errors := [f"formulas.{name}: {spec}" for name, spec in specs.items() if isinstance(spec, CreditGLMError)]:
         raise FormulaError("\n\n".join(errors))
 
 
 def prepare(split: Split, study: Study) -> Prepared:
+    split, final = final_fold(split, study)
     roles, train, incumbent = split.data.roles, split.train, incumbent_scores(split, study)
     used = train.with_columns(list(dict.fromkeys([*roles.predictors, *filter(None, [roles.date])])))
     # A fold may have under five rows of a level that a formula names. Nothing of a fold is stored or shown.
@@ -153,10 +190,12 @@ def prepare(split: Split, study: Study) -> Prepared:
     for number, held_out in enumerate(split.folds, start=1):
         if any(spec.select or spec.pairs for spec in study.formulas.values()):
             log.info("Choosing terms in fold %d of %d", number, len(split.folds))
-        folds.append(Fold(used.take(~held_out), used.take(held_out), study, in_folds))
+        folds.append(Fold(Sample(used.take(~held_out), in_folds.options), used.take(held_out), study, in_folds))
+        folds[-1].specs()
+    final.specs()
     whole = None
     if study.points and study.points.whole:
         whole = WholePoints.on(
-            study.points, train.outcome.toward_default, odds_factor(train, study.long_run_default_rate)
+            study.points, train.outcome.toward_default, odds_factor(split.training, study.long_run_default_rate)
         )
-    return Prepared(split, Fold(train, split.test, study, roles), folds, whole, incumbent)
+    return Prepared(split, final, folds, whole, incumbent)

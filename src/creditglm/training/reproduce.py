@@ -1,16 +1,19 @@
 """Go back to the rows of an earlier run: to question its models, to report on one, or to hand the rows out."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from creditglm.arrays import Mask
+from creditglm.data.loans import LoanPart
 from creditglm.errors import DataError
-from creditglm.features.sample import Sample
 from creditglm.models.fitted import FittedModel
 from creditglm.models.model import Model
 from creditglm.study.schema import Study
-from creditglm.training.preparation import specify_as_in_study
+from creditglm.training.preparation import final_fold
 from creditglm.training.stages import Stages
 
 
@@ -29,29 +32,38 @@ def stages_as_before(then: Study, now: Study, fingerprint: str) -> Stages:
 
 
 def with_training_rows(models: list[Model], formula_names: list[str], stages: Stages) -> list[FittedModel]:
-    roles = stages.split.data.roles
-    sample = Sample(stages.split.train, roles.options)
-    return [
-        FittedModel(model.record, specify_as_in_study(name, sample, stages.study, roles), None)
-        for model, name in zip(models, formula_names, strict=True)
-    ]
+    _, fold = final_fold(stages.split, stages.study)
+    return [FittedModel(model.record, fold.spec(name), None) for model, name in zip(models, formula_names, strict=True)]
 
 
-def rows_of_run(stages: Stages, model: Model, all_models: list[Model]) -> pd.DataFrame:
+def rows_of_run(stages: Stages, model: Model, all_models: list[Model]) -> Iterator[pd.DataFrame]:
     """The validated rows in the order of their files, each with its side of the split and its probability."""
-    split, tables = stages.split, stages.raw.tables
-    is_judged = ~np.isnan(sum(one.prediction(split.test.frame).probability for one in all_models))
-    folds = np.where(split.held_out, np.argmax(split.folds, axis=0) + 1, 0)
+    split, data = stages.split, stages.data
+    folds = pd.Series(np.argmax(split.folds, axis=0) + 1, split.train.frame.index, "Int8")[split.held_out]
+    columns = list(dict.fromkeys([*split.train.frame, *split.test.frame]))
+    described = partial(_described, model, all_models, folds, columns)
+    if split.is_test is not None:
+        yield from data.parts.beside(split.is_test).each(lambda both: described(*both), "Writing the rows")
+    for parts, is_test in ((data.parts, False), (data.test_parts, True)) if data.test_parts else ():
+        yield from parts.each(described, "Writing the rows", [np.broadcast_to(is_test, rows) for rows in parts.rows])
+
+
+def _described(
+    model: Model, all_models: list[Model], folds: pd.Series, columns: list[str], part: LoanPart, is_test: Mask
+) -> pd.DataFrame:
+    frame, test = part.loans.frame, part.loans.frame[is_test]
+    probability, sides = np.empty(len(frame)), is_test.astype(np.int8)
+    probability[~is_test] = model.prediction(frame[~is_test], extrapolating=True).probability
+    probability[is_test] = model.prediction(test).probability
+    by_formula = {
+        one.record.layout.model_dump_json(): one for one in all_models
+    }  # its links leave the same rows unscored
+    sides[is_test] += np.isnan(sum(one.prediction(test).eta for one in by_formula.values()))
     added = {
-        "sample": np.append(np.full(len(split.train), "train"), np.where(is_judged, "test", "unscored test")),
-        "fold": pd.Series(np.pad(folds, (0, len(split.test))), dtype="Int8").replace(0, pd.NA).array,
-        "probability": np.concatenate(
-            [model.prediction(one.frame, one is split.train).probability for one in (split.train, split.test)]
-        ),
+        "sample": pd.Categorical.from_codes(sides, ["train", "test", "unscored test"]).astype("str"),
+        "fold": folds.reindex(frame.index).mask(is_test).array,
+        "probability": probability,
     }
-    rows = pd.concat(
-        table.origin.frame(loans.frame.index.to_numpy()).join(loans.frame)
-        for table, loans in ((tables[0], split.train), (tables[-1], split.test))
-    )
-    rows = rows.assign(**{f"({name})" if name in rows else name: values for name, values in added.items()})
-    return (rows.sort_index() if len(tables) == 1 else rows).reset_index(drop=True)
+    places = part.origin.frame(frame.index.to_numpy() - part.start).set_axis(frame.index)
+    rows = pd.concat([places, frame.reindex(columns=columns)], axis="columns")
+    return rows.assign(**{f"({name})" if name in rows else name: values for name, values in added.items()})

@@ -1,6 +1,7 @@
 """The chain of stages from a study to its evaluation. An asset takes one step of it, and `check` a few."""
 
 import logging
+from collections.abc import Callable
 from functools import cached_property
 
 from creditglm.data.loading import RawData, load_data
@@ -9,6 +10,7 @@ from creditglm.data.splitting import Split, split_rows
 from creditglm.data.validated import ValidatedData, Validation
 from creditglm.errors import counted
 from creditglm.models.variants import Variant, variants_of
+from creditglm.parts import Workers
 from creditglm.study.schema import Study
 from creditglm.training.evaluation import Evaluation, evaluate
 from creditglm.training.fits import FailedFit, Fit, fit_variant
@@ -18,18 +20,20 @@ log = logging.getLogger(__name__)
 
 
 class Stages:
-    """Each stage is worked out on first use, unless `done` gives it by its name."""
+    """Each stage is worked out on first use, unless `done` gives it by its name. Row work is by default in threads."""
 
-    def __init__(self, study: Study, **done: object) -> None:
-        self.study = study
+    def __init__(self, study: Study, workers: Callable[[Study], Workers] | None = None, **done: object) -> None:
+        self.study, self._workers = study, workers
         self.fits_made: dict[Variant, Fit | FailedFit] = {}
         vars(self).update(done)
 
     @cached_property
     def raw(self) -> RawData:
         log.info("Reading the data")
-        raw = load_data(self.study)
-        log.info("Read %s of %s", counted(sum(map(len, raw.tables)), "row"), counted(len(raw.main.types), "column"))
+        raw = load_data(self.study, self._workers(self.study) if self._workers else None)
+        log.info(
+            "Read %s of %s", counted(sum(map(len, raw.tables)), "row"), counted(len(raw.main.first.types), "column")
+        )
         return raw
 
     @cached_property
@@ -46,8 +50,10 @@ class Stages:
 
     @property
     def all_loans(self) -> Loans:
-        """Training and test alike."""
-        return self.data.loans if self.data.test_loans is None else self.data.loans.joined(self.data.test_loans)
+        """Training and test alike; or a sample, if the table is large."""
+        if self.data.test_parts is None and self.data.parts.is_whole:
+            return next(self.data.parts.values("Reading")).loans
+        return Loans.joined([self.split.train, self.split.test])
 
     @cached_property
     def split(self) -> Split:
@@ -72,4 +78,6 @@ class Stages:
     def evaluation(self) -> Evaluation:
         fits = self.fits
         log.info("Evaluating")
+        for fold in (self.prepared.final, *self.prepared.folds):
+            fold.forget_the_design()
         return evaluate(fits, self.prepared, self.study)

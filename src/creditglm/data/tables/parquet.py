@@ -3,10 +3,11 @@
 import posixpath
 import re
 import struct
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
-from itertools import chain
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -91,50 +92,100 @@ def partitions_among(files: Sequence[DataFile]) -> tuple[DataFile, list[str]] | 
     return folder, [f"{_whole_path(folder)}/{path}" for path in within]
 
 
-def read_folder(folder: DataFile, only: str | None, paths: Sequence[str] | None = None) -> Iterator[RawRows]:
-    """Folder names such as region=01 become columns. A part without rows counts only if none has any."""
+@dataclass(frozen=True)
+class ParquetFile:
+    file: DataFile
+    added: dict[str, pa.Scalar] | None = None  # in a folder, the columns that the names above it give
+    columns: int = 0  # these three are known once it is `measured`
+    row_groups: tuple[int, ...] = ()
+    states: object = None
+
+    def measured(self) -> "ParquetFile":
+        states = self.file.states()
+        with _opened(self.file) as content:
+            footer = _FORMAT.make_fragment(content).metadata
+        groups = tuple(footer.row_group(place).num_rows for place in range(footer.num_row_groups))
+        return replace(self, columns=footer.num_columns + len(self.added or ()), row_groups=groups, states=states)
+
+    def is_unchanged(self) -> bool:
+        with suppress(OSError):
+            return self.file.states() == self.states
+        return False
+
+    def ranges(self, most_rows: int) -> Iterator[range]:
+        """Its row groups, the large ones cut evenly."""
+        for start, rows in zip(accumulate(self.row_groups, initial=0), self.row_groups, strict=False):
+            pieces = -(-rows // most_rows)
+            yield from (range(start + rows * at // pieces, start + rows * (at + 1) // pieces) for at in range(pieces))
+
+    def read(self, rows: range | None = None) -> Iterator[RawRows]:
+        """All its rows, or some within one row group. The first batch is empty, so that there always is one."""
+        name = self.file.name
+        with _opened(self.file) as content:
+            fragment = _FORMAT.make_fragment(content)
+            schema = fragment.physical_schema
+            refuse_above(MOST_COLUMNS, len(schema), "columns", name)
+            if len(set(schema.names)) < len(schema):
+                raise DataError(f"{name} has two columns of the same name. Give each column its own.")
+            intervals = [one.path for one in fragment.metadata.schema if one.converted_type == "INTERVAL"]
+            index, count = _range_index(schema, even_unnamed=self.added is None), rows.start if rows else 0
+            for cells in chain([schema.empty_table()], self._batches(fragment, rows)):
+                for column in set(intervals) & set(cells.column_names):
+                    cells = cells.set_column(cells.column_names.index(column), column, _interval_texts(cells[column]))
+                places = np.arange(len(cells)) + count
+                if index:
+                    cells = cells.add_column(0, index["name"], pa.array(index["start"] + index["step"] * places))
+                for column, value in (self.added or {}).items():
+                    if column not in cells.column_names:
+                        cells = cells.append_column(column, pa.repeat(value, len(cells)))
+                yield RawRows(name, cells.replace_schema_metadata(), places + 1)
+                count += len(cells)
+
+    def _batches(self, fragment: pyarrow.dataset.ParquetFileFragment, rows: range | None) -> Iterator[pa.Table]:
+        if rows is None:
+            batches = fragment.to_batches(batch_size=_BATCH_ROWS, batch_readahead=1)
+            yield from (pa.Table.from_batches([batch]) for batch in batches)
+        elif rows:
+            group = bisect(list(accumulate(self.row_groups)), rows.start)
+            start = sum(self.row_groups[:group])
+            yield fragment.subset(row_group_ids=[group]).head(rows.stop - start).slice(rows.start - start)
+
+
+def refuse_changed(files: Iterable[ParquetFile]) -> None:
+    for file in {one.file.path: one for one in files}.values():
+        if not file.is_unchanged():
+            raise changed_error(file.file.name)
+
+
+def changed_error(name: str) -> DataError:
+    return DataError(f"{name} changed while this run was reading it. Run it again once the files are at rest.")
+
+
+def files_in(folder: DataFile, paths: Sequence[str] | None = None) -> list[ParquetFile]:
+    """Folder names such as region=01 become columns."""
     parts = parts_of(folder, paths)
     keys = [_partition_values(part.name.removeprefix(folder.name)) for part in parts]
     are_whole = {
         name: all(re.fullmatch(r"0|-?[1-9]\d{0,8}", one.get(name) or "0") for one in keys)
         for name in set().union(*keys)
     }
+    kinds = {name: pa.int32() if is_whole else pa.string() for name, is_whole in are_whole.items()}
+    return [
+        ParquetFile(part, {name: pa.scalar(value, pa.string()).cast(kinds[name]) for name, value in values.items()})
+        for part, values in zip(parts, keys, strict=True)
+    ]
+
+
+def read_folder(folder: DataFile, only: str | None, paths: Sequence[str] | None = None) -> Iterator[RawRows]:
+    """A part without rows counts only if none has any."""
     has_rows = False
-    for part, values in zip(parts, keys, strict=True):
-        for batch in read_file(part, with_range_index=False) if only in (None, part.path) else ():
-            cells = batch.cells
-            for name, value in values.items():
-                if name not in cells.column_names:
-                    scalar = pa.scalar(value, pa.string()).cast(pa.int32() if are_whole[name] else pa.string())
-                    cells = cells.append_column(name, pa.repeat(scalar, len(cells)))
-            latest = replace(batch, cells=cells)
-            if len(cells):
+    for part in files_in(folder, paths):
+        for batch in part.read() if only in (None, part.file.path) else ():
+            if len(batch.cells):
                 has_rows = True
-                yield latest
+                yield batch
     if not has_rows:
-        yield latest
-
-
-def read_file(file: DataFile, with_range_index: bool = True) -> Iterator[RawRows]:
-    with _opened(file) as content:
-        fragment = _FORMAT.make_fragment(content)
-        schema, count = fragment.physical_schema, 0
-        refuse_above(MOST_COLUMNS, len(schema), "columns", file.name)
-        if len(set(schema.names)) < len(schema):
-            raise DataError(f"{file.name} has two columns of the same name. Give each column its own.")
-        intervals = [one.path for one in fragment.metadata.schema if one.converted_type == "INTERVAL"]
-        index = _range_index(schema, with_range_index)
-        batches = (
-            pa.Table.from_batches([one]) for one in fragment.to_batches(batch_size=_BATCH_ROWS, batch_readahead=1)
-        )
-        for cells in chain([schema.empty_table()], batches):
-            for name in set(intervals) & set(cells.column_names):
-                cells = cells.set_column(cells.column_names.index(name), name, _interval_texts(cells[name]))
-            rows = np.arange(len(cells)) + count
-            if index:
-                cells = cells.add_column(0, index["name"], pa.array(index["start"] + index["step"] * rows))
-            yield RawRows(file.name, cells.replace_schema_metadata(), rows + 1)
-            count += len(cells)
+        yield batch
 
 
 def _opened(file: DataFile) -> AbstractContextManager[object]:

@@ -7,9 +7,9 @@ import pyarrow as pa
 from creditglm.arrays import Integers
 from creditglm.errors import DataError
 
-MOST_ROWS = 100_000_000  # for training; scoring streams any number
+MOST_ROWS = 2_000_000_000
 MOST_COLUMNS = 5_000
-MOST_BYTES = 20 * 2**30  # of a file for training, and of its contents
+MOST_BYTES = 2**40  # of a file for training, and of its contents
 MOST_SPREADSHEET_BYTES = 2 * 2**30  # unzipped
 ASSUMED_ENCODING = "cp1252"
 

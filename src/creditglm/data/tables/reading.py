@@ -1,6 +1,6 @@
-"""Read a source whole for training, or in batches for scoring."""
+"""Read a source's raw rows, and give them their types: together for training, or a batch at a time for scoring."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -32,25 +32,29 @@ class Reader:
     id_column: str | None = None
     renames: bool = False
 
-    def read(self, source: Source) -> Table:
+    def raw_batches(self, source: Source) -> Iterator[RawRows]:
         for file in data_files(source, self.folder):
             refuse_above(MOST_BYTES, sum(size for _, size, _ in file.states()), "bytes", file.name)
-        parts, rows, size = [], 0, 0
-        for part in self._raw_batches(source, keeps_unnamed=False):
-            rows, size = rows + len(part.cells), size + part.cells.nbytes
-            refuse_above(MOST_ROWS, rows, "rows", part.name)
-            refuse_above(MOST_BYTES, size, "bytes", part.name)
-            parts.append(part)
-        files = [_as_one(list(batches)) for _, batches in groupby(parts, lambda part: part.name)]
-        table = self._typed([(file, Notation(file.delimiter)) for file in files], part.cells.column_names)
-        del parts, part, files
-        pa.default_memory_pool().release_unused()  # or the text would weigh on the rest of the run
+        rows, size = 0, 0
+        for batch in self.lined_up(raw_rows(source, self.folder, self.reading)):
+            rows, size = rows + len(batch.cells), size + batch.cells.nbytes
+            refuse_above(MOST_ROWS, rows, "rows", batch.name)
+            refuse_above(MOST_BYTES, size, "bytes", batch.name)
+            yield batch
+
+    def typed_together(self, batches: list[RawRows]) -> Table:
+        """It empties the list, or the text would weigh on the rest of the run."""
+        files = [_as_one(list(some)) for _, some in groupby(batches, lambda batch: batch.name)]
+        batches.clear()
+        table = self._typed([(file, Notation(file.delimiter)) for file in files], files[-1].cells.column_names)
+        del files
+        pa.default_memory_pool().release_unused()
         return table
 
     def batches(self, source: Source, columns: Sequence[str]) -> Iterator[tuple[RawRows, Table]]:
         """Each batch with all that it holds, and these columns of it typed. There is one, even without rows."""
         file, has_rows = None, False
-        for raw in self._raw_batches(source, keeps_unnamed=True):
+        for raw in self.lined_up(raw_rows(source, self.folder, self.reading), keeps_unnamed=True):
             if raw.name != file:
                 file, notation = raw.name, Notation(raw.delimiter)
             headers = Headers(raw.cells.column_names)
@@ -61,10 +65,12 @@ class Reader:
         if not has_rows:
             yield raw, self._typed([(raw, notation)], used)
 
-    def _raw_batches(self, source: Source, keeps_unnamed: bool) -> Iterator[RawRows]:
+    @staticmethod
+    def lined_up(
+        batches: Iterable[RawRows], keeps_unnamed: bool = False, first: RawRows | None = None
+    ) -> Iterator[RawRows]:
         """All with the first file's columns, and without rows that hold no loan."""
-        first = None
-        for raw in raw_rows(source, self.folder, self.reading):
+        for raw in batches:
             part = loans_only(raw, keeps_unnamed)
             first = first or replace(part, cells=part.cells.schema.empty_table())
             yield like(part, first)

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 
 import fsspec
@@ -37,8 +38,7 @@ def raw_rows(source: Source, folder: Path, reading: ReadOptions) -> Iterator[Raw
         from creditglm.data.tables.database import read_query
 
         yield from read_query(source.query, source.url_env)
-    files = data_files(source, folder)
-    parquet.refuse_table_formats([file for file in files if file.is_folder or (file.suffix in PARQUET and files[1:])])
+    files = _files_of(source, folder)
     if partitioned := parquet.partitions_among(files):
         with _explaining_damage(partitioned[0]):
             yield from parquet.read_folder(partitioned[0], None, partitioned[1])
@@ -46,6 +46,30 @@ def raw_rows(source: Source, folder: Path, reading: ReadOptions) -> Iterator[Raw
     for file in files:
         with _explaining_damage(file):
             yield from _read_archive(file, source, reading) if _is_an_archive(file) else _read(file, source, reading)
+
+
+def parquet_files(source: Source, folder: Path) -> list[parquet.ParquetFile]:
+    """Those with rows, and measured; but none unless the source is all Parquet, and in no archive."""
+    files, found = _files_of(source, folder), []
+    if not all(file.is_folder or file.suffix in PARQUET for file in files):
+        return []
+    partitioned = parquet.partitions_among(files)
+    for file, paths in [partitioned] if partitioned else zip(files, repeat(None)):
+        with _explaining_damage(file):
+            within = parquet.files_in(file, paths) if file.is_folder else [parquet.ParquetFile(file)]
+            found += [one.measured() for one in within]
+    return [one for one in found if sum(one.row_groups)]
+
+
+def read_parquet_file(file: parquet.ParquetFile, rows: range) -> Iterator[RawRows]:
+    with _explaining_damage(file.file):
+        yield from file.read(rows)
+
+
+def _files_of(source: Source, folder: Path) -> list[DataFile]:
+    files = data_files(source, folder)
+    parquet.refuse_table_formats([file for file in files if file.is_folder or (file.suffix in PARQUET and files[1:])])
+    return files
 
 
 def parquet_parts(path: str) -> list[FolderPart]:
@@ -72,7 +96,7 @@ def _read(file: DataFile, source: Source, reading: ReadOptions) -> Iterator[RawR
     elif file.suffix in _NOT_READ or _is_an_archive(file):
         raise DataError(f"{file.name} is not a kind of file that can be read. Save it as CSV, xlsx or Parquet.")
     elif file.suffix in PARQUET:
-        yield from parquet.read_file(file)
+        yield from parquet.ParquetFile(file).read()
     elif file.suffix in (".xlsx", ".xlsm", ".xls"):
         from creditglm.data.tables.spreadsheet import read_spreadsheet
 

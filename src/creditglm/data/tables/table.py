@@ -1,8 +1,7 @@
 """A typed table that knows where each of its rows came from."""
 
-import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -35,6 +34,15 @@ class Origin:
             f"({ASSUMED_ENCODING}). If that garbles its letters, set read.encoding to its code page, such as cp1250."
         )
 
+    def take(self, rows: Integers) -> "Origin":
+        return replace(self, file_of_row=self.file_of_row[rows], lines=self.lines[rows])
+
+    @staticmethod
+    def joined(origins: Sequence["Origin"]) -> "Origin":
+        """Of rows of the same table."""
+        file_of_row = np.concatenate([one.file_of_row for one in origins])
+        return replace(origins[0], file_of_row=file_of_row, lines=np.concatenate([one.lines for one in origins]))
+
     def frame(self, rows: Integers) -> pd.DataFrame:
         return pd.DataFrame({"(file)": np.array(self.files)[self.file_of_row[rows]], "(line)": self.lines[rows]}, rows)
 
@@ -55,6 +63,7 @@ class Table:
     strays: dict[str, pd.Series]  # the text that could not be read, by column and position
     ambiguities: dict[str, Ambiguity]
     written_dates: dict[str, pd.Categorical]  # by position, for the columns that were text
+    start: int = 0  # for a part of a table, the position of its first row in the whole
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -69,12 +78,18 @@ class Table:
             frame[name] = frame[name].astype(object).mask(frame.index.isin(strays.index), strays.astype(object))
         return frame
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of the contents, so it is the same however the file was saved."""
-        digest = hashlib.sha256("\0".join(self.frame.columns).encode())
-        digest.update(row_hashes(self.frame).tobytes())
-        return digest.hexdigest()[:16]
+    def renumbered(self) -> "Table":
+        """With only its own rows, counted from zero, and without any notes on how they were read."""
+        origin = self.origin.take(self.frame.index.to_numpy())
+        return Table(self.frame.reset_index(drop=True), origin, self.types, {}, {}, {})
+
+    @staticmethod
+    def joined(tables: Sequence["Table"]) -> "Table":
+        """One table as it is, or several that are `renumbered`."""
+        if len(tables) == 1:
+            return tables[0]
+        frame = pd.concat([table.frame for table in tables], ignore_index=True)
+        return replace(tables[0], frame=frame, origin=Origin.joined([table.origin for table in tables]))
 
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:

@@ -18,7 +18,7 @@ from creditglm.study.options import ReadOptions
 _BLANKS = {"", "NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NaT"}
 _BLANKS |= {"NULL", "null", "Null", "\\N", "-", "--", "?", "."}
 _BLANKS_AMONG_NUMBERS = ("none", "missing", "unknown", "na", "nil", "\u2013", "\u2014")  # among words these are labels
-_MOST_LABELS = 50_000  # more distinct values are ids or free text, which are kept as they are
+MOST_LABELS = 50_000  # more distinct values are ids or free text, which are kept as they are
 
 
 def blank_spellings(reading: ReadOptions) -> pa.Array:
@@ -64,16 +64,10 @@ class TextColumn:
 
     def as_labels(self, ordered: bool = False) -> pd.api.extensions.ExtensionArray:
         """Labels that differ only as typing makes them differ take their commonest spelling."""
-        if len(self.values) > _MOST_LABELS:
+        if len(self.values) > MOST_LABELS:
             return self.as_written()
         labels = [unicodedata.normalize("NFC", label_of(value)) for value in self.values.to_pylist()]
-        key = sameness(labels)
-        spellings: dict[str, str] = {}
-        for _, label in sorted(zip(-self.counts, labels, strict=True)):
-            spellings.setdefault(key(label), label)
-        codes, categories = pd.factorize(
-            pd.array([spellings[key(label)] for label in labels], dtype="str"), sort=not ordered
-        )
+        codes, categories = pd.factorize(pd.array(commonest_spellings(labels, self.counts), "str"), sort=not ordered)
         return pd.Categorical.from_codes(
             self.by_row(codes.astype(np.min_scalar_type(-len(codes) - 1)), -1), categories, ordered, validate=False
         )
@@ -83,6 +77,13 @@ class TextColumn:
         if kept.all():
             return self
         return TextColumn(self.values.filter(kept), self.by_row(np.where(kept, np.cumsum(kept) - 1, -1), -1))
+
+
+def commonest_spellings(labels: list[str], counts: Integers) -> list[str]:
+    key, spellings = sameness(labels), dict[str, str]()
+    for _, label in sorted(zip(-counts, labels, strict=True)):
+        spellings.setdefault(key(label), label)
+    return [spellings[key(label)] for label in labels]
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -50,25 +50,30 @@ def shown_as_percentages(column: TypedColumn, known: ColumnType | None) -> Typed
     )
 
 
+def agreed_type(types: list[ColumnType]) -> ColumnType:
+    """That of the first with any values, with only as much of its notation as all agree on."""
+    agreed = {}
+    for key in ("decimal", "day_first", "delimiter"):
+        shown = {getattr(one, key) for one in types} - {None}
+        agreed[key] = shown.pop() if len(shown) == 1 else None
+    if len({one.delimiter for one in types}) > 1:
+        agreed = dict.fromkeys(agreed)
+    return next((one for one in types if one.below_one is not None), types[0]).model_copy(update=agreed)
+
+
 def concatenated(pieces: list[TypedColumn]) -> TypedColumn:
-    """The numbers or dates of several files. The type keeps only what all of them agree on."""
-    first = next((piece for piece in pieces if piece.type.below_one is not None), pieces[0])
+    """The numbers or dates of several files."""
+    whole = agreed_type([piece.type for piece in pieces])
     starts = np.cumsum([0, *(len(piece.values) for piece in pieces)])[:-1]
     ambiguities = [
         replace(ambiguity, rows=ambiguity.rows + start)
         for piece, start in zip(pieces, starts, strict=True)
-        if (ambiguity := piece.ambiguity or _unit_ambiguity(piece, first.type, "the first file"))
+        if (ambiguity := piece.ambiguity or _unit_ambiguity(piece, whole, "the first file"))
     ]
     alike = [ambiguity.rows for ambiguity in ambiguities if ambiguity.cause == ambiguities[0].cause]
     spelled = [piece.written for piece in pieces if piece.written is not None]
-    agreed = {}
-    for key in ("decimal", "day_first", "delimiter"):
-        shown = {getattr(piece.type, key) for piece in pieces} - {None}
-        agreed[key] = shown.pop() if len(shown) == 1 else None
-    if len({piece.type.delimiter for piece in pieces}) > 1:
-        agreed = dict.fromkeys(agreed)
     return TypedColumn(
-        first.type.model_copy(update=agreed),
+        whole,
         np.concatenate([piece.values for piece in pieces]),
         pd.concat(
             [piece.strays.set_axis(piece.strays.index + start) for piece, start in zip(pieces, starts, strict=True)]

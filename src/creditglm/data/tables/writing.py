@@ -31,9 +31,14 @@ def write_table(batches: Iterable[pa.Table], path: Path) -> None:
         writers[path.suffix.lower()](iter(batches), draft)
 
 
+def write_frames(frames: Iterable[pd.DataFrame], path: Path) -> None:
+    """One after another, without their indexes."""
+    write_table((pa.Table.from_pandas(frame, preserve_index=False) for frame in frames), path)
+
+
 def write_frame(frame: pd.DataFrame, path: Path) -> None:
     """A named index is written too."""
-    write_table([pa.Table.from_pandas(frame.reset_index(drop=not any(frame.index.names)), preserve_index=False)], path)
+    write_frames([frame.reset_index(drop=not any(frame.index.names))], path)
 
 
 def _write_parquet(batches: Iterator[pa.Table], path: Path) -> None:

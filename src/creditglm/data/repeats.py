@@ -1,0 +1,56 @@
+"""Rows that share a key, wherever in a table they lie. The keys' hashes are gathered a share at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Integers
+from creditglm.parts import Parts
+
+ROWS_AT_A_TIME = 12_000_000
+MOST_POSITIONS = 10_000
+Keyed = tuple[np.ndarray, ...]  # hashes, and then other arrays with an entry for each
+
+
+def by_shares(*tables: Parts[Keyed]) -> Iterator[list[Keyed]]:
+    """For each table, its rows whose hashes are in one share of all hashes; in their order."""
+    shares = max(-(-sum(sum(parts.rows) for parts in tables) // ROWS_AT_A_TIME), 1)
+    for share in range(shares):
+        doing = f"Comparing keys ({share + 1} of {shares})"
+        found = (zip(*parts.each(partial(_share_of, share, shares), doing), strict=True) for parts in tables)
+        yield [tuple(map(np.concatenate, arrays)) for arrays in found]
+
+
+def repeated(keys: Parts[Keyed], with_the_first: bool) -> tuple[int, Integers]:
+    """From hashes and positions: how many rows repeat another, and the first positions of those."""
+    count, first = 0, np.arange(0)
+    for [(hashes, positions)] in by_shares(keys):
+        ordered = np.sort(hashes)  # far quicker than finding the rows
+        if (ordered[1:] == ordered[:-1]).any():
+            found = positions[pd.Index(hashes).duplicated(False if with_the_first else "first")]
+            count, first = count + len(found), np.union1d(first, found[:MOST_POSITIONS])[:MOST_POSITIONS]
+    return count, first
+
+
+def also_in(keys: Parts[Keyed], others: Parts[Keyed]) -> tuple[int, Integers]:
+    """As `repeated`, for the rows whose hash is among the others."""
+    count, first = 0, np.arange(0)
+    for (hashes, positions), (known, _) in by_shares(keys, others):
+        found = positions[pd.Index(hashes).isin(known)]
+        count, first = count + len(found), np.union1d(first, found[:MOST_POSITIONS])[:MOST_POSITIONS]
+    return count, first
+
+
+def lots(hashes: np.ndarray, seed: int) -> np.ndarray:
+    """A number from 0 to 1 that depends on the hash and the seed alone, so not on the other rows."""
+    salt = pd.util.hash_array(np.array([seed + 1], dtype=np.uint64))
+    return pd.util.hash_array(hashes.astype(np.uint64, copy=False) ^ salt) / 2.0**64
+
+
+def _share_of(share: int, shares: int, keyed: Keyed) -> Keyed:
+    if shares == 1:
+        return keyed
+    rows = np.flatnonzero((keyed[0] >> np.uint64(32)) * np.uint64(shares) >> np.uint64(32) == share)
+    return tuple(array[rows] for array in keyed)
