@@ -23,11 +23,17 @@ lint: .venv/installed-dev .venv/installed-cluster
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench
+bench: .venv/installed-bench $(if $(ONLY),$(if $(filter spark,$(ONLY)),.venv-peers/installed),.venv-peers/installed)
 	$(BIN)/python -m benchmarks $(ONLY)
 
-bench-cluster: .venv/installed-dev .venv/installed-cluster
-	PYTHONPATH=tests $(BIN)/python -m benchmarks.cluster
+bench-cluster: .venv/installed-bench .venv/installed-cluster
+	$(BIN)/python -m benchmarks.cluster
+
+# Apart, since Great Expectations would import Spark in every run. They need Java.
+.venv-peers/installed:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet h2o==3.46.0.12 numpy pyspark==4.3.0
+	@touch $@
 
 # After a change to the study's keys.
 schema: .venv/installed

@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import accuracy, binning, fitting, predicting, selection, smooth, whole_runs
+from benchmarks import accuracy, binning, fitting, large, predicting, selection, smooth, whole_runs
 
 PARTS = {
     "fit": fitting.measure,
@@ -13,6 +13,9 @@ PARTS = {
     "run": whole_runs.small,
     "run-1m": whole_runs.large,
     "run-10m": whole_runs.huge,
+    "exact-10m": large.against_memory,
+    "run-100m": large.beyond_memory,
+    "spark": large.against_spark_and_h2o,
     "accuracy": accuracy.measure,
     "cards": selection.ginis,
 }

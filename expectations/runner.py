@@ -49,8 +49,9 @@ def _results(rules: list[Rule], frame: pd.DataFrame, detail: str) -> list[Expect
     form = {"result_format": detail, "return_unexpected_index_query": False, "exclude_unexpected_values": True}
     with _ONE_AT_A_TIME:
         # A batch from a data source would hash the whole table twice for every call.
-        validator = Validator(PandasExecutionEngine(), data_context=_context(), batches=[Batch(data=frame)])
+        validator = Validator(engine := PandasExecutionEngine(), data_context=_context(), batches=[Batch(data=frame)])
         results = validator.graph_validate(configurations, {"result_format": form})  # not in the order given
+    vars(engine).clear()  # it refers to itself, and would keep the frame until the garbage collector comes
     return sorted(results, key=lambda result: result.expectation_config.meta[_PLACE])  # type: ignore[union-attr]
 
 

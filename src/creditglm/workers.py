@@ -1,12 +1,13 @@
 """Work on parts in this process's threads. Parts that do not fit in memory wait in a private folder."""
 
+import mmap
 import pickle
 import tempfile
 import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from creditglm.threads import side_by_side
 from creditglm.workspace import Workspace
 
 MOST_BYTES_IN_MEMORY = 2**29
+_ALIGNMENT = 64
 
 
 class Held:
@@ -34,16 +36,29 @@ class Held:
 
 
 class _OnDisk:
+    """Its arrays are mapped and not read, so a pass pays only for the columns that it uses."""
+
     def __init__(self, value: object, path: Path) -> None:
-        self._path = path
-        weakref.finalize(self, path.unlink, missing_ok=True)
+        buffers: list[pickle.PickleBuffer] = []
+        outline = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        self._path, self._spans = path, list[slice]()
+        weakref.finalize(self, _remove, path)
         with path.open("wb") as file:
-            pickle.dump(value, file, 5)
+            for content in (outline, *(buffer.raw() for buffer in buffers)):
+                self._spans.append(slice(start := file.tell(), start + file.write(content)))
+                file.write(bytes(-file.tell() % _ALIGNMENT))
 
     @property
     def value(self) -> object:
         with self._path.open("rb") as file:
-            return pickle.load(file)
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        outline, *buffers = (mapped[span] for span in self._spans)
+        return pickle.loads(outline, buffers=buffers)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # Windows keeps a file that is mapped; it then goes with its folder
+        path.unlink()
 
 
 class Threads:

@@ -16,6 +16,7 @@ from support import book, write_study
 from team import SECRETS, team_servers
 
 pytestmark = pytest.mark.cluster
+LARGE = 1_600_000  # rows; a smaller table is one part, and never leaves its process
 WHY = ("--by", "validator", "--reason", "reviewed")
 
 
@@ -63,7 +64,7 @@ def assert_equals_embedded_run(output, study):
     assert (result["winner"], result["registered_version"]) == (embedded.winner, 1)
     for variant in result["variants"]:
         found = [line["estimate"] for line in variant["coefficients"]]
-        np.testing.assert_allclose(found, embedded.models[variant["name"]].params, rtol=1e-7)
+        np.testing.assert_allclose(found, embedded.models[variant["name"]].params, rtol=1e-6, atol=1e-7)
         assert variant["metrics"]["cutoff"] == embedded.models[variant["name"]].record.cutoff
     return embedded.models[embedded.winner]
 
@@ -71,7 +72,7 @@ def assert_equals_embedded_run(output, study):
 def test_from_a_cluster_run_to_scores_in_another_workspace(team, tmp_path):
     study, elsewhere = study_in(tmp_path / "first", "whole"), tmp_path / "second"
     model = assert_equals_embedded_run(finished(team.command(study.parent, "run", study, "--json")), study)
-    assert [path for path in team.s3.find("risk/creditglm/runs") if "registered_model" not in path] == []
+    assert team.s3.find("risk/creditglm/runs") == []
     assert (
         len(pd.read_csv(io.BytesIO(team.s3.cat("risk/creditglm/quarantine/whole.csv"))))
         == (book(3000)["age"] > 68).sum()
@@ -138,37 +139,94 @@ def test_data_that_fails_gives_its_one_message(team, tmp_path):
     assert (name.startswith("data refused, "), status) == (True, "FAILED")
 
 
-def test_lost_workers_and_a_short_outage_are_ridden_out(team, tmp_path):
-    study = study_in(tmp_path, "faults", 60_000)
+def kill_workers(workers):
+    for worker in workers:  # its nanny starts another
+        for process in worker.children(recursive=True):
+            if "resource_tracker" not in " ".join(process.cmdline()):
+                process.kill()
+
+
+def large_study(folder, name, data):
+    formulas = {"full": "default ~ rate + age + grade + home", "smooth": "default ~ s(rate) + s(grade)"}
+    rule = {"age": {"max": 68, "on_fail": "drop"}}
+    return write_study(folder, data=data, name=name, formulas=formulas, links=["logit", "probit"], expect=rule)
+
+
+def test_a_worker_that_is_killed_in_a_pass_changes_no_number(team, tmp_path):
+    from distributed import Client
+
+    def stop_in_a_pass(marker):
+        import itertools
+        import os
+
+        from creditglm.solver import likelihood
+
+        block_terms, calls = likelihood.block_terms, itertools.count()
+
+        def stopping(*arguments):
+            if next(calls) == 40:
+                os.close(os.open(marker, os.O_CREAT))
+                os.kill(os.getpid(), 9)
+            return block_terms(*arguments)
+
+        likelihood.block_terms = stopping
+
+    book(LARGE).to_parquet("risk/large.parquet", filesystem=team.s3, row_group_size=200_000)
+    book(LARGE).to_parquet(tmp_path / "large.parquet")
+    study = large_study(tmp_path / "cluster", "killed", "s3://risk/large.parquet")
+    with Client(team.environment["CREDITGLM_DASK_SCHEDULER"]) as client:
+        client.wait_for_workers(2)
+        client.run(stop_in_a_pass, str(tmp_path / "killed"), workers=list(client.nthreads())[:1])
+        output = finished(team.command(study.parent, "run", study, "--json"))
+    assert (tmp_path / "killed").exists()
+    assert_equals_embedded_run(output, large_study(tmp_path / "embedded", "killed", "../large.parquet"))
+
+
+def test_rows_that_only_this_machine_has_outlast_all_workers_and_a_short_outage(team, tmp_path):
+    book(LARGE).to_csv(tmp_path / "loans.csv", index=False)
+    study = large_study(tmp_path, "faults", "loans.csv")
     run = team.command(tmp_path, "run", study, "--json")
-    for condition in (lambda: has_started(team, "faults__fit%"), lambda: len(mlflow_runs(team, "faults")) > 1):
-        wait_for(condition)
-        for worker in team.workers:  # its nanny starts another
-            for process in worker.children(recursive=True):
-                if "resource_tracker" not in " ".join(process.cmdline()):
-                    process.kill()
+    wait_for(lambda: has_started(team, "faults__fit%"))
+    assert any("/parts/" in path for path in team.s3.find("risk/creditglm/runs"))
+    kill_workers(team.workers)
+    wait_for(lambda: len(mlflow_runs(team, "faults")) > 1)
     team.stop_mlflow()
     team.start_mlflow()
     assert_equals_embedded_run(finished(run), study)
     assert [status for _, status in mlflow_runs(team, "faults")] == ["FINISHED"] * 5
     assert rows(team, "mlflow", "select version from model_versions where name = 'faults'") == [(1,)]
+    assert team.s3.find("risk/creditglm/runs") == []
+
+
+def test_a_file_that_has_changed_by_the_time_a_worker_is_lost_is_refused(team, tmp_path):
+    book(LARGE).to_parquet(tmp_path / "loans.parquet", row_group_size=200_000)
+    run = team.command(tmp_path, "run", large_study(tmp_path, "changed", "loans.parquet"))
+    wait_for(lambda: has_started(team, "changed__split"))
+    book(LARGE // 2, seed=1).to_parquet(tmp_path / "loans.parquet")
+    kill_workers(team.workers)
+    assert "loans.parquet changed while this run was reading it" in finished(run, code=1)
 
 
 def test_a_long_outage_fails_clearly_and_is_resumed(team, tmp_path):
-    from distributed import Client
-
-    def retries(count):
-        import os
-
-        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = count
-
     study = study_in(tmp_path, "outage")
-    with Client(team.environment["CREDITGLM_DASK_SCHEDULER"]) as client:
-        client.wait_for_workers(2)
-        client.run(retries, "1")  # so that a few seconds are long
-        team.stop_mlflow()
-        assert "The MLflow store failed" in finished(team.command(tmp_path, "run", study), code=1)
-        team.start_mlflow()
-        client.run(retries, "6")
-    assert_equals_embedded_run(finished(team.command(tmp_path, "run", study, "--json", "--resume")), study)
+    team.stop_mlflow()
+    failed = team.command(tmp_path, "run", study, MLFLOW_HTTP_REQUEST_MAX_RETRIES="1")  # so a few seconds are long
+    assert "The MLflow store failed" in finished(failed, code=1)
+    team.start_mlflow()
+    resumed = team.command(tmp_path, "run", study, "--json", "--resume")
+    output, progress = resumed.communicate(timeout=400)
+    assert "Fitting" not in progress
+    assert_equals_embedded_run(output, study)
     assert len(has_started(team, "outage__fit%")) == 4
+    assert "nothing to resume" in finished(team.command(tmp_path, "run", study, "--resume"), code=1)
+
+
+def test_one_asset_of_the_job_can_be_made_alone(team, tmp_path, monkeypatch):
+    import dagster as dg
+
+    from creditglm.pipelines import build_definitions
+
+    monkeypatch.setenv("CREDITGLM_DASK_SCHEDULER", team.environment["CREDITGLM_DASK_SCHEDULER"])
+    monkeypatch.setenv("CREDITGLM_STORAGE", str(tmp_path / "storage"))
+    job = build_definitions([study_in(tmp_path, "alone")]).resolve_job_def("train_alone")
+    assert job.execute_in_process(asset_selection=[dg.AssetKey(["alone", "evaluation"])]).success

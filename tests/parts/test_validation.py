@@ -142,7 +142,7 @@ def test_a_file_that_changes_while_it_is_read_is_refused(tmp_path, in_parts):
 def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, in_parts):
     study = write_study(tmp_path, book(ROWS))
     in_parts(500)
-    with mock.patch("creditglm.workers.pickle.dump", side_effect=OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))):
+    with mock.patch("creditglm.workers._OnDisk", side_effect=OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))):
         assert "No space left on device. They need about" in cli("run", study, code=1)
     assert not list(tmp_path.rglob(".creditglm-draft-*"))
 

@@ -1,11 +1,13 @@
 """Work on parts with Dask. It knows how each part was made, and makes it again if its worker is lost."""
 
+import ctypes
+import platform
 import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from functools import partial
+from functools import cache, partial
+from itertools import chain, islice
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, wait
@@ -17,19 +19,23 @@ from creditglm.parts import Task, Value
 from creditglm.workers import Held, result_of
 
 HANDED_OVER = "parts"
-_TASKS_AHEAD = 8  # for each thread of the cluster; their results wait there until they are asked for
+_TASKS_OF_A_THREAD = 10  # in a batch
+# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD. A block's arrays are reused, and a part's columns go back to the system.
+_MALLOC_SETTINGS = {-1: 2**25, -3: 5 * 2**19}
 
 
 class DaskWorkers:
     def __init__(self, client: Client, folder: RunFolder) -> None:
         self._client, self._folder = client, folder
+        self._batch_size = _TASKS_OF_A_THREAD * max(sum(client.nthreads().values()), 1)
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
-        return (self._outcome(future, fetch=True) for future in self._submitted(_result, tasks))
+        for futures in self._submitted(_result, tasks):
+            yield from self._client.gather(futures)
 
     def hold(self, tasks: Iterable[Task], is_used_often: bool) -> Iterator[object]:
         """Dask itself moves what was used longest ago to a worker's disk."""
-        return (self._outcome(future, fetch=False) for future in self._submitted(_held, tasks))
+        return chain.from_iterable(self._submitted(_held, tasks))
 
     def can_run(self, test: Callable[[], bool]) -> bool:
         return all(self._client.run(test).values())
@@ -39,24 +45,29 @@ class DaskWorkers:
         self._folder.save(name := f"{HANDED_OVER}/{uuid.uuid4().hex}", value)
         return partial(self._folder.load, name)
 
-    def _submitted(self, work: Callable[..., Any], tasks: Iterable[Task]) -> Iterator[Future]:
-        under_way, most = deque[Future](), _TASKS_AHEAD * max(sum(self._client.nthreads().values()), 1)
-        for task in tasks:
-            under_way.append(self._client.submit(work, _Opaque(task.make), *task.inputs, pure=False))
-            if len(under_way) > most:
-                yield under_way.popleft()
-        while under_way:
-            yield under_way.popleft()
+    def _submitted(self, work: Callable[..., Any], tasks: Iterable[Task]) -> Iterator[list[Future]]:
+        """In batches, since each message costs about as much as a pass over a part. The next runs during each wait."""
+        left, before = iter(tasks), list[Future]()
+        while batch := list(islice(left, self._batch_size)):
+            futures = self._client.map(
+                work, [_Opaque(one.make) for one in batch], [[*one.inputs] for one in batch], pure=False
+            )
+            yield self._finished(before)
+            before = futures
+        yield self._finished(before)
 
-    def _outcome(self, future: Future, fetch: bool) -> Any:
-        """The result, or the future once that is there. It waits for as long as there are workers."""
+    def _finished(self, futures: list[Future]) -> list[Future]:
+        """It waits for as long as there are workers, and raises what a task raised."""
         last_seen = time.monotonic()
         while time.monotonic() - last_seen < PATIENCE_SECONDS:
             try:
-                wait(future, timeout=2)
-                return future.result(timeout=2 * PATIENCE_SECONDS) if fetch or future.status != "finished" else future
+                wait(futures, timeout=2)
+                for future in futures:
+                    if future.status in ("error", "cancelled"):
+                        future.result()
+                return futures
             except TimeoutError:
-                if self._client.status == "running" and self._client.nthreads():
+                if self._has_a_worker_at_work():
                     last_seen = time.monotonic()
             except KilledWorker:
                 raise ServerError(
@@ -64,7 +75,14 @@ class DaskWorkers:
                 ) from None
             except CancelledError:
                 break
-        raise ServerError("The Dask cluster lost its scheduler or all its workers. Start them, and run again.")
+        raise ServerError(
+            "The Dask cluster has lost its scheduler, or its workers are all gone or out of memory. "
+            "Start them with at least 2 GB each, and run again."
+        )
+
+    def _has_a_worker_at_work(self) -> bool:
+        workers = self._client.scheduler_info(n_workers=-1)["workers"] if self._client.status == "running" else {}
+        return any(worker["status"] == "running" for worker in workers.values())
 
 
 class _Opaque:
@@ -74,9 +92,18 @@ class _Opaque:
         self.make = make
 
 
-def _result(opaque: _Opaque, *inputs: Held) -> Any:
-    return result_of(Task(opaque.make, inputs))
+def _result(opaque: _Opaque, inputs: list[Held]) -> Any:
+    _let_malloc_reuse_memory()
+    return result_of(Task(opaque.make, tuple(inputs)))
 
 
-def _held(opaque: _Opaque, *inputs: Held) -> Held:
-    return Held(_result(opaque, *inputs))
+def _held(opaque: _Opaque, inputs: list[Held]) -> Held:
+    return Held(_result(opaque, inputs))
+
+
+@cache
+def _let_malloc_reuse_memory() -> None:
+    """Dask has glibc return every freed array to the system, which makes a pass take half as long again."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting, size in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, size)

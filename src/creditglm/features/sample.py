@@ -103,7 +103,9 @@ class Sample:
     @cached_property
     def _in_use(self) -> Parts[Loans]:
         assert self.side is not None
-        return self.side.parts.viewed(partial(_compact, self.side.in_use)).held("Gathering the columns in use")
+        return self.side.parts.viewed(partial(_compact, self.side.in_use)).held(
+            "Gathering the columns in use", is_used_often=False
+        )
 
     def _without_small_groups(self, problem: Rows, layout: Layout) -> Rows:
         if not (fewest := self.rows.options.smallest_group):

@@ -48,12 +48,14 @@ def confirm(model: Model, fitter: Fitter, covariance_root: Floats | None) -> Con
             np.zeros(root.shape[1]),
         )
         deviance = glm.family.deviance(glm.endog, glm.predict(here), glm.var_weights)
-        deviance += Likelihood(problem, link, kept).objective(model.beta[kept])
-        deviance -= Likelihood(sample, link, kept).objective(model.beta[kept])
-        off_by = abs(deviance / model.deviance - 1)
+        if covariance_root is None or model.record.estimator == "firth":
+            whole, some = (Likelihood(one, link, kept).objective(model.beta[kept]) for one in (problem, sample))
+            of_the_others = whole - some
         if covariance_root is None:
-            return Confirmation(len(rows), off_by, None, None)
-        score, information = _of_the_other_rows(model, fitter, rows, root)
+            return Confirmation(len(rows), abs((deviance + of_the_others) / model.deviance - 1), None, None)
+
+        objective, score, information = _of_the_other_rows(model, fitter, rows, root)
+        off_by = abs((deviance + (objective if model.record.estimator == "ml" else of_the_others)) / model.deviance - 1)
         score += glm.score(here, scale=1.0)
         information -= glm.hessian(here, scale=1.0, observed=False)
         errors = np.sqrt(np.abs(np.einsum("ij,ji->i", root, np.linalg.solve(information, root.T))))
@@ -67,8 +69,8 @@ def _sample_rows(model: Model, problem: Problem) -> Integers:
     return rows[(probability > _SUREST) & (probability < 1 - _SUREST)]
 
 
-def _of_the_other_rows(model: Model, fitter: Fitter, sampled: Integers, root: Floats) -> tuple[Floats, Floats]:
-    """Their score and information, by the solver; and the slope of Firth's penalty, which statsmodels lacks."""
+def _of_the_other_rows(model: Model, fitter: Fitter, sampled: Integers, root: Floats) -> tuple[float, Floats, Floats]:
+    """Their deviance, score and information, by the solver; with Firth's penalty, which statsmodels lacks."""
     conditioned, kept = fitter.conditioned, model.params.notna().to_numpy()
     beta, scaling = conditioned.from_original(model.beta)[kept], conditioned.from_original(root)[kept]
     kind = Firth if model.record.estimator == "firth" else Likelihood
@@ -76,4 +78,5 @@ def _of_the_other_rows(model: Model, fitter: Fitter, sampled: Integers, root: Fl
     sample = Likelihood(conditioned.problem.typical.take(sampled), model.link, kept).at(beta, with_information=True)
     assert whole.information is not None
     assert sample.information is not None
-    return (whole.score - sample.score) @ scaling, scaling.T @ (whole.information - sample.information) @ scaling
+    information = scaling.T @ (whole.information - sample.information) @ scaling
+    return whole.objective - sample.objective, (whole.score - sample.score) @ scaling, information

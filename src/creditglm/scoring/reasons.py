@@ -15,7 +15,7 @@ from creditglm.features.rows import EncodedRows, Encoding
 from creditglm.models.record import ModelRecord
 from creditglm.models.smooth_terms import PlacedSmooth, smooth_terms
 from creditglm.solver.design import Design
-from creditglm.solver.problem import Problem, Rows
+from creditglm.solver.problem import Rows
 from creditglm.threads import for_each_block
 
 MOST_REASONS = 4
@@ -24,7 +24,7 @@ _NEGLIGIBLE, _NEGLIGIBLE_IF_SMOOTH = 1e-9, 0.01  # a smooth term that shrank awa
 
 def mean_effects(layout: Layout, beta: Floats, problem: Rows, rows: EncodedRows) -> dict[str, float]:
     """The baseline: each column's mean part of the training rows' linear predictors."""
-    amounts = problem.total(Problem.column_totals)
+    amounts = problem.totals_by_column.copy()
     for pair in _pairs(layout, rows.encoding):
         amounts[pair.span] = pair.cell_shares * problem.total_weight
     totals = amounts @ parts_by_column(layout, beta, rows.encoding)[:-1]

@@ -32,7 +32,7 @@ def estimate_penalised(problem: Rows, penalty: Penalty, intercept: bool) -> Esti
     design = problem.sample.design
     if problem.sample.offset is not None or design.width == intercept:
         raise FitError("A penalised fit needs a predictor, and cannot have an offset. Change the formula.")
-    means = problem.total(Problem.column_totals) / problem.total_weight
+    means = problem.totals_by_column / problem.total_weight
     scales = np.ones(design.width)
     if penalty.scales_columns:
         numeric = [*design.dense_columns, *np.unique(design.cells[: len(design.values)])]

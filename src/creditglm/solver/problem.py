@@ -33,6 +33,11 @@ class _Totals:
     def total(self, work: Callable[["Problem"], Result]) -> Result:
         return reduce(added, self.each(work))
 
+    @cached_property
+    def totals_by_column(self) -> Floats:
+        """Of the design, weighted."""
+        return self.total(_column_totals)
+
     @property
     def mean_weight(self) -> float:
         return self.total_weight / len(self)
@@ -84,9 +89,6 @@ class Problem(_Totals):
         if self.weights is None or (self.weights == self.weights.round()).all():
             return self
         return _reweighted(1 / self.mean_weight, self)
-
-    def column_totals(self) -> Floats:
-        return self.design.totals(self.row_weights)
 
     def column_squares(self) -> Floats:
         return self.design.gram(self.row_weights).diagonal()
@@ -156,3 +158,7 @@ Rows = Problem | PartedProblem
 
 def _reweighted(factor: float, problem: Problem) -> Problem:
     return replace(problem, weights=problem.row_weights * factor)
+
+
+def _column_totals(problem: Problem) -> Floats:
+    return problem.design.totals(problem.row_weights)
