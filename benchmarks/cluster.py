@@ -37,11 +37,12 @@ class TimedWorkers(DaskWorkers):
 def cluster_of(workers: int, memory: str) -> Iterator[Client]:
     settings = {"threads_per_worker": 1, "memory_limit": memory, "host": "127.0.0.1", "dashboard_address": None}
     with (
+        mock.patch.dict(os.environ),  # Dask sets its workers' single threads in this process too
         tempfile.TemporaryDirectory() as scratch,
         LocalCluster(n_workers=workers, local_directory=scratch, **settings) as cluster,
         Client(cluster) as client,
-        mock.patch.dict(os.environ, CREDITGLM_DASK_SCHEDULER=cluster.scheduler_address, CREDITGLM_STORAGE=scratch),
     ):
+        os.environ.update(CREDITGLM_DASK_SCHEDULER=cluster.scheduler_address, CREDITGLM_STORAGE=scratch)
         client.run(_import_the_stack)
         yield client
 
@@ -88,5 +89,5 @@ def within_two_gigabytes() -> str:
 
 if __name__ == "__main__":
     one, two = row_work(1), row_work(2)
-    print(f"Row work of 30M rows and three variants: {one:.1f} s on one worker, and {two:.1f} s on two: {one / two:.2f}x.", flush=True)
+    print(f"Row work of 30M rows: {one:.1f} s on one worker, and {two:.1f} s on two: {one / two:.2f}x.", flush=True)
     print(within_two_gigabytes())

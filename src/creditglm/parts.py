@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 Value = TypeVar("Value")
 Result = TypeVar("Result")
 _SECONDS_BETWEEN_REPORTS = 5
+_last_report = 0.0
 
 
 class Task(NamedTuple):
@@ -133,12 +134,18 @@ def _both(make: Callable[..., Any], count: int, make_other: Callable[..., Any], 
 
 
 def _with_progress(results: Iterator[Value], rows: list[int], total: int | None, doing: str) -> Iterator[Value]:
-    started = reported = time.monotonic()
-    done = 0
+    """A fit is many short passes, so the time since the last report is counted across them."""
+    global _last_report
+    started, done = time.monotonic(), 0
+    _last_report = _last_report or started
     for place, result in enumerate(results):
         done, now = done + rows[place], time.monotonic()
-        if now - reported > _SECONDS_BETWEEN_REPORTS and done != total:
-            left = f" of {total:,} rows, about {(now - started) * (total / done - 1):,.0f} s left" if total else " rows"
-            log.info("%s: %s%s", doing, f"{done:,}", left)
-            reported = now
+        if now - _last_report > _SECONDS_BETWEEN_REPORTS and now - started > 1 and done != total:
+            left = (
+                f"of {total:,} rows, {(now - started) * (total / done - 1):,.0f} s left in this pass"
+                if total
+                else "rows"
+            )
+            log.info("%s: %s %s", doing, f"{done:,}", left)
+            _last_report = now
         yield result

@@ -72,7 +72,7 @@ def assert_equals_embedded_run(output, study):
 def test_from_a_cluster_run_to_scores_in_another_workspace(team, tmp_path):
     study, elsewhere = study_in(tmp_path / "first", "whole"), tmp_path / "second"
     model = assert_equals_embedded_run(finished(team.command(study.parent, "run", study, "--json")), study)
-    assert team.s3.find("risk/creditglm/runs") == []
+    assert not team.s3.du("risk/creditglm/runs")
     assert (
         len(pd.read_csv(io.BytesIO(team.s3.cat("risk/creditglm/quarantine/whole.csv"))))
         == (book(3000)["age"] > 68).sum()
@@ -195,7 +195,7 @@ def test_rows_that_only_this_machine_has_outlast_all_workers_and_a_short_outage(
     assert_equals_embedded_run(finished(run), study)
     assert [status for _, status in mlflow_runs(team, "faults")] == ["FINISHED"] * 5
     assert rows(team, "mlflow", "select version from model_versions where name = 'faults'") == [(1,)]
-    assert team.s3.find("risk/creditglm/runs") == []
+    assert not team.s3.du("risk/creditglm/runs")
 
 
 def test_a_file_that_has_changed_by_the_time_a_worker_is_lost_is_refused(team, tmp_path):

@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from creditglm import parts
 from creditglm.data.loading import load_data
 from creditglm.data.tables import parted
 from creditglm.expectations.validation import validate
+from creditglm.parts import Parts, Task
 from creditglm.study.loading import load_study
 from creditglm.training.stages import Stages
+from creditglm.workers import Threads
 from support import book, cli, write_study
 
 ROWS = 2000
@@ -70,7 +73,7 @@ CASES = {
 def verdict(study):
     loaded = load_study(study)
     validation = validate(raw := load_data(loaded), loaded)
-    left_out = [frame for parts in validation.quarantine for frame in parts.values("") if len(frame)]
+    left_out = [frame for some in validation.quarantine for frame in some.values("") if len(frame)]
     rows = [] if validation.failures else [part.loans.frame for part in validation.passed_data().parts.values("")]
     as_text = (pd.concat(frames).to_csv(index=False) if frames else None for frames in (left_out, rows))
     return len(raw.main.parts.rows), [sorted(map(str, validation.findings)), raw.fingerprint, *as_text]
@@ -163,3 +166,12 @@ os._exit(0)
     assert (len(list(folder.iterdir())), folder.stat().st_mode & 0o777) == (4, 0o700)
     assert len(Stages(load_study(study)).raw.main) == ROWS
     assert not folder.exists()
+
+
+def test_a_long_pass_tells_the_rows_done_and_the_time_left(caplog):
+    hundreds = Parts([Task(int)] * 4, [100] * 4, Threads())
+    with mock.patch.object(parts, "time") as clock, mock.patch.object(parts, "_last_report", 0.0):
+        clock.monotonic.side_effect = range(1, 100, 4)
+        with caplog.at_level("INFO", "creditglm"):
+            list(hundreds.values("Fitting"))
+    assert caplog.messages == ["Fitting: 200 of 400 rows, 8 s left in this pass"]

@@ -42,7 +42,9 @@ class RunFolder:
 
     def names(self, folder: str) -> list[str]:
         with _storage_errors():
-            return [f"{folder}/{path.rpartition('/')[2]}" for path in self._system.find(f"{self._path}/{folder}")]
+            found = self._system.find(f"{self._path}/{folder}", detail=True)
+        # Some stores list an emptied folder as a file.
+        return [f"{folder}/{path.rpartition('/')[2]}" for path, about in found.items() if about["size"]]
 
     def clear(self, folder: str) -> None:
         if names := self.names(folder):
