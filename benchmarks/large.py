@@ -1,6 +1,7 @@
 """Books of ten to a hundred million rows, from a Parquet folder."""
 
 import json
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -53,11 +54,16 @@ def against_memory() -> Iterator[str]:
 
 def against_spark_and_h2o() -> Iterator[str]:
     """From the files to estimates and standard errors. No side's start or first, warming fit is counted."""
-    folder, columns = book_in_files(10), [*GRID["full"], "default"]
+    with tempfile.TemporaryDirectory() as name:  # H2O reads no hidden folder, as the cache is
+        yield from _against_peers(shutil.copytree(book_in_files(10), Path(name) / "book"))
+
+
+def _against_peers(folder: Path) -> Iterator[str]:
+    columns = [*GRID["full"], "default"]
     ours = best_of(2, lambda: creditglm.glm(FORMULAS["full"], pd.read_parquet(folder, columns=columns)))
     for peer in ("Spark", "H2O"):
         arguments = [peer, str(folder), json.dumps(GRID["full"]), json.dumps(list(LEVELS))]
         output = subprocess.run([*_PEERS, *arguments], capture_output=True, text=True, check=True).stdout
-        seconds, deviance = json.loads(output.splitlines()[-1])
+        seconds, deviance = json.loads(next(line for line in output.splitlines() if line.startswith("[")))
         np.testing.assert_allclose(deviance, ours.result.deviance, rtol=1e-6)
         yield row("one logit fit, 10M rows from Parquet", peer, Timed(seconds, None), ours)

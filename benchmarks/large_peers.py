@@ -36,7 +36,8 @@ def h2o(columns: list[str], categorical: list[str]) -> Callable[[str], float]:
     import h2o
     from h2o.estimators import H2OGeneralizedLinearEstimator
 
-    h2o.init(ip="127.0.0.1", bind_to_localhost=True, max_mem_size="12G", ice_root=tempfile.mkdtemp(), verbose=False)
+    quiet = {"ip": "127.0.0.1", "bind_to_localhost": True, "telemetry": False, "verbose": False}
+    h2o.init(max_mem_size="12G", enable_assertions=False, ice_root=tempfile.mkdtemp(), **quiet)
     h2o.no_progress()
 
     def fit(path: str) -> float:

@@ -35,6 +35,6 @@ def _fail_if_dead(instance: dg.DagsterInstance, lock_file: Path) -> None:
             run = instance.get_run_by_id(lock_file.stem)
             if run and not run.is_finished:
                 instance.report_run_failed(run, "The process of this run was killed.")
-            lock_file.unlink(missing_ok=True)
+        lock_file.unlink(missing_ok=True)  # Windows removes no open file
     except Timeout:
         pass

@@ -2,10 +2,12 @@ import json
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
 
 import pytest
 
 import creditglm
+from creditglm.store import embedded
 from services import mariadb_server, postgres_server
 from support import book, lender, make_champion, write_study
 
@@ -14,6 +16,20 @@ from support import book, lender, make_champion, write_study
 def _own_workspaces(monkeypatch):
     for name in ("CREDITGLM_HOME", "DAGSTER_HOME", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _databases_from_a_template(tmp_path_factory):
+    """MLflow's migrations take a second for each workspace. Commands in their own processes still run them."""
+    create, template = embedded._create, tmp_path_factory.mktemp("template") / "mlflow.db"
+
+    def copied(database, artifact_root):
+        if not template.exists():
+            create(template, template.with_name("artifacts").as_uri())
+        shutil.copy(template, database)
+
+    with mock.patch.object(embedded, "_create", copied):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,7 @@ class _OnDisk:
         self._path, self._spans = path, list[slice]()
         weakref.finalize(self, _remove, path)
         with path.open("wb") as file:
-            for content in (outline, *(buffer.raw() for buffer in buffers)):
+            for content in (memoryview(outline), *(buffer.raw() for buffer in buffers)):
                 self._spans.append(slice(start := file.tell(), start + file.write(content)))
                 file.write(bytes(-file.tell() % _ALIGNMENT))
 

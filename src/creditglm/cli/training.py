@@ -161,9 +161,10 @@ def run(
 def ui(
     study_files: Annotated[list[Path], typer.Argument(metavar="STUDY...")],
     dagster_port: int = 3000,
-    mlflow_port: int = 5000,
+    mlflow_port: Annotated[int | None, typer.Option(help="5000 by default, or a free one if that is taken.")] = None,
 ) -> None:
     """Start Dagster, with its schedules and sensors, and MLflow. Both listen on this machine only."""
     from creditglm.pipelines.ui import serve_ui
+    from creditglm.servers import free_port
 
-    serve_ui(study_files, dagster_port, mlflow_port)
+    serve_ui(study_files, dagster_port, mlflow_port or free_port(5000))

@@ -1,27 +1,31 @@
-"""Likelihood-ratio tests and variance inflation."""
+"""Likelihood-ratio tests."""
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 
+from creditglm.arrays import Floats
 from creditglm.errors import FitError
 from creditglm.features.contrasts import coefficient_names, lay_out
 from creditglm.formula.terms import Formula, Term
-from creditglm.models.fitting import ModelSpec
+from creditglm.models.fitting import Fitter, ModelSpec
 from creditglm.models.model import Model
 from creditglm.models.statistics import chi_square_p
 from creditglm.solver.conditioning import condition
 from creditglm.solver.estimate import least_deviance, null_deviance
+from creditglm.solver.likelihood import Likelihood
+
+_MOST_STEPS, _REACHED = 40, 1e-10
 
 
 def term_tests(model: Model, spec: ModelSpec) -> pd.DataFrame:
     """Type II tests: R's drop1 where no interaction contains the term, and car's Anova throughout."""
-    formula = spec.formula
+    formula, restricted = spec.formula, _Restrictions(model, spec)
 
     @cache
     def without(terms: tuple[Term, ...]) -> tuple[float, int]:
-        return _deviance_and_rank(model, spec, formula.without(terms))
+        return restricted.without(terms) or _deviance_and_rank(model, spec, formula.without(terms))
 
     tests = {}
     for term, laid_out in zip(formula.terms, spec.layout.terms, strict=True):
@@ -29,6 +33,48 @@ def term_tests(model: Model, spec: ModelSpec) -> pd.DataFrame:
         tests[laid_out.label] = _test(without((term, *containing)), without(containing))
     columns = ["df", "lr_statistic", "p_value"]
     return pd.DataFrame.from_dict(tests, orient="index", columns=columns).rename_axis("term")
+
+
+class _Restrictions:
+    """Fits that hold some coefficients at zero. The whole fit's design and covariance serve them all."""
+
+    def __init__(self, model: Model, spec: ModelSpec) -> None:
+        self._model, self._spec = model, spec
+        # Otherwise a term's going can change the columns of the rest.
+        self._applies = model.record.estimator == "ml" and spec.formula.intercept and model.params.notna().all()
+        self._applies &= all(len(term) == 1 for term in spec.formula.terms)
+
+    @cached_property
+    def _whole(self) -> tuple[Likelihood, Floats]:
+        fitter, model = Fitter(self._spec), self._model
+        root = (
+            model.covariance_root
+            if model.record.covariance_root
+            else fitter.estimate(model.link, model.params.to_dict()).covariance_root
+        )
+        assert root is not None
+        return Likelihood(fitter.problem.for_many_passes(), model.link, np.ones(len(root), dtype=bool)), root
+
+    def without(self, terms: tuple[Term, ...]) -> tuple[float, int] | None:
+        """The deviance and the rank; or None, if that takes a fit of its own."""
+        if not self._applies:
+            return None
+        (likelihood, root), beta = self._whole, self._model.beta
+        spans = [self._spec.layout.placed_terms[self._spec.formula.terms.index(term)][1] for term in terms]
+        held = np.array([column for span in spans for column in range(span.start, span.stop)], dtype=np.intp)
+        # In units of standard errors the information is the identity, and the restriction is a projection.
+        directions, triangle = np.linalg.qr(root[held].T)
+        beta, before = beta - root @ (directions @ np.linalg.solve(triangle.T, beta[held])), np.inf
+        for _ in range(_MOST_STEPS):
+            point = likelihood.at(beta, with_information=False)
+            step = point.score @ root
+            step -= directions @ (step @ directions)
+            if (distance := float(step @ step) / likelihood.problem.mean_weight) < _REACHED:
+                return point.objective, len(beta) - len(held)
+            if not distance < before / 2:
+                break
+            beta, before = beta + root @ step, distance
+        return None
 
 
 def compare_nested(*pair: tuple[Model, ModelSpec]) -> pd.DataFrame:

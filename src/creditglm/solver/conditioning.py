@@ -20,7 +20,7 @@ _ROUNDING = 1e-11  # R's glm: a column is aliased if less than this share of its
 _LEAST_PIVOT_SHARE = 1e-10  # what cross-products can tell from zero
 _DISTINCT = 0.03  # a column with this share of its spread to itself is no trouble
 _BASIS_ROWS = 2_000
-_PILOT_ROWS_PER_CLASS = 16_000
+_PILOT_ROWS_PER_CLASS = (16_000, 40_000)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class Conditioned:
 
     @cached_property
     def pilot(self) -> Problem | None:
-        return self.problem.pilot(max(_PILOT_ROWS_PER_CLASS, 20 * len(self.noise)))
+        rows_per_class = int(np.clip(len(self.problem) // 25, *_PILOT_ROWS_PER_CLASS))
+        return self.problem.pilot(max(rows_per_class, 20 * len(self.noise)))
 
     @cached_property
     def kept(self) -> Mask:
@@ -83,7 +84,7 @@ def _condition(problem: Rows, usable: Mask) -> Conditioned:
     noise = np.zeros(design.width)
     noise[design.dense_columns] = _ROUNDING * np.linalg.norm(np.abs(sample) @ np.abs(basis), axis=0)
 
-    return Conditioned(problem.changed(partial(on_basis, basis)), basis, noise)
+    return Conditioned(problem.changed(partial(on_basis, basis)).for_many_passes(), basis, noise)
 
 
 def on_basis(basis: Floats, problem: Problem) -> Problem:

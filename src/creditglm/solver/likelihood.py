@@ -63,6 +63,11 @@ def _sums(
     link: Link, beta: Floats, with_information: bool, problem: Problem
 ) -> tuple[float, list[float], Floats, Floats | None]:
     """The deviance, the least loss of a row in each thread, the score and the information."""
+    if packed := problem.packed:
+        expansion, of_packed = packed.expansion, replace(problem, design=packed.design, packed=None)
+        deviance, losses, score, information = _sums(link, expansion @ beta, with_information, of_packed)
+        information = None if information is None else expansion.T @ (expansion.T @ information).T
+        return deviance, losses, expansion.T @ score, information
     design = problem.design
 
     def share(blocks: list[slice]) -> tuple[float, float, Floats, GramSum | None]:
@@ -81,8 +86,8 @@ def _sums(
         return deviance, least_loss, score, gram
 
     is_heavy = with_information and len(problem) * len(design.cells) ** 2 > _MANY_PRODUCTS
-    deviances, losses, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
-    return sum(deviances), list(losses), np.sum(scores, axis=0), GramSum.total(list(grams)) if grams[0] else None
+    deviances, least_losses, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
+    return sum(deviances), list(least_losses), np.sum(scores, axis=0), GramSum.total(list(grams)) if grams[0] else None
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,10 @@ from creditglm.arrays import Floats, Integers, Mask
 from creditglm.parts import Parts, added
 from creditglm.sampling import evenly_spaced
 from creditglm.solver.design import Design
+from creditglm.solver.packing import Packed, packed
 
 Result = TypeVar("Result")
+_ROWS_WORTH_PACKING = 200_000
 _DOING = "Fitting"
 
 
@@ -51,6 +53,7 @@ class Problem(_Totals):
     event: Mask
     weights: Floats | None = None  # positive
     offset: Floats | None = None
+    packed: Packed | None = None  # the same design, for a fit of many passes
 
     def __len__(self) -> int:
         return len(self.event)
@@ -82,7 +85,10 @@ class Problem(_Totals):
 
     def changed(self, change: Callable[["Problem"], "Problem"]) -> "Problem":
         """The change is to the design."""
-        return change(self)
+        return change(replace(self, packed=None) if self.packed else self)
+
+    def for_many_passes(self) -> "Problem":
+        return replace(self, packed=packed(self.design)) if len(self) >= _ROWS_WORTH_PACKING else self
 
     def in_loans(self) -> "Problem":
         """Weights that are not counts of loans are scaled to a mean of one."""
@@ -140,6 +146,10 @@ class PartedProblem(_Totals):
     def changed(self, change: Callable[[Problem], Problem]) -> "PartedProblem":
         return replace(self, parts=self.parts.viewed(change), sample=change(self.sample))
 
+    def for_many_passes(self) -> "PartedProblem":
+        """Parts are changed anew at each use, so packing would cost more than it saves."""
+        return self
+
     def in_loans(self) -> "PartedProblem":
         scaled = replace(self, sample=self.sample.in_loans())
         if self.weights_are_counts:
@@ -149,7 +159,7 @@ class PartedProblem(_Totals):
 
     def pilot(self, rows_per_class: int) -> Problem:
         """A larger one than in memory, since a pass that it saves is worth more."""
-        pilot = self.sample.balanced_sample(8 * rows_per_class)
+        pilot = self.sample.balanced_sample(4 * rows_per_class)
         return _reweighted(self.total_weight / pilot.total_weight, pilot)
 
 

@@ -11,6 +11,7 @@ from creditglm.files import written_whole
 from creditglm.workspace import Workspace
 
 log = logging.getLogger(__name__)
+_MOVED = "This workspace was copied or moved. Run creditglm history on its study, and then delete this again."
 _PLACES_OF_ARTIFACTS = {
     "experiments": ["artifact_location"],
     "runs": ["artifact_uri"],
@@ -29,6 +30,7 @@ def embedded_uri(workspace: Workspace) -> str:
             _create(workspace.created() / database.name, workspace.artifact_root)
         if not workspace.is_read_only:
             _follow_move(database, workspace.artifact_root)
+            _guard_against_copies(database)
     return _uri(database)
 
 
@@ -90,6 +92,26 @@ def _follow_move(database: Path, artifact_root: str) -> None:
                     f"WHERE substr({column}, 1, length(:old)) = :old",
                     {"old": old_root + "/", "new": artifact_root + "/"},
                 )
+
+
+def _guard_against_copies(database: Path) -> None:
+    """In a copy that still has the original's paths, `mlflow gc` would remove the original's files.
+
+    So until `_follow_move` has put them right, the database itself lets nothing be marked as deleted.
+    """
+    own_place = "(SELECT file FROM pragma_database_list WHERE name = 'main')"
+    with _opened(database) as connection, connection:
+        [(here,)] = connection.execute(f"SELECT quote({own_place})")
+        existing = dict(connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"))
+        for table in ("runs", "experiments", "logged_models"):
+            trigger = (
+                f"CREATE TRIGGER creditglm_{table}_at_home BEFORE UPDATE OF lifecycle_stage ON {table} "
+                f"WHEN new.lifecycle_stage = 'deleted' AND {own_place} != {here} "
+                f"BEGIN SELECT RAISE(ABORT, '{_MOVED}'); END"
+            )
+            if existing.get(f"creditglm_{table}_at_home") != trigger:
+                connection.execute(f"DROP TRIGGER IF EXISTS creditglm_{table}_at_home")
+                connection.execute(trigger)
 
 
 def _recorded_root(connection: sqlite3.Connection) -> str:
