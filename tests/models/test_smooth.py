@@ -233,8 +233,10 @@ def test_on_give_me_some_credit_the_unedited_winner_treats_lateness_rightly(tmp_
         assert not model.score(loans[loans[column] == 0]).filter(like="reason").eq(column).any().any()
 
 
-def test_a_ratio_beside_its_parts_gives_no_false_reason():
+@pytest.mark.parametrize("share", [0.7, 1.0])
+def test_a_ratio_beside_its_parts_gives_no_false_reason(share):
     loans = pd.read_csv(data_file("consumer_loans_raw.csv"))
-    scores = glm("loan_status ~ s(.)", loans, pairs=10).score(loans[loans["loan_percent_income"] < 0.05], 0.2)
+    model = glm("loan_status ~ s(.)", loans.sample(frac=share, random_state=0), pairs=10)
+    scores = model.score(loans[loans["loan_percent_income"] < 0.05], 0.2)
     assert (scores["decision"] == "decline").sum() > 100
     assert not scores.filter(like="reason").eq("loan_percent_income").any().any()

@@ -16,6 +16,7 @@ _CLEARLY_ANOTHER_SHAPE = 5.0
 _CLEARLY_TURNED_BY_A_PAIR = 10.0  # more, since a pair has more places at which chance can turn it
 _TURNED_BEYOND_DOUBT = 25.0  # for a tail, whose few applicants would be rewarded for being extreme
 _TAIL = 0.05  # of the rows
+_FAR = 1.0  # on the scale of the link, from a column's lower quartile to its upper
 _MOSTLY = 0.5  # the correlation of an effect with the rows' ranks
 
 
@@ -69,7 +70,9 @@ class FreeEffect:
         """Columns that nearly repeat each other can trade large opposite effects, and so give false reasons."""
         shares = np.diff(self.ranks, prepend=0).clip(0)
         moments = np.cov(self.ranks, self._heights, aweights=shares, ddof=0)
-        return bool(self.trend * moments[0, 1] < -_MOSTLY * np.sqrt(moments.diagonal().prod()))
+        lower, upper = np.interp([0.25, 0.75], self.ranks, self._heights)  # one jump further out can hide the rest
+        does_mostly = self.trend * moments[0, 1] < -_MOSTLY * np.sqrt(moments.diagonal().prod())
+        return bool(does_mostly or self.trend * (upper - lower) < -_FAR)
 
     def _cheapest(self, *candidates: Floats, spent: float = 0.0) -> Floats | None:
         """Of those with the fewest turns, among those that the data does not clearly reject."""
