@@ -109,6 +109,13 @@ def cli(*arguments, code=0):
     return text
 
 
+def training_job(study):
+    """Where Dagster can import it, to make the job again."""
+    from creditglm.pipelines import build_definitions
+
+    return build_definitions([study]).resolve_job_def("train_book")
+
+
 def store_of(study):
     return Store(load_study(study))
 

@@ -7,9 +7,9 @@ import dagster as dg
 import pytest
 
 import creditglm
-from creditglm.assets.resources import RESOURCES
+from creditglm.assets.resources import StoreResource
 from creditglm.errors import StoreError
-from creditglm.pipelines import build_definitions, running
+from creditglm.pipelines import build_definitions
 from creditglm.pipelines.new_data import MOST_TRIES
 from support import book, cli, edit, history, store_of, stored_bytes, write_study
 
@@ -63,7 +63,7 @@ def test_no_single_asset_fits_data_that_fails(tmp_path, instance):
 
 def test_re_execution_from_a_failure(tmp_path, instance):
     study = write_study(tmp_path)
-    job = dg.build_reconstructable_job(running.__name__, "training_job", (str(study),))
+    job = dg.build_reconstructable_job("support", "training_job", (str(study),))
     with mock.patch("creditglm.assets.comparison.log_training", side_effect=StoreError("MLflow is away.")):
         failed = dg.execute_job(job, instance)
     assert refusal(failed) == "MLflow is away."
@@ -120,7 +120,10 @@ class Sensor:
 
     def tick(self):
         context = dg.build_sensor_context(
-            self.instance, cursor=self.cursor, definitions=self.definitions, resources=RESOURCES
+            self.instance,
+            cursor=self.cursor,
+            definitions=self.definitions,
+            resources={"creditglm_store": StoreResource()},
         )
         result = self.sensor.evaluate_tick(context)
         self.cursor = result.cursor

@@ -1,11 +1,11 @@
 """MLflow's own tools, used on a copy of a workspace, cannot harm the original."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
-from click.testing import CliRunner
 from mlflow import MlflowClient
-from mlflow.cli import gc
 from mlflow.exceptions import MlflowException
 
 import creditglm
@@ -25,5 +25,6 @@ def test_tidying_a_copy_leaves_the_originals_files(tmp_path):
 
     cli("history", copy)
     client.delete_run(run_id)
-    assert CliRunner().invoke(gc, ["--backend-store-uri", uri, "--tracking-uri", uri]).exit_code == 0
+    tidy = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", uri, "--tracking-uri", uri]
+    subprocess.run(tidy, check=True)
     assert [len(list(study.parent.rglob("leaderboard.csv"))) for study in (original, copy)] == [1, 0]
