@@ -1,7 +1,9 @@
 """The `creditglm` command."""
 
+import _thread
 import gc
 import sys
+import threading
 
 import typer
 
@@ -33,7 +35,16 @@ for panel, commands in _COMMANDS.items():
         app.command(rich_help_panel=panel)(command)  # type: ignore[type-var]
 
 
+def _repeat_a_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a callback of the garbage collector, and the command would go on."""
+    if lost.exc_type.__name__ in ("KeyboardInterrupt", "DagsterExecutionInterruptedError"):
+        threading.Timer(0.05, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _repeat_a_lost_interrupt
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(200_000)  # the stack's imports make objects by the million, and hardly any garbage
     try:
