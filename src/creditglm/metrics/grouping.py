@@ -31,9 +31,8 @@ class Grouped:
             log_odds = np.log(probability / (1 - probability)).clip(-_FARTHEST, _FARTHEST)
         steps = ((log_odds + _FARTHEST) * _GROUPS_PER_UNIT).astype(np.intp) + cutoffs.searchsorted(probability)
         money = [weights * stakes.loss, weights * stakes.income] if stakes else []
-        return _summed(
-            2 * steps + scored.event, [scored.row_counts, weights, weights**2, weights * probability, *money]
-        )
+        amounts = [scored.row_counts, weights, scored.squared_weights, weights * probability, *money]
+        return _summed(2 * steps + scored.event, amounts)
 
     def __add__(self, other: "Grouped") -> "Grouped":
         return _summed(np.append(self.keys, other.keys), list(np.hstack([self.sums, other.sums])))
