@@ -47,11 +47,9 @@ class NamedRule(NamedTuple):
         """Then each part of a table can be judged by itself."""
         kind = _implementation(self.entry.type, self.written_in)
         is_a_map = issubclass(kind, (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation))
-        return (
-            is_a_map
-            and self.entry.kwargs.get("mostly", 1) == 1
-            and not _NEEDS_EVERY_ROW.search(squeezed(self.entry.type))
-        )
+        # A condition could mean one thing where all of a part's labels are numbers, and another elsewhere.
+        is_plain = self.entry.kwargs.get("mostly", 1) == 1 and not self.entry.kwargs.get("row_condition")
+        return is_a_map and is_plain and not _NEEDS_EVERY_ROW.search(squeezed(self.entry.type))
 
     def may_use(self, column: str) -> bool:
         naming = [value for key, value in self.entry.kwargs.items() if key.startswith(("column", "row_condition"))]

@@ -13,7 +13,7 @@ import pytest
 
 from creditglm import parts
 from creditglm.data.loading import load_data
-from creditglm.data.tables import parted
+from creditglm.data.tables import agreement, parted, text_reader
 from creditglm.expectations.validation import validate
 from creditglm.parts import Parts, Task
 from creditglm.study.loading import load_study
@@ -39,6 +39,29 @@ CASES = {
     "a third outcome": ({"default": lambda t: t.default.mask(PLACE > 1990, 2)}, {}, "9 of 2,000 rows are neither"),
     "a late word": ({"rate": lambda t: t.rate.astype(str).mask(PLACE == 1500, "high")}, {}, "(line 1502)"),
     "late labels": ({"grade": lambda t: t.grade.mask(PLACE < 900, (PLACE % 3).astype(str))}, {}, ""),
+    "yes and no, until late": (
+        {"home": np.where(PLACE < 1500, np.where(PLACE % 3, "y", "yes"), np.where(PLACE % 3, "maybe", "yes"))},
+        {},
+        "",
+    ),
+    "a spelling that wins overall": (
+        {"home": np.where((PLACE % 9 < 5) & (PLACE < 1400), "OWN", "own")},
+        {"formulas": {"a": "default ~ rate"}},
+        "",
+    ),
+    "a condition on late labels": (
+        {"kind": np.where(PLACE < 1900, (PLACE % 3).astype(str), "x"), "n": PLACE},
+        {"categorical": ["kind"]}
+        | expecting(
+            "column_values_to_be_between",
+            "drop",
+            column="n",
+            max_value=99,
+            row_condition="kind == 1",
+            condition_parser="pandas",
+        ),
+        "",
+    ),
     "late numbers": ({"age": lambda t: t.age.mask(PLACE < 900)}, {"expect": {"age": {"max_blank": 0.4}}}, "45.0%"),
     "enough numbers": ({"age": lambda t: t.age.mask(PLACE < 700)}, {"expect": {"age": {"max_blank": 0.4}}}, ""),
     "days that tell late": ({"made": day_first}, {"date": "made"}, ""),
@@ -87,6 +110,33 @@ def test_findings_and_rows_are_those_of_the_whole_table(tmp_path, in_parts, case
     assert words in "".join(whole[0]) if words else not whole[0]
     in_parts(450)
     assert verdict(study) == (5, whole)
+
+
+def test_a_borrower_has_one_spelling_though_only_some_parts_have_very_many(tmp_path, in_parts, monkeypatch):
+    for module in (agreement, text_reader):
+        monkeypatch.setattr(module, "MOST_LABELS", 300)
+    borrowers = np.where(PLACE < 1000, PLACE, PLACE % 50).astype(str).astype(object) + ".0"
+    study = write_study(tmp_path, book(ROWS).assign(borrower=borrowers), categorical=["borrower"])
+    in_parts(500)
+    table = load_data(load_study(study)).main
+    assert pd.concat(part.frame["borrower"] for part in table.parts.values("")).tolist() == borrowers.tolist()
+
+
+def test_a_glimpse_misses_no_month_of_a_table_by_account_and_month(tmp_path, in_parts, monkeypatch):
+    study = write_study(tmp_path, book(6000).assign(month=np.arange(6000) % 12))
+    in_parts(2000)
+    monkeypatch.setattr(parted, "_GLIMPSE_ROWS", 500)
+    table = load_data(load_study(study)).main
+    months = pd.concat(part.frame["month"] for part in table.parts.each(table.glimpsing(), ""))
+    assert (months.nunique(), len(months)) == (12, pytest.approx(500, rel=0.2))
+
+
+def test_a_small_test_file_weighs_no_more_than_its_rows_beside_a_sample(tmp_path, in_parts):
+    book(90, seed=1).to_csv(tmp_path / "test.csv", index=False)
+    study = write_study(tmp_path, book(9000), split={"test_data": "test.csv"})
+    in_parts(2000, sample=2000)
+    weights = Stages(load_study(study)).all_loans.weights
+    assert weights[-90:].sum() / weights.sum() == pytest.approx(90 / 9090, rel=0.1)
 
 
 def test_files_are_held_against_each_other(tmp_path, in_parts):

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from creditglm.data.tables.locations import data_files
+from creditglm.data.tables.locations import states_of
 from creditglm.data.tables.parted import PartedTable, read_table
 from creditglm.data.tables.reading import Reader
 from creditglm.parts import Workers
@@ -31,7 +31,7 @@ class RawData:
 
 def file_signature(study: Study) -> str:
     """It changes when a data file does, and costs no reading."""
-    states = [file.states() for source in study.sources for file in data_files(source, study.file.parent)]
+    states = [state for source in study.sources for state in states_of(source, study.file.parent)]
     return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
 
 

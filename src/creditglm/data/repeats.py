@@ -25,20 +25,22 @@ def by_shares(*tables: Parts[Keyed]) -> Iterator[list[Keyed]]:
 
 def repeated(keys: Parts[Keyed], with_the_first: bool) -> tuple[int, Integers]:
     """From hashes and positions: how many rows repeat another, and the first positions of those."""
-    count, first = 0, np.arange(0)
-    for [(hashes, positions)] in by_shares(keys):
-        ordered = np.sort(hashes)  # far quicker than finding the rows
-        if (ordered[1:] == ordered[:-1]).any():
-            found = positions[pd.Index(hashes).duplicated(False if with_the_first else "first")]
-            count, first = count + len(found), np.union1d(first, found[:MOST_POSITIONS])[:MOST_POSITIONS]
-    return count, first
+    keep = False if with_the_first else "first"
+    return _tallied(
+        positions[pd.Index(hashes).duplicated(keep)]
+        for [(hashes, positions)] in by_shares(keys)
+        if not np.diff(np.sort(hashes)).all()  # far quicker than finding the rows
+    )
 
 
 def also_in(keys: Parts[Keyed], others: Parts[Keyed]) -> tuple[int, Integers]:
     """As `repeated`, for the rows whose hash is among the others."""
+    return _tallied(places[pd.Index(hashes).isin(known)] for (hashes, places), (known, _) in by_shares(keys, others))
+
+
+def _tallied(positions_by_share: Iterator[Integers]) -> tuple[int, Integers]:
     count, first = 0, np.arange(0)
-    for (hashes, positions), (known, _) in by_shares(keys, others):
-        found = positions[pd.Index(hashes).isin(known)]
+    for found in positions_by_share:
         count, first = count + len(found), np.union1d(first, found[:MOST_POSITIONS])[:MOST_POSITIONS]
     return count, first
 

@@ -23,7 +23,7 @@ def draft_study(
     study = CommentedMap(name=name, data={"path": source.path, "sheet": source.sheet} if source.sheet else source.path)
     numbers = list(filter(guesses.is_quantity, guesses.predictors))
     study.yaml_set_start_comment(
-        f"Drafted from {guesses.rows:,} rows. "
+        f"Drafted from a look at {guesses.rows:,} rows. "
         f"{'Sort the outcomes below, and' if guesses.unsorted else 'It runs as it is, but'} read each guess.\n"
         f"  numbers: {listing(numbers, 12) or 'none'}\n"
         f"  categories: {listing((one for one in guesses.predictors if one not in numbers), 12) or 'none'}"

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 from creditglm.data.loading import RawData, load_data
@@ -53,7 +54,8 @@ class Stages:
         """Training and test alike; or a sample, if the table is large."""
         if self.data.test_parts is None and self.data.parts.is_whole:
             return next(self.data.parts.values("Reading")).loans
-        return Loans.joined([self.split.train, self.split.test])
+        sides = (self.split.training, self.split.testing)  # a small test file is whole, beside a sampled table
+        return Loans.joined([replace(side.sample, weights=side.sample.row_weights / side.share) for side in sides])
 
     @cached_property
     def split(self) -> Split:

@@ -1,5 +1,6 @@
-"""Each part of a large table is read by itself. This brings them to what reading the table whole would give."""
+"""Each part of a table is read by itself. This gives them one type for a column, and one spelling for a label."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -8,10 +9,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from creditglm.data.labels import label_of, sameness
 from creditglm.data.tables.dates import DATE_TYPE
 from creditglm.data.tables.table import Table
-from creditglm.data.tables.text import MOST_LABELS, commonest_spellings
+from creditglm.data.tables.text import MOST_LABELS
 from creditglm.data.tables.typed import agreed_type
+from creditglm.errors import DataError
 from creditglm.study.options import ColumnType
 
 _SHARE_OF_TEXT = 0.05  # of the filled rows; below it, words are taken for strays among numbers or dates
@@ -88,10 +91,19 @@ class Agreement:
             counts.update(survey.labels[name])
             if len(counts) > MOST_LABELS:
                 return None
-        spellings = commonest_spellings(list(counts), np.array(list(counts.values())))
+        spellings = _commonest_spellings(counts)
         distinct, is_ordered = list(dict.fromkeys(spellings)), all(name in survey.ordered for survey in filled)
         dtype = pd.CategoricalDtype(pd.Index(distinct if is_ordered else sorted(distinct), dtype="str"), is_ordered)
         return _Labels(dtype, {label: new for label, new in zip(counts, spellings, strict=True) if new != label})
+
+
+def _commonest_spellings(counts: Counter[str]) -> list[str]:
+    """For each label, the commonest of those that differ from it only as typing makes them differ."""
+    labels = [unicodedata.normalize("NFC", label_of(value)) for value in counts]
+    key, spellings = sameness(labels), dict[str, str]()
+    for _, label in sorted((-rows, label) for label, rows in zip(labels, counts.values(), strict=True)):
+        spellings.setdefault(key(label), label)
+    return [spellings[key(label)] for label in labels]
 
 
 @dataclass(frozen=True)
@@ -115,15 +127,16 @@ def _conformed(
     table: Table,
     start: int,
 ) -> Table:
-    """A column's kind can differ only where it is blank throughout the part."""
     columns = {}
     for name, column in table.frame.items():
         if name in labels:
             columns[name] = its_labels.applied_to(column) if (its_labels := labels[name]) else column.astype("str")
-        elif table.types[name].kind != types[name].kind:
+        elif table.types[name].kind == types[name].kind:
+            columns[name] = column
+        elif column.isna().all():
             columns[name] = pd.Series(None, column.index, DATE_TYPE if types[name].kind == "date" else float)
         else:
-            columns[name] = column
+            raise DataError(f'Column "{name}" holds one kind of value in some rows, and another in others. Use one.')
     places = pd.Index(files).get_indexer(table.origin.files).astype(np.int32)
     file_of_row = places.take(table.origin.file_of_row)
     origin = replace(table.origin, files=files, file_of_row=file_of_row, in_an_assumed_encoding=assumed)

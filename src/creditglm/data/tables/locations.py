@@ -55,6 +55,11 @@ def data_files(source: Source, folder: Path) -> list[DataFile]:
     return [replace(file, label="/".join(own[shared:])) for file, own in zip(files, parts, strict=True)]
 
 
+def states_of(source: Source, folder: Path) -> list[object]:
+    """They change when a file does, and cost no reading."""
+    return [file.states() for file in data_files(source, folder)]
+
+
 def _local_files(pattern: str, folder: Path) -> list[DataFile]:
     given = Path(pattern).expanduser()
     path, start = folder / given, Path(given.anchor) if given.is_absolute() else folder

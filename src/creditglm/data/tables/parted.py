@@ -10,9 +10,10 @@ from typing import TypeVar
 import numpy as np
 
 from creditglm.arrays import Integers
+from creditglm.data.repeats import lots
 from creditglm.data.tables import parquet
 from creditglm.data.tables.agreement import Agreement, Survey
-from creditglm.data.tables.locations import data_files
+from creditglm.data.tables.locations import states_of
 from creditglm.data.tables.raw import MOST_ROWS, RawRows, refuse_above
 from creditglm.data.tables.reading import Reader
 from creditglm.data.tables.sources import parquet_files, read_parquet_file
@@ -39,7 +40,7 @@ class PartedTable:
         return sum(self.parts.rows)
 
     def glimpsing(self, run: int = 1) -> Callable[[Table], Table]:
-        """It takes from a part some runs of lines, spread evenly and missing no file. A small table stays whole."""
+        """It takes from a part some runs of lines, drawn by lot and missing no file. A small table stays whole."""
         most = min(_GLIMPSE_ROWS, _GLIMPSE_CELLS // len(self.first.types))
         strides = np.clip(self.rows_by_file // _GLIMPSE_ROWS_OF_A_FILE, 1, max(len(self) // most, 1))
         return partial(_glimpse, None if self.parts.is_whole else strides, run)
@@ -55,17 +56,13 @@ class PartedTable:
 
 
 def read_table(reader: Reader, source: Source, workers: Workers) -> PartedTable:
-    before, parts = _states(source, reader), _parts(reader, source, workers)
-    if parts.is_whole:
-        [table] = parts.values("Reading")
-        by_file = np.bincount(table.origin.file_of_row, minlength=len(table.origin.files))
-        return PartedTable(parts, table, by_file, _fingerprint(parts, table))
+    before, parts = states_of(source, reader.folder), _parts(reader, source, workers)
     agreement = Agreement(list(parts.each(Survey.of, "Comparing the parts")))
-    if (types := agreement.types_to_read_again_with(reader.types)) != reader.types:
+    if not parts.is_whole and (types := agreement.types_to_read_again_with(reader.types)) != reader.types:
         del parts
         parts = _parts(replace(reader, types=types), source, workers)
         agreement = Agreement(list(parts.each(Survey.of, "Comparing the parts")))
-    if _states(source, reader) != before:
+    if states_of(source, reader.folder) != before:
         raise parquet.changed_error("The data")
     parts = parts.viewed(agreement.conforming(), np.cumsum([0, *parts.rows[:-1]]).tolist())
     [first] = replace(parts, tasks=parts.tasks[:1], rows=parts.rows[:1]).values("Reading")
@@ -151,10 +148,6 @@ def _read_ranges(reader: Reader, heading: RawRows, ranges: Sequence[tuple[parque
     return table
 
 
-def _states(source: Source, reader: Reader) -> list[object]:
-    return [file.states() for file in data_files(source, reader.folder)]
-
-
 def _fingerprint(parts: Parts[Table], first: Table) -> str:
     digest = hashlib.sha256("\0".join(first.frame.columns).encode())
     for hashes in parts.each(_hashes, "Taking the fingerprint"):
@@ -174,4 +167,6 @@ def _glimpse(strides: Integers | None, run: int, table: Table) -> Table:
     if strides is None:
         return table
     rows, origin = table.frame.index.to_numpy(), table.origin
-    return _taken(table, np.flatnonzero(origin.lines[rows] // run % strides[origin.file_of_row[rows]] == 0))
+    # Every n-th line would miss most months of a table that has a line for each account and month.
+    drawn = lots(origin.lines[rows] // run, seed=0) * strides[origin.file_of_row[rows]] <= 1
+    return _taken(table, np.flatnonzero(drawn))

@@ -1,7 +1,6 @@
 """A column of text by its distinct values, which are far fewer than its rows."""
 
 import json
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from creditglm.arrays import Integers, Mask
-from creditglm.data.labels import label_of, sameness
 from creditglm.study.options import ReadOptions
 
 _BLANKS = {"", "NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NaT"}
@@ -57,33 +55,17 @@ class TextColumn:
     def as_written(self) -> pd.api.extensions.ExtensionArray:
         return self.values.to_pandas().array.take(self.codes, allow_fill=True)
 
-    def as_categories(self) -> pd.Categorical:
+    def as_categories(self, ordered: bool = False) -> pd.Categorical:
         """As written. Values that differed only in outer spaces are one."""
         codes, categories = pd.factorize(self.values.to_pandas())
-        return pd.Categorical.from_codes(self.by_row(codes.astype(np.int32), -1), categories, validate=False)
-
-    def as_labels(self, ordered: bool = False) -> pd.api.extensions.ExtensionArray:
-        """Labels that differ only as typing makes them differ take their commonest spelling."""
-        if len(self.values) > MOST_LABELS:
-            return self.as_written()
-        labels = [unicodedata.normalize("NFC", label_of(value)) for value in self.values.to_pylist()]
-        codes, categories = pd.factorize(pd.array(commonest_spellings(labels, self.counts), "str"), sort=not ordered)
-        return pd.Categorical.from_codes(
-            self.by_row(codes.astype(np.min_scalar_type(-len(codes) - 1)), -1), categories, ordered, validate=False
-        )
+        by_row = self.by_row(codes.astype(np.min_scalar_type(-len(codes) - 1)), -1)
+        return pd.Categorical.from_codes(by_row, categories, ordered, validate=False)
 
     def _without(self, dropped: pa.Array) -> "TextColumn":
         kept = ~dropped.to_numpy(zero_copy_only=False)
         if kept.all():
             return self
         return TextColumn(self.values.filter(kept), self.by_row(np.where(kept, np.cumsum(kept) - 1, -1), -1))
-
-
-def commonest_spellings(labels: list[str], counts: Integers) -> list[str]:
-    key, spellings = sameness(labels), dict[str, str]()
-    for _, label in sorted(zip(-counts, labels, strict=True)):
-        spellings.setdefault(key(label), label)
-    return [spellings[key(label)] for label in labels]
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from creditglm.data.tables.dates import WrittenDates, dates_from_numbers
 from creditglm.data.tables.notation import Notation
 from creditglm.data.tables.numbers import Decimal, WrittenNumbers, plain_numbers
-from creditglm.data.tables.text import TextColumn, as_text
+from creditglm.data.tables.text import MOST_LABELS, TextColumn, as_text
 from creditglm.data.tables.typed import Ambiguity, TypedColumn, number_column
 from creditglm.errors import listing
 from creditglm.study.options import ColumnType, Kind, ReadOptions
@@ -63,7 +63,9 @@ class TextReader:
         """`marks_elsewhere` gives the decimal marks of the file's columns that `notation` has not seen."""
         if self.kind == "text":
             is_ordered = _is_coded_text(self._column.type) and self._column.type.ordered
-            return TypedColumn(ColumnType(kind="text"), self._text.as_labels(is_ordered))
+            has_few = len(self._text.values) <= MOST_LABELS
+            labels = self._text.as_categories(is_ordered) if has_few else self._text.as_written()
+            return TypedColumn(ColumnType(kind="text"), labels)
         if self.kind == "date":
             return self._as_dates(notation)
         return self._as_numbers(name, notation, marks_elsewhere)
