@@ -161,15 +161,15 @@ def test_a_worker_that_is_killed_in_a_pass_changes_no_number(team, tmp_path):
 
         from creditglm.solver import likelihood
 
-        block_terms, calls = likelihood.block_terms, itertools.count()
+        table_of, calls = likelihood.table_of, itertools.count()
 
         def stopping(*arguments):
             if next(calls) == 40:
                 os.close(os.open(marker, os.O_CREAT))
                 os.kill(os.getpid(), 9)
-            return block_terms(*arguments)
+            return table_of(*arguments)
 
-        likelihood.block_terms = stopping
+        likelihood.table_of = stopping
 
     book(LARGE).to_parquet("risk/large.parquet", filesystem=team.s3, row_group_size=200_000)
     book(LARGE).to_parquet(tmp_path / "large.parquet")

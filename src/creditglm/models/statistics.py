@@ -7,12 +7,13 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, Mask
 from creditglm.frozen import Frozen
 from creditglm.solver.estimate import Estimate, null_deviance
-from creditglm.solver.likelihood import block_terms
+from creditglm.solver.kernels import compiled, read_only
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem, Rows
+from creditglm.solver.row_terms import row_terms
 from creditglm.threads import for_each_block
 
 
@@ -77,23 +78,36 @@ def fit_statistics(problem: Rows, link: Link, estimate: Estimate, intercept: boo
     )
 
 
-def _summary(link: Link, beta: Floats, problem: Problem) -> tuple[float, Floats, list[Floats]]:
+def _summary(link: Link, beta: Floats, problem: Problem) -> tuple[float, Floats, list[list[float]]]:
     residuals, hits = _residuals_and_hits(problem, link, beta)
-    residuals.sort()  # NumPy sorts in a third of the time that it takes to pick five quantiles
-    deviance, places = float(np.einsum("i,i", residuals, residuals)), np.linspace(0, len(residuals) - 1, 5)
-    below, above = residuals[np.floor(places).astype(int)], residuals[np.ceil(places).astype(int)]
-    return deviance, hits, [below + places % 1 * (above - below)]
+    quartiles = [_quantile(residuals, share) for share in (0.25, 0.5, 0.75)]
+    return float(np.einsum("i,i", residuals, residuals)), hits, [[residuals.min(), *quartiles, residuals.max()]]
+
+
+def _quantile(values: Floats, share: float) -> float:
+    """As np.quantile, which picks both neighbours at once, and so takes several times as long. It reorders them."""
+    below, fraction = divmod(share * (len(values) - 1), 1)
+    values.partition(place := int(below))
+    return values[place] + fraction * (values[place + 1 :].min(initial=values[-1]) - values[place])
 
 
 def _residuals_and_hits(problem: Problem, link: Link, beta: Floats) -> tuple[Floats, Floats]:
     """The second is the summed probability of the true outcome, for events and for the other rows."""
-    residuals = np.empty(len(problem))
+    residuals = problem.predictor(beta)  # each block is then overwritten
+    event, weights = read_only(problem.event, problem.weights)
 
     def fill(block: slice) -> Floats:
-        logs, event = block_terms(problem, link, block, beta, False).log_likelihood, problem.event[block]
-        weights = 1.0 if problem.weights is None else problem.weights[block]
-        np.copysign(np.sqrt(np.abs(logs) * (2 * weights)), event - 0.5, out=residuals[block])
-        hits = np.exp(logs) * weights
-        return np.array([among_events := hits @ event, hits.sum() - among_events])
+        logs = row_terms(link, residuals[block], event[block], False).log_likelihood
+        return _fill_residuals(logs, np.exp(logs), event[block], weights[block], residuals[block])
 
     return residuals, np.sum(for_each_block(fill, len(problem)), axis=0)
+
+
+@compiled
+def _fill_residuals(logs: Floats, likelihoods: Floats, event: Mask, weights: Floats, residuals: Floats) -> Floats:
+    of_events, of_all = 0.0, 0.0
+    for row in range(len(logs)):
+        weight = weights[row] if len(weights) else 1.0
+        residuals[row] = math.sqrt(abs(logs[row]) * 2 * weight) * (2 * event[row] - 1)
+        of_events, of_all = of_events + likelihoods[row] * weight * event[row], of_all + likelihoods[row] * weight
+    return np.array([of_events, of_all - of_events])

@@ -1,5 +1,6 @@
 """A design matrix X in which numbers stay dense and categories stay integer codes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -39,30 +40,24 @@ class Design:
             self, dense=self.dense.take(rows, 1), cells=self.cells.take(rows, 1), values=self.values.take(rows, 1)
         )
 
-    def block_times(self, block: slice, beta: Floats) -> Floats:
-        eta = beta[self.dense_columns] @ self.dense[:, block]
-        kernels.add_effects(self.cells, self.values, block.start, np.append(beta, 0.0), eta)
-        return eta
-
-    def block_totals(self, block: slice, amounts: Floats) -> Floats:
-        totals = np.zeros(self.width + 1)
-        totals[self.dense_columns] = self.dense[:, block] @ amounts
-        kernels.add_totals(self.cells, self.values, block.start, amounts, totals)
-        return totals[:-1]
+    @property
+    def arrays(self) -> kernels.Arrays:
+        return self.dense, self.dense_columns, self.cells, self.values
 
     def times(self, beta: Floats) -> Floats:
         """X beta."""
-        eta = np.empty(len(self))
-        for_each_block(lambda block: np.copyto(eta[block], self.block_times(block, beta)), len(self))
+        eta, beta = np.zeros(len(self)), np.append(beta, 0.0)
+        for_each_block(lambda block: kernels.add_effects(self.arrays, block.start, beta, eta[block]), len(self))
         return eta
 
     def totals(self, amounts: Floats) -> Floats:
         """X' amounts."""
 
-        def share(blocks: list[slice]) -> Floats:
-            return np.sum([self.block_totals(block, amounts[block]) for block in blocks], axis=0)
+        def of_block(block: slice) -> Floats:
+            kernels.add_totals(self.arrays, block.start, amounts[block], totals := np.zeros(self.width + 1))
+            return totals[:-1]
 
-        return np.sum(in_threads(share, len(self)), axis=0)
+        return np.sum(for_each_block(of_block, len(self)), axis=0)
 
     def gram(self, weights: Floats) -> Floats:
         """X' diag(weights) X."""
@@ -70,7 +65,7 @@ class Design:
         def share(blocks: list[slice]) -> GramSum:
             gram = GramSum(self)
             for block in blocks:
-                gram.add(block, weights[block])
+                kernels.add_products(self.arrays, block.start, np.array(weights[block]), gram.coded, gram.mixed)
             return gram
 
         return GramSum.total(in_threads(share, len(self)))
@@ -104,23 +99,16 @@ class GramSum:
 
     def __init__(self, design: Design) -> None:
         self._design = design
-        self._coded = np.zeros((design.width + 1, design.width + 1))
-        self._mixed = np.zeros((design.width + 1, len(design.dense)))
-
-    def add(self, block: slice, weights: Floats) -> None:
-        design = self._design
-        dense = design.dense[:, block]
-        weighted = dense * weights
-        self._mixed[design.dense_columns] += weighted @ dense.T
-        kernels.add_products(design.cells, design.values, block.start, weights, weighted, self._coded, self._mixed)
+        self.coded = np.zeros((design.width + 1, design.width + 1))
+        self.mixed = np.zeros((design.width + 1, len(design.dense)))
 
     @staticmethod
-    def total(shares: "list[GramSum]") -> Floats:
+    def total(shares: "Sequence[GramSum]") -> Floats:
         first, *others = shares
         for other in others:
-            first._coded += other._coded
-            first._mixed += other._mixed
-        coded, mixed, columns = first._coded[:-1, :-1], first._mixed[:-1], first._design.dense_columns
+            first.coded += other.coded
+            first.mixed += other.mixed
+        coded, mixed, columns = first.coded[:-1, :-1], first.mixed[:-1], first._design.dense_columns
         gram = coded + coded.T
         np.fill_diagonal(gram, coded.diagonal())
         gram[:, columns] = mixed

@@ -59,7 +59,7 @@ class _Progress:
     @property
     def needs_new_information(self) -> bool:
         """The next point needs its own if the old does badly, or if that point is likely to be the last."""
-        next_is_the_last = self.ratio > 0 and self.distance * self.ratio < self.tolerance / 10
+        next_is_the_last = self.ratio > 0 and self.distance * self.ratio < self.tolerance / 2
         return self.is_slow or next_is_the_last or self.passes_are_cheap
 
 

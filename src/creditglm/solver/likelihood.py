@@ -2,18 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from creditglm.arrays import Floats, Mask
+from creditglm.parts import added
+from creditglm.solver import kernels
 from creditglm.solver.design import GramSum
 from creditglm.solver.linear import Cholesky
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem, Rows
-from creditglm.solver.row_terms import RowTerms, row_terms
+from creditglm.solver.row_terms import exact_row_terms, table_of
 from creditglm.threads import for_each_block, in_threads
 
 _MANY_PRODUCTS = 30_000_000  # of a row's slots with each other, as in a wide smooth model
+_NOT_WANTED = np.empty((0, 0))
+
+_Sums = tuple[float, list[float], Floats, Floats | None]  # deviance, least losses of a row, score and information
 
 
 @dataclass(frozen=True)
@@ -51,43 +57,39 @@ class Likelihood:
         return Point(beta, deviance, score[self.kept], information, rounding, min(row_losses))
 
 
-def block_terms(problem: Problem, link: Link, block: slice, beta: Floats, with_information: bool = True) -> RowTerms:
-    """`beta` has every column of the design."""
-    eta = problem.design.block_times(block, beta)
-    if problem.offset is not None:
-        eta += problem.offset[block]
-    return row_terms(link, eta, problem.event[block], with_information)
-
-
-def _sums(
-    link: Link, beta: Floats, with_information: bool, problem: Problem
-) -> tuple[float, list[float], Floats, Floats | None]:
-    """The deviance, the least loss of a row in each thread, the score and the information."""
+def _sums(link: Link, beta: Floats, with_information: bool, problem: Problem) -> _Sums:
     if packed := problem.packed:
         expansion, of_packed = packed.expansion, replace(problem, design=packed.design, packed=None)
         deviance, losses, score, information = _sums(link, expansion @ beta, with_information, of_packed)
         information = None if information is None else expansion.T @ (expansion.T @ information).T
         return deviance, losses, expansion.T @ score, information
-    design = problem.design
+    design, is_beyond = problem.design, np.zeros(len(problem), dtype=bool)
+    rows, padded = kernels.read_only(problem.event, problem.weights, problem.offset), np.append(beta, 0.0)
 
-    def share(blocks: list[slice]) -> tuple[float, float, Floats, GramSum | None]:
-        deviance, least_loss, score = 0.0, np.inf, np.zeros(design.width)
-        gram = GramSum(design) if with_information else None
-        for block in blocks:
-            terms = block_terms(problem, link, block, beta, with_information)
-            with np.errstate(all="ignore"):
-                for term in terms[: 2 + with_information] if problem.weights is not None else ():
-                    term *= problem.weights[block]  # type: ignore[index]
-                deviance -= 2 * terms.log_likelihood.sum()
-                least_loss = min(least_loss, -terms.log_likelihood.max())
-                score += design.block_totals(block, terms.score)
-                if gram:
-                    gram.add(block, terms.information)
-        return deviance, least_loss, score, gram
+    def share(blocks: list[slice]) -> tuple[list[tuple[float, float]], Floats, GramSum | None]:
+        score, gram = np.zeros(design.width + 1), GramSum(design) if with_information else None
+        sums = (score, gram.coded, gram.mixed) if gram else (score, _NOT_WANTED, _NOT_WANTED)
+        by_block = [
+            kernels.add_likelihood(design.arrays, rows, block.start, padded, table_of(link), sums, is_beyond[block])
+            for block in blocks
+        ]
+        return by_block, score[:-1], gram
 
     is_heavy = with_information and len(problem) * len(design.cells) ** 2 > _MANY_PRODUCTS
-    deviances, least_losses, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
-    return sum(deviances), list(least_losses), np.sum(scores, axis=0), GramSum.total(list(grams)) if grams[0] else None
+    by_block, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
+    log_likelihoods, least_losses = zip(*chain(*by_block), strict=True)
+    found = -2 * sum(log_likelihoods), list(least_losses), sum(scores), GramSum.total(grams) if grams[0] else None
+    if not is_beyond.any():
+        return found
+    return added(found, _exact_sums(link, beta, with_information, problem.take(np.flatnonzero(is_beyond))))
+
+
+def _exact_sums(link: Link, beta: Floats, with_information: bool, problem: Problem) -> _Sums:
+    """For the few rows beyond the link's table. A trial step may overflow, and is then taken back."""
+    with np.errstate(all="ignore"):
+        logs, score, information = problem.row_weights * exact_row_terms(link, problem.predictor(beta), problem.event)
+        gram = problem.design.gram(information) if with_information else None
+        return -2 * logs.sum(), [-logs.max()], problem.design.totals(score), gram
 
 
 @dataclass(frozen=True)

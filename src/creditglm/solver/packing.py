@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from creditglm.arrays import Integers
 from creditglm.solver.design import CELL_TYPE, Design
-from creditglm.threads import for_each_block
+from creditglm.solver.kernels import compiled
 
 _MOST_COMBINATIONS = 400  # the cross-products of two joined slots then stay in the processor's cache
 _MOST_COLUMNS = 1_000
@@ -34,27 +35,25 @@ def packed(design: Design) -> Packed | None:
         return None
 
     width, columns_of_each = len(design.dense), [design.dense_columns[:, None]]
-    cells = np.empty((len(groups), len(design)), dtype=CELL_TYPE)
-    starts = []
-    for group in groups:
+    cells = np.zeros((len(groups), len(design)), dtype=CELL_TYPE)
+    for line, group in zip(cells, groups, strict=True):
+        for slot in group:
+            _append_digit(line, design.cells[slot], firsts[slot], sizes[slot])
+        line += width
         places = np.indices(sizes[group]).reshape(len(group), -1).T
         columns_of_each.append(np.where(places == sizes[group] - 1, design.width, places + firsts[group]))
-        starts.append(width)
         width += len(places)
 
-    def fill(block: slice) -> None:
-        for line, group, start in zip(cells, groups, starts, strict=True):
-            code = np.zeros(block.stop - block.start, dtype=CELL_TYPE)
-            for slot in group:
-                code *= CELL_TYPE(sizes[slot])
-                code += np.minimum(design.cells[slot, block] - CELL_TYPE(firsts[slot]), CELL_TYPE(sizes[slot] - 1))
-            line[block] = code + CELL_TYPE(start)
-
-    for_each_block(fill, len(design))
     ends = np.append(0, np.cumsum(np.concatenate([np.full(*one.shape) for one in columns_of_each])))
     columns = np.concatenate([one.ravel() for one in columns_of_each])
     expansion = sparse.csr_array((np.ones(len(columns)), columns, ends), (width, design.width + 1))[:, :-1]
     return Packed(replace(design, width=width, dense_columns=np.arange(len(design.dense)), cells=cells), expansion)
+
+
+@compiled
+def _append_digit(codes: Integers, cells: Integers, first: int, base: int) -> None:
+    for row in range(len(codes)):
+        codes[row] = codes[row] * base + min(cells[row] - first, base - 1)
 
 
 def _groups(sizes: np.ndarray) -> list[list[int]]:

@@ -26,9 +26,9 @@ class RowTerms(NamedTuple):
 
 def row_terms(link: Link, eta: Floats, event: Mask, with_information: bool = True) -> RowTerms:
     """For rows of weight 1, with derivatives taken by the linear predictor."""
-    terms = np.empty((2 + with_information, len(eta)))
-    if kernels.read_pieces(*_pieces(link), eta, event.view(np.uint8), terms):
-        beyond = np.flatnonzero(np.isnan(terms[0]))
+    terms, is_beyond = np.empty((2 + with_information, len(eta))), np.zeros(len(eta), dtype=bool)
+    kernels.read_pieces(table_of(link), eta, *kernels.read_only(event, None), terms, is_beyond)
+    if len(beyond := np.flatnonzero(is_beyond)):
         terms[:, beyond] = exact_row_terms(link, eta[beyond], event[beyond])[: len(terms)]
     return RowTerms(terms[0], terms[1], terms[2] if with_information else eta[:0])
 
@@ -43,7 +43,7 @@ def exact_row_terms(link: Link, eta: Floats, event: Mask) -> RowTerms:
 
 
 @cache
-def _pieces(link: Link) -> tuple[Floats, float]:
+def table_of(link: Link) -> kernels.Table:
     """Coefficients by piece, outcome and power; and where the first piece starts."""
     low, high = np.clip(link.predictor(np.array([_RAREST, 1 - _RAREST])), -_WIDEST, _WIDEST).round()
     middles = low + (np.arange((high - low) * kernels.PIECES_PER_UNIT) + 0.5) / kernels.PIECES_PER_UNIT

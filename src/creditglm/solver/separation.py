@@ -19,10 +19,10 @@ from creditglm.arrays import Floats, Integers, Mask
 from creditglm.sampling import evenly_spaced
 from creditglm.solver.conditioning import Conditioned, cross_products
 from creditglm.solver.fisher import Checkpoint
-from creditglm.solver.likelihood import Likelihood, block_terms
+from creditglm.solver.likelihood import Likelihood
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem, Rows
-from creditglm.threads import for_each_block
+from creditglm.solver.row_terms import row_terms
 
 _ALL_BUT_CERTAIN = -1e-4  # these two are log-likelihoods of a row
 _LOST_IN_ROUNDING = -1e-10
@@ -74,17 +74,10 @@ def find_separation(
 
 def _suspects(link: Link, beta: Floats, step: Floats, problem: Problem) -> tuple[Mask, bool]:
     """With whether the step fails to prove, for some row, that the optimum is finite."""
-    suspects, unproven = np.empty((2, len(problem)), dtype=bool)
-
-    def fill(block: slice) -> None:
-        terms = block_terms(problem, link, block, beta)
-        taken = terms.information * problem.design.block_times(block, step)
-        pushed = taken * terms.score > terms.score**2 / 2
-        suspects[block] = pushed | (terms.log_likelihood > _ALL_BUT_CERTAIN)
-        unproven[block] = pushed | (terms.log_likelihood > _LOST_IN_ROUNDING)
-
-    for_each_block(fill, len(problem))
-    return suspects, bool(unproven.any())
+    terms = row_terms(link, problem.predictor(beta), problem.event)
+    pushed = terms.information * problem.design.times(step) * terms.score > terms.score**2 / 2
+    is_unproven = pushed | (terms.log_likelihood > _LOST_IN_ROUNDING)
+    return pushed | (terms.log_likelihood > _ALL_BUT_CERTAIN), bool(is_unproven.any())
 
 
 def _has_unproven(suspects_in: Suspects, problem: Problem) -> int:
