@@ -1,5 +1,6 @@
 """Names for the array types that the statistics pass around."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,3 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def are_finite(numbers: Floats) -> bool:
+    """NumPy takes twenty times as long over a single one."""
+    return math.isfinite(numbers[0]) if len(numbers) == 1 else bool(np.isfinite(numbers).all())

@@ -34,6 +34,8 @@ def in_threads(work: Callable[[list[slice]], Result], rows: int, is_heavy: bool 
 
 
 def for_each_block(work: Callable[[slice], Result], rows: int) -> list[Result]:
+    if rows <= BLOCK_ROWS:
+        return [work(slice(0, rows))]
     return [result for share in in_threads(lambda blocks: list(map(work, blocks)), rows) for result in share]
 
 

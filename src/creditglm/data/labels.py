@@ -82,9 +82,6 @@ def is_ordered(column: pd.Series | np.ndarray) -> bool:
 
 def to_factor(column: pd.Series | np.ndarray) -> Factor:
     """The labels that occur, in level order unless they have one of their own; a blank is the level BLANK."""
-    if isinstance(column, pd.Series) and len(column) == 1:  # an applicant is waiting
-        value = column.array[0]
-        return Factor(np.zeros(1, dtype=np.int8), (BLANK if pd.isna(value) else label_of(value),))
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, values = column.array.codes, column.array.categories  # type: ignore[union-attr]
     else:

@@ -1,14 +1,14 @@
 """What training learns about each column: its kind, its levels, and what a blank becomes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from creditglm.arrays import Floats, Integers, Mask
+from creditglm.arrays import Floats, Integers, Mask, are_finite
 from creditglm.data.column_rules import labels_under_rule, under_rule
 from creditglm.data.identifiers import refuse_id
 from creditglm.data.labels import (
@@ -19,6 +19,7 @@ from creditglm.data.labels import (
     holds_numbers,
     in_level_order,
     is_ordered,
+    label_of,
     match_levels,
     read_numbers,
     to_factor,
@@ -35,8 +36,7 @@ from creditglm.sampling import evenly_spaced
 from creditglm.study.options import EncodingOptions, ValueRule
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     values: Floats | Factor
     blank: Mask | None  # the blank rows, unless they have a level or there are none
     faults: tuple[Fault, ...] = ()
@@ -62,7 +62,7 @@ class NumericCoding(Frozen):
     def apply(self, name: str, written: Floats, words: Mask | None = None) -> Column:
         numbers, broken = under_rule(written, self.screen)
         faults = [] if broken is None else [Fault(broken, *causes.breaks_the_rule(name))]
-        if np.isfinite(numbers).all():
+        if are_finite(numbers):
             return Column(numbers, None, tuple(faults))
         blank, infinite = np.isnan(numbers), np.isinf(numbers)
         if words is not None:
@@ -103,6 +103,19 @@ class CategoricalCoding(Frozen):
         places = {level: place for place, level in enumerate(self.levels)}
         return places | dict.fromkeys(self.pooled, places.get(self.pooled_as, -1))
 
+    @cached_property
+    def _lone_rows(self) -> dict[str, Column]:
+        return {}
+
+    def apply_to_one(self, name: str, value: object) -> Column:
+        """The answer for a known label is remembered."""
+        label = value if type(value) is str else BLANK if pd.isna(value) else label_of(value)
+        if (column := self._lone_rows.get(label)) is None:
+            column = self.apply(name, Factor(np.zeros(1, dtype=np.int8), (label_of(label),)))
+            if label in self.places:
+                self._lone_rows[label] = column
+        return column
+
     def labels_of(self, level: str) -> list[str]:
         """What a table may show for a level: the labels that count as it, with OTHER for the private ones."""
         if level != self.pooled_as or not self.pooled:
@@ -125,12 +138,6 @@ class CategoricalCoding(Frozen):
 
 
 Coding = Annotated[NumericCoding | CategoricalCoding, Field(discriminator="kind")]
-
-
-def apply_coding(coding: Coding, name: str, series: pd.Series) -> Column:
-    if isinstance(coding, NumericCoding):
-        return coding.apply(name, *read_numbers(series, truths=coding.is_flag))
-    return coding.apply(name, to_factor(series))
 
 
 def learn_coding(

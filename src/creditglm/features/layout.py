@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -121,26 +122,53 @@ class Layout(Frozen):
     def columns(self) -> list[str]:
         return columns_of(self.variables)
 
+    @cached_property
+    def shares(self) -> Floats:
+        """How each column of the design, and one more that stands for none, divides among the table's columns."""
+        shares = np.zeros((self.width + 1, len(self.columns)))
+        for term, span in self.placed_terms:
+            shares[span] = self.equally(term.source_columns())
+        return shares
+
+    def equally(self, sources: list[str]) -> Floats:
+        """For each of the table's columns, its share if these have equal ones."""
+        shares = np.zeros(len(self.columns))
+        shares[[self.columns.index(source) for source in sources]] = 1 / len(sources)
+        return shares
+
+    @cached_property
+    def _cell_tables(self) -> list[Integers]:
+        """For each term, the first column of the design for each of its cells; `width` stands for none."""
+        tables = []
+        for term, span in self.placed_terms:
+            within = term.cell_columns if any(part.levels for part in term.parts) else np.arange(term.width)
+            tables.append(np.where(within < 0, self.width, within + span.start).astype(CELL_TYPE))
+        return tables
+
     def offset(self, rows: EncodedRows) -> Floats | None:
         return np.sum([rows.value(part.node) for part in self.offsets], axis=0) if self.offsets else None
 
     def design(self, rows: EncodedRows) -> tuple[Design, list[Fault]]:
         """The design, and why some of its rows mean nothing."""
-        dense: dict[int, Floats | float] = {0: 1.0} if self.intercept else {}
+        dense: dict[int, Any] = {0: 1.0} if self.intercept else {}
         slots: list[tuple[Integers, Integers, Floats | None]] = []
         rows.read_columns(self.columns)
-        for term, span in self.placed_terms:
-            if isinstance(hats := rows.value(term.parts[0].node), Hats):
-                table = np.arange(span.start, span.stop, dtype=CELL_TYPE)
-                slots += [(table, cells, weights) for cells, weights in hats.slots]
-                continue
-            cells = term.cells_of(rows)
-            for shift, product in term.numeric_products(rows):
-                if cells is None:
-                    dense[span.start + shift] = 1.0 if product is None else product
+        for (term, span), table in zip(self.placed_terms, self._cell_tables, strict=True):
+            value = rows.value(term.parts[0].node)
+            if isinstance(value, Hats):
+                slots += [(table, cells, weights) for cells, weights in value.slots]
+            elif len(term.parts) == 1 and not isinstance(value, Basis):  # by far the commonest, and so kept short
+                if (levels := term.parts[0].levels) is None:
+                    dense[span.start] = value
                 else:
-                    table = np.where(term.cell_columns < 0, self.width, term.cell_columns + span.start + shift)
-                    slots.append((table.astype(CELL_TYPE), cells, product))
+                    slots.append((table, _codes(value, levels), None))
+            elif (cells := term.cells_of(rows)) is None:
+                dense |= {span.start + shift: product for shift, product in term.numeric_products(rows)}
+            else:
+                slots += [
+                    (table + (table < self.width) * CELL_TYPE(shift), cells, product)
+                    for shift, product in term.numeric_products(rows)
+                ]
         return _assembled(self.width, len(rows), dense, slots), self.faults(rows)
 
     def faults(self, rows: EncodedRows) -> list[Fault]:
@@ -152,24 +180,19 @@ class Layout(Frozen):
 def _assembled(
     width: int, rows: int, dense: dict[int, Floats | float], slots: list[tuple[Integers, Integers, Floats | None]]
 ) -> Design:
-    slots = sorted(slots, key=lambda slot: slot[2] is None)
+    slots, columns = sorted(slots, key=lambda slot: slot[2] is None), sorted(dense)
     products = [product for _, _, product in slots if product is not None]
-    design = Design(
-        width,
-        dense=np.empty((len(dense), rows)),
-        dense_columns=np.array(sorted(dense), dtype=np.intp),
-        cells=np.empty((len(slots), rows), dtype=CELL_TYPE),
-        values=np.array(products).reshape(len(products), rows),
-    )
+    numbers, cells = np.empty((len(dense), rows)), np.empty((len(slots), rows), dtype=CELL_TYPE)
 
     def fill(block: slice) -> None:
-        for line, column in zip(design.dense, design.dense_columns, strict=True):
-            line[block] = values[block] if isinstance(values := dense[column], np.ndarray) else values
-        for line, (table, cells, _) in zip(design.cells, slots, strict=True):
-            table.take(cells[block], out=line[block], mode="clip")
+        for line, column in enumerate(columns):
+            numbers[line, block] = values[block] if isinstance(values := dense[column], np.ndarray) else values
+        for line, (table, codes, _) in enumerate(slots):
+            table.take(codes[block], None, cells[line, block], "clip")
 
     for_each_block(fill, rows)
-    return design
+    values = np.array(products).reshape(len(products), rows)
+    return Design(width, numbers, np.array(columns, dtype=np.intp), cells, values)
 
 
 def _codes(value: Value, levels: tuple[str, ...]) -> Integers:

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, SerializeAsAny, field_validator
 
 from creditglm.arrays import Mask
-from creditglm.data.labels import BLANK, Factor, to_numbers
+from creditglm.data.labels import BLANK, Factor, read_numbers, to_factor, to_numbers
 from creditglm.errors import DataError, FormulaError
 from creditglm.features import causes
-from creditglm.features.columns import Coding, Column, NumericCoding, apply_coding
+from creditglm.features.columns import Coding, Column, NumericCoding
 from creditglm.features.faults import Fault
 from creditglm.features.functions import TERMS, Function, function_of, keyword_name
 from creditglm.features.terms.base import LearnedTerm
@@ -70,30 +72,33 @@ class EncodedRows:
         self.frame = frame
         self.encoding = encoding
         self._extrapolating = extrapolating
-        self._labels = frame.columns.tolist()
-        self._headers = Headers(map(str, self._labels))
+        self._rows, self._labels = len(frame), frame.columns.tolist()
         self._columns: dict[str, Column] = {}
         self._values: dict[str, Value] = {}
         self._faults: dict[str, Fault] = {}
         self._infinite: dict[str, Mask] = {}
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return self._rows
+
+    @cached_property
+    def _headers(self) -> Headers:
+        return Headers(map(str, self._labels))
 
     def series(self, name: str) -> pd.Series:
         header = self._headers.require(name)
         if self._headers.all.count(header) > 1:
             raise DataError(f'The table has several columns named "{header}". Rename or drop the others.')
-        return self.frame[self._labels[self._headers.all.index(header)]]
+        series = self.frame[self._labels[self._headers.all.index(header)]]
+        return series.infer_objects() if len(self) == 1 else series
 
     def column(self, name: str) -> Column:
-        if name not in self._columns:
-            self._columns[name] = self._read_column(name)
-        return self._columns[name]
+        return self._columns.get(name) or self._columns.setdefault(name, self._read_column(name))
 
     def read_columns(self, names: Iterable[str]) -> None:
         """Several at once, which is quicker."""
-        for_each_column(self.column, [name for name in names if name not in self._columns], len(self))
+        if self._rows > 1:
+            for_each_column(self.column, [name for name in names if name not in self._columns], len(self))
 
     def value(self, node: Node) -> Value:
         """A row that has no finite value gets a harmless one, and `faults` names it."""
@@ -104,23 +109,25 @@ class EncodedRows:
         """As `value`, but it may be infinite."""
         if isinstance(node, Constant):
             return node.value
-        if node.source not in self._values:
+        if (value := self._values.get(node.source)) is None:
             if isinstance(node, Name):
-                column = self.column(node.column)
-                self._values[node.source] = self._with_infinities_noted(node, column.values, column.infinite)
+                value = (column := self.column(node.column)).values
+                value = value if column.infinite is None else self._with_infinities_noted(node, value, column.infinite)
             elif isinstance(node, Call):
-                self._values[node.source] = self._without_faults(node, self._evaluate(node))
-        return self._values[node.source]
+                value = self._without_faults(node, self._evaluate(node))
+            self._values[node.source] = value
+        return value
 
     def faults(self, variables: Sequence[Node], finite: bool = True) -> list[Fault]:
         """Why rows cannot be scored on these variables, root causes first. Unless `finite`, they may be infinite."""
         for variable in variables:
-            self.unbounded_value(variable)  # a fault shows only once its expression is evaluated
-        nodes = {node.source: node for variable in variables for node in variable.walk()}.values()
+            if variable.source not in self._values:  # a fault shows only once its expression is evaluated
+                self.unbounded_value(variable)
         faults: list[Fault] = []
-        for name in (node for node in nodes if isinstance(node, Name)):
+        for name in {name.source: name for variable in variables for name in variable.names}.values():
             faults += self.column(name.column).faults
-            faults += filter(None, [self._faults.get(name.source), self.far_outside(name.column)])
+            if self._faults or not self._extrapolating:
+                faults += filter(None, [self._faults.get(name.source), self.far_outside(name.column)])
         if self._faults or self._infinite:
             faults += [fault for variable in variables for fault in self._faults_within(variable, finite)]
         return [fault for fault in faults if fault.rows.any()]
@@ -128,7 +135,7 @@ class EncodedRows:
     def column_with_all_faults(self, name: str) -> Column:
         """With the values that are far outside among its faults."""
         column, far = self.column(name), self.far_outside(name)
-        return replace(column, faults=(*column.faults, far)) if far else column
+        return column._replace(faults=(*column.faults, far)) if far else column
 
     def far_outside(self, name: str) -> Fault | None:
         coding = self.encoding.columns[name]
@@ -143,7 +150,22 @@ class EncodedRows:
         return supposed
 
     def _read_column(self, name: str) -> Column:
-        return apply_coding(self.encoding.columns[name], name, self.series(name))
+        coding, value = self.encoding.columns[name], self._applicant.get(name)
+        if not isinstance(coding, NumericCoding):
+            return (
+                coding.apply(name, to_factor(self.series(name))) if value is None else coding.apply_to_one(name, value)
+            )
+        if type(value) in (float, int, np.float64, np.int64):
+            return coding.apply(name, np.array([value], dtype=np.float64))
+        return coding.apply(name, *read_numbers(self.series(name), truths=coding.is_flag))
+
+    @cached_property
+    def _applicant(self) -> dict[str, Any]:
+        """The values of a lone row, which pandas gives far sooner together than a column at a time."""
+        if len(self) != 1 or len(set(self._labels)) < len(self._labels):
+            return {}
+        row = self.frame.iloc[0].values  # to give a row one type, pandas may have changed some of its values
+        return dict(zip(self._labels, row.tolist(), strict=True)) if row.dtype == object else {}
 
     def _term(
         self, call: Call, kind: type[LearnedTerm], arguments: list[Value], keywords: dict[str, Value]

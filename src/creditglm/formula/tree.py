@@ -51,6 +51,10 @@ class Node:
         """Every part, the inner ones first."""
         yield self
 
+    @cached_property
+    def names(self) -> "list[Name]":
+        return [node for node in self.walk() if isinstance(node, Name)]
+
     def columns(self) -> list[str]:
         return columns_of([self])
 
@@ -106,7 +110,7 @@ class Call(Node):
 
 def columns_of(nodes: Iterable[Node]) -> list[str]:
     """The table's columns that they read, in the order in which they first appear."""
-    return list(dict.fromkeys(part.column for node in nodes for part in node.walk() if isinstance(part, Name)))
+    return list(dict.fromkeys(name.column for node in nodes for name in node.names))
 
 
 def backticked(name: str) -> str:

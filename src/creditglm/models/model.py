@@ -262,7 +262,7 @@ class Model:
         """What `predict` and `score` are made of. It neither warns nor looks at the scale of whole columns."""
         record = self.record
         if not isinstance(applicants, EncodedRows):
-            frame = applicants if isinstance(applicants, pd.DataFrame) else pd.DataFrame([dict(applicants)])
+            frame = applicants if isinstance(applicants, pd.DataFrame) else _as_a_row(dict(applicants))
             applicants = EncodedRows(frame, record.encoding, extrapolating)
         return predict_rows(record.layout, self.beta, self.link, applicants, record.odds_factor, record.whole_points)
 
@@ -517,3 +517,10 @@ class Model:
             message = f"No probability for {unscored}: {prediction.faults[0].cause}. score() gives each reason."
             warnings.warn(message, UnscoredRowsWarning, stacklevel=3)
         return prediction
+
+
+def _as_a_row(applicant: dict[str, object]) -> pd.DataFrame:
+    """Finding each column's type would take longer than scoring it."""
+    return pd.DataFrame(
+        np.fromiter(applicant.values(), object)[None], columns=pd.Index(applicant, object), dtype=object
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, are_finite
 from creditglm.data.labels import to_numbers
 from creditglm.features.causes import TOO_LARGE
 from creditglm.features.faults import Fault, rows_at_fault
@@ -61,8 +61,8 @@ def predict_rows(
             eta = design.times(beta)
         if (offset := layout.offset(rows)) is not None:
             eta += offset
-    if not (finite := np.isfinite(eta)).all():
-        faults.append(Fault(~finite, *TOO_LARGE))
+    if not are_finite(eta):
+        faults.append(Fault(~np.isfinite(eta), *TOO_LARGE))
     return Prediction(rows, design, eta, [], link, odds_factor).with_faults(faults)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from creditglm.arrays import Floats, Mask
 from creditglm.data.labels import Factor, label_of
@@ -17,6 +18,7 @@ from creditglm.scoring.reasons import reason_codes
 from creditglm.scoring.scorecard import points_of
 
 OK = "ok"
+_TEXT = pd.StringDtype(na_value=np.nan)
 Scores = dict[str, Floats | Factor | pd.arrays.IntegerArray]  # a code of -1 is a blank
 
 
@@ -58,11 +60,13 @@ def beside_scores(inputs: Iterable[str], scores: Collection[str]) -> list[str]:
 
 
 def as_frame(scores: Scores, index: pd.Index) -> pd.DataFrame:
-    columns = {
-        name: pd.array(one.levels, dtype="str").take(one.codes, allow_fill=True) if isinstance(one, Factor) else one
-        for name, one in scores.items()
-    }
-    return pd.DataFrame(columns, index=index)
+    columns = {name: _as_text(one) if isinstance(one, Factor) else one for name, one in scores.items()}
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def _as_text(factor: Factor) -> pd.api.extensions.ExtensionArray:
+    levels = pa.array([*factor.levels, None], pa.large_string())
+    return _TEXT.__from_arrow__(levels.take(factor.codes.astype(np.intp) % len(levels)))
 
 
 def _statuses(rows: EncodedRows, faults: list[Fault]) -> Factor:

@@ -40,7 +40,7 @@ def column_effects(record: ModelRecord, design: Design, rows: EncodedRows) -> Ca
     if whole := record.whole_points:
         design, points = whole.in_points(layout, design, beta)
         beta = points / whole.per_unit
-    parts, shares = parts_by_column(layout, beta, record.encoding), _shares(layout)
+    parts, shares = parts_by_column(layout, beta, record.encoding), layout.shares
     owners = [np.flatnonzero(shares[cells.min(initial=design.width)]) for cells in design.cells]  # a slot is one term's
     baseline = np.array([record.baseline[column] for column in layout.columns])
     offsets = [rows.value(part.node) for part in layout.offsets]
@@ -71,7 +71,7 @@ def tie_breaks(record: ModelRecord) -> Floats:
 def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, declined: Integers) -> Integers:
     """For each rank and row, the reason's place in `layout.columns`; -1 where there is none."""
     codes = np.full((MOST_REASONS, len(design)), -1, dtype=np.int16)
-    if not record.layout.columns:
+    if not (record.layout.columns and len(declined)):
         return codes
     effects, negligible = column_effects(record, design, rows), negligible_effect(record)
 
@@ -89,10 +89,10 @@ def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, decline
 
 def parts_by_column(layout: Layout, beta: Floats, encoding: Encoding) -> Floats:
     """Each coefficient, and a zero that stands for none, divided among the table's columns."""
-    parts = _shares(layout) * np.append(beta, 0.0)[:, None]
+    parts = layout.shares * np.append(beta, 0.0)[:, None]
     for pair in _pairs(layout, encoding):
         both, lead = beta[pair.span], (pair.averaged(beta, 0) - pair.averaged(beta, 1).T).ravel()
-        first, second = (_equally(argument.columns(), layout) for argument in pair.call.arguments)
+        first, second = (layout.equally(argument.columns()) for argument in pair.call.arguments)
         parts[pair.span] = np.outer(both + lead, first) / 2 + np.outer(both - lead, second) / 2
     return parts
 
@@ -101,19 +101,5 @@ def _pairs(layout: Layout, encoding: Encoding) -> list[PlacedSmooth]:
     return [term for term in smooth_terms(layout, encoding) if term.is_a_pair]
 
 
-def _shares(layout: Layout) -> Floats:
-    """How each column of the design, and one more that stands for none, divides among the table's columns."""
-    shares = np.zeros((layout.width + 1, len(layout.columns)))
-    for term, span in layout.placed_terms:
-        shares[span] = _equally(term.source_columns(), layout)
-    return shares
-
-
 def _offset_shares(layout: Layout) -> list[Floats]:
-    return [_equally(part.node.columns(), layout) for part in layout.offsets]
-
-
-def _equally(sources: list[str], layout: Layout) -> Floats:
-    shares = np.zeros(len(layout.columns))
-    shares[[layout.columns.index(source) for source in sources]] = 1 / len(sources)
-    return shares
+    return [layout.equally(part.node.columns()) for part in layout.offsets]

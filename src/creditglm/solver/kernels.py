@@ -193,3 +193,14 @@ def add_quadratics(
                 partner = values[other, at] if other < len(values) else 1.0
                 crossed += coded[column, cells[other, at]] * partner
             forms[row] += value * (2 * crossed + value * coded[column, column])
+
+
+@compiled
+def place_among(bounds: Floats, number: float) -> int:
+    """As searchsorted, which is several times slower for its branches."""
+    place, left = 0, len(bounds)
+    while left > 1:
+        half = left >> 1
+        place += half * (bounds[np.uint64(place + half - 1)] < number)
+        left -= half
+    return place + (bounds[np.uint64(place)] < number)

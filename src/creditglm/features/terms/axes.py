@@ -1,5 +1,6 @@
 """Where along a column a smooth term has its coefficients: at knots, special codes and the blank, or at levels."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from creditglm.features.terms.base import Training
 from creditglm.features.terms.knots import Fineness, choose_knots
 from creditglm.features.values import Value, column_of_numbers
 from creditglm.frozen import Frozen
+from creditglm.solver.kernels import compiled, place_among, read_only
 from creditglm.threads import for_each_block
 
 _SIDE_BY_SIDE = 3
@@ -60,21 +62,32 @@ class NumberAxis(Frozen):
         return np.array([*knots, *self.special, np.nan])
 
     def locate(self, x: Value) -> Places:
-        x, knots = column_of_numbers(x), np.array(self.knots)
-        widths = np.append(np.diff(knots), 0)
-        per_unit = np.divide(1, widths, out=np.zeros(len(knots)), where=widths > 0)
-        cells, shares = np.empty(len(x), dtype=np.int16), np.empty(len(x))
-
-        def fill(block: slice) -> None:
-            below = np.maximum(knots.searchsorted(x[block]) - 1, 0)
-            cells[block] = below
-            shares[block] = (np.clip(x[block], knots[0], knots[-1]) - knots.take(below)) * per_unit.take(below)
-
-        for_each_block(fill, len(x))
-        for cell, code in enumerate([*self.special, None], start=len(knots)):
-            if (rows := np.isnan(x) if code is None else x == code).any():
-                cells[rows], shares[rows] = self.stand_ins.get(cell, cell), 0
+        [numbers] = read_only(column_of_numbers(x))
+        cells, shares = np.empty(len(numbers), dtype=np.int16), np.empty(len(numbers))
+        for_each_block(lambda block: _locate(*self._lookup, numbers[block], cells[block], shares[block]), len(numbers))
         return Places(cells, shares)
+
+    @cached_property
+    def _lookup(self) -> tuple[Floats, Floats, Integers]:
+        cells = [
+            self.stand_ins.get(cell, cell) for cell in range(len(self.knots), len(self.knots) + len(self.special) + 1)
+        ]
+        return np.array(self.knots, dtype=float), np.array(self.special, dtype=float), np.array(cells)
+
+
+@compiled
+def _locate(
+    knots: Floats, codes: Floats, code_cells: Integers, numbers: Floats, cells: Integers, shares: Floats
+) -> None:
+    """The last of `code_cells` is the blank's."""
+    for row, number in enumerate(numbers):
+        below = max(place_among(knots, number) - 1, 0)
+        width = knots[min(below + 1, len(knots) - 1)] - knots[below]
+        cells[row] = below
+        shares[row] = (min(max(number, knots[0]), knots[-1]) - knots[below]) * (1 / width) if width > 0 else 0.0
+        for place in range(len(code_cells)):
+            if number == codes[place] if place < len(codes) else np.isnan(number):
+                cells[row], shares[row] = code_cells[place], 0.0
 
 
 class LevelAxis(Frozen):

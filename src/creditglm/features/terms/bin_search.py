@@ -9,7 +9,7 @@ from creditglm.errors import FormulaError
 from creditglm.features.terms import binning
 from creditglm.features.terms.base import Defaults, Training
 from creditglm.features.values import Value, number_list, whole_number
-from creditglm.solver.kernels import compiled
+from creditglm.solver.kernels import compiled, place_among
 from creditglm.threads import for_each_block
 
 _USUAL_SHARE = 0.05
@@ -83,13 +83,8 @@ def places_of(numbers: Floats, edges: list[float], special: list[float]) -> Inte
 
 @compiled
 def _search(bounds: Floats, twins: Floats, numbers: Floats, places: Integers) -> None:
-    """As searchsorted, which is several times slower for its branches. The last bound is infinite."""
     for row in range(len(numbers)):
-        place, left = 0, len(bounds)
-        while left > 1:
-            half = left >> 1
-            place += half * (bounds[np.uint64(place + half - 1)] < numbers[row])
-            left -= half
+        place = place_among(bounds, numbers[row])
         places[row] = place - (numbers[row] == twins[np.uint64(place)])
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from creditglm.data.column_rules import enforced_conditions
-from creditglm.data.labels import BLANK, TRUTHS, folded, label_of, numbers_of, unpadded
+from creditglm.data.labels import BLANK, TRUTHS, folded, label_of, numbers_of, to_factor, unpadded
 from creditglm.errors import FitError
 from creditglm.features import causes
 from creditglm.features.causes import Cause
-from creditglm.features.columns import CategoricalCoding, NumericCoding, apply_coding
+from creditglm.features.columns import CategoricalCoding, NumericCoding
 from creditglm.features.faults import rows_at_fault
 from creditglm.scoring.sql.cells import exact_text, folded_text, number_in
 from creditglm.scoring.sql.steps import Steps
@@ -107,6 +107,6 @@ def _key_literals(label: str) -> list[str]:
 
 
 def _codes(name: str, coding: CategoricalCoding, labels: list[str]) -> list[object]:
-    column = apply_coding(coding, name, pd.Series(labels, dtype=object))
+    column = coding.apply(name, to_factor(pd.Series(labels, dtype=object)))
     faulty = rows_at_fault(column.faults, len(labels))
     return [NULL if bad else int(code) for code, bad in zip(column.values.codes, faulty, strict=True)]  # type: ignore[union-attr]

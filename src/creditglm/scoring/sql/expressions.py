@@ -186,7 +186,7 @@ class Expressions:
             codes = _as_sql(_each_level(labelled(self._shapes.value(branch))).with_levels(term.levels))
             name = self.values(branch)[0] if branch.columns() else ""
             branches.append(case(enumerate(codes), of=name) if name else codes[0])
-        columns = [self.unbounded_values(node)[0] for node in call.walk() if isinstance(node, Name)]
+        columns = [self.unbounded_values(node)[0] for node in call.names]
         unread = " OR ".join(f"{column} IS NULL" for column in dict.fromkeys(columns))
         sql = case([(unread, NULL), (f"{test} <> 0", branches[0]), (f"{test} = 0", branches[1])])
         return self.steps.define(sql)
