@@ -6,12 +6,14 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from creditglm.pipelines.instance import kept_open
+
 
 @dg.resource(description="Holds a lock while its run lives, and marks the runs whose lock was let go as failed.")
 def liveness(context: dg.InitResourceContext) -> Iterator[None]:
     assert context.instance is not None
     own = _folder(context.instance) / f"{context.run.run_id if context.run else 'none'}.run"
-    with FileLock(own):
+    with FileLock(own), kept_open(context.instance, own.stem):
         fail_dead_runs(context.instance, but=own)
         yield  # the file stays until a later run finds this one finished
 

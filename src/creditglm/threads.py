@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -39,12 +39,10 @@ def for_each_block(work: Callable[[slice], Result], rows: int) -> list[Result]:
     return [result for share in in_threads(lambda blocks: list(map(work, blocks)), rows) for result in share]
 
 
-def for_each_column(work: Callable[[Item], Result], columns: Iterable[Item], rows: int) -> list[Result]:
-    """In order. Short columns are not worth a thread."""
-    if rows < 2 * BLOCK_ROWS or thread_count() == 1:
-        return list(map(work, columns))
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(work, columns))
+def for_each(work: Callable[[Item], Result], items: Collection[Item], rows: int) -> list[Result]:
+    """Columns, folds or variants, in order. Work on few rows is not worth a thread."""
+    is_worth_threads = rows >= BLOCK_ROWS and len(items) > 1 and thread_count() > 1
+    return list(side_by_side(work, items, len(items)) if is_worth_threads else map(work, items))
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
@@ -56,13 +54,13 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield made[0]
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """In order, with few under way at a time. Each has one thread, and does not share its work further."""
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], most_ahead: int = 0) -> Iterator[Result]:
+    """In order, and by default few at a time. Each has one thread, and does not share its work further."""
     threads, under_way = thread_count(), deque[Future[Result]]()
     with single_threaded_blas(), ThreadPoolExecutor(threads, initializer=_keep_to_itself) as pool:
         for item in items:
             under_way.append(pool.submit(work, item))
-            if len(under_way) > threads:
+            if len(under_way) > max(threads, most_ahead):
                 yield under_way.popleft().result()
         while under_way:
             yield under_way.popleft().result()

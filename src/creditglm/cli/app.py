@@ -2,6 +2,7 @@
 
 import _thread
 import gc
+import os
 import sys
 import threading
 
@@ -46,6 +47,7 @@ def _repeat_a_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
 def main() -> None:
     sys.unraisablehook = _repeat_a_lost_interrupt
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the cores that ours need
     gc.set_threshold(200_000)  # the stack's imports make objects by the million, and hardly any garbage
     try:
         with showing_progress():

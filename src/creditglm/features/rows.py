@@ -23,7 +23,7 @@ from creditglm.features.values import Basis, Value, column_of_numbers
 from creditglm.formula.tree import Call, Constant, Name, Node
 from creditglm.frozen import Frozen
 from creditglm.names import Headers
-from creditglm.threads import for_each_column
+from creditglm.threads import for_each
 
 
 class Encoding(Frozen):
@@ -98,7 +98,7 @@ class EncodedRows:
     def read_columns(self, names: Iterable[str]) -> None:
         """Several at once, which is quicker."""
         if self._rows > 1:
-            for_each_column(self.column, [name for name in names if name not in self._columns], len(self))
+            for_each(self.column, [name for name in names if name not in self._columns], len(self))
 
     def value(self, node: Node) -> Value:
         """A row that has no finite value gets a harmless one, and `faults` names it."""

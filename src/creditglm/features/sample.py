@@ -23,7 +23,7 @@ from creditglm.formula.tree import Node
 from creditglm.parts import Parts
 from creditglm.solver.problem import PartedProblem, Problem, Rows
 from creditglm.study.options import EncodingOptions
-from creditglm.threads import for_each_column
+from creditglm.threads import for_each
 
 _MOST_ROWS_ADDED = 100_000
 _COST_OF_LEARNING = 10  # a term's bins or knots, against reading its column
@@ -62,7 +62,7 @@ class Sample:
                 self.rows.value(variable)
 
         one_a_column = {columns[0]: one for one in variables if len(columns := one.columns()) == 1}
-        for_each_column(learn, one_a_column.values(), _COST_OF_LEARNING * len(self.loans))
+        for_each(learn, one_a_column.values(), _COST_OF_LEARNING * len(self.loans))
 
     def problem(self, layout: Layout) -> Problem:
         """Of the loans in memory."""

@@ -7,6 +7,7 @@ from creditglm.registry.footprint import Footprint
 from creditglm.registry.gates import AgainstChampion, own_gates
 from creditglm.registry.history import GateResult
 from creditglm.study.schema import Study
+from creditglm.threads import for_each
 from creditglm.training.boosting import Benchmark, boosted_benchmark
 from creditglm.training.evaluation import Evaluation
 from creditglm.training.held_out import HeldOut
@@ -38,20 +39,16 @@ def assess(
 ) -> Assessment:
     comparison, split = compare(evaluation, study, subject), evaluation.split
     champions = ChampionScores(champion, split.test) if champion else None
-    held_out, incumbent, against, outside, gates = (
-        HeldOut(evaluation.prepared),
-        evaluation.prepared.incumbent,
-        {},
-        {},
-        {},
-    )
-    for result in comparison.ranked:
+    held_out, incumbent = HeldOut(evaluation.prepared), evaluation.prepared.incumbent
+    own = for_each(lambda result: own_gates(result, held_out, study.gates), comparison.ranked, len(split.test))
+    against, outside, gates = {}, {}, {}
+    for result, its_gates in zip(comparison.ranked, own, strict=True):
         name = result.variant.name
         against[name] = champions.compare(result.model, result.test_probability) if champions else None
         if incumbent:
             outside[name] = against_incumbent(result.model.record, result.test_probability, split.test, incumbent.test)
         last = AgainstChampion(against[name] or outside.get(name), study.gates.champion_p)
-        gates[name] = [gate.result() for gate in (*own_gates(result, held_out, study.gates), last)]
+        gates[name] = [gate.result() for gate in (*its_gates, last)]
     return Assessment(
         study,
         comparison,

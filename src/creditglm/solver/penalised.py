@@ -4,6 +4,7 @@ As in glmnet, each step solves the penalised least-squares problem that the info
 passed over a few times only, and scikit-learn's coordinate descent works on a square as wide as the design.
 """
 
+import threading
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,7 @@ from creditglm.threads import single_threaded_blas
 _REACHED, _VERIFIED = 1e-6, 1e-2
 _MOST_STEPS, _MOST_HALVINGS = 60, 40
 _PRODUCTS_PER_STEP = 200_000_000
+_ONE_AT_A_TIME = threading.Lock()  # the filters of warnings belong to the whole process
 _DAMPING = 1e-10  # the columns of a factor's levels add up to the intercept's
 
 
@@ -136,7 +138,7 @@ def _lasso(curvature: Floats, pull: Floats, l1: float, start: Floats) -> Floats:
     from sklearn.linear_model import lasso_path
 
     root, size = damped_factor(curvature).upper, len(pull)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # our own check decides
+    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # our own check decides
         found = lasso_path(
             root,
             solve_triangular(root, pull, trans="T"),

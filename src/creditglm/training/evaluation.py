@@ -23,6 +23,7 @@ from creditglm.metrics.strategy import Stakes, choose_cutoff, strategy
 from creditglm.models.model import Model
 from creditglm.models.variants import Variant
 from creditglm.study.schema import Study
+from creditglm.threads import for_each
 from creditglm.training.fairness import ProhibitedGroups
 from creditglm.training.finalize import Finalizer
 from creditglm.training.fits import FailedFit, Fit
@@ -113,7 +114,7 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
             )
 
     evaluator = _Evaluator(prepared, study, fold_rows, test_rows)
-    decided = list(map(evaluator.decided, fitted))
+    decided = for_each(evaluator.decided, fitted, len(split.test))
     whole = evaluator.on_all_test_rows(decided) if split.testing.is_sampled else None
     counts = {
         "rows_read": split.data.rows_read,
@@ -129,7 +130,7 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
     if incumbent := prepared.incumbent:
         counts["rows_without_incumbent"] = int(np.isnan(incumbent.train).sum() + np.isnan(incumbent.test).sum())
     unscored = {cause: count for fit in fitted for cause, count in fit.unscored_test_rows.items()}
-    results = [evaluator.result(one, whole) for one in decided]
+    results = for_each(lambda one: evaluator.result(one, whole), decided, len(split.test))
     return Evaluation(
         prepared, results, failed, fold_rows, test_rows, counts, whole.unscored_by_cause if whole else unscored
     )

@@ -34,10 +34,10 @@ class Finalizer:
     def ready_to_score(self, fit: Fit, cutoff: float | None, grades: dict[str, float], area: Estimated) -> Model:
         model, study, data = fit.model, self._study, self._data
         outcome, on_training = model.record.outcome, times_odds(fit.train, self.odds_factor)
-        for name in set(model.columns) - set(self._histograms):
+        for name in set(model.columns) - self._histograms.keys():
             column = self._training_rows.column(name)
             column = column if self._typical is None else column.take(self._typical)
-            self._histograms[name], self._remainders[name] = Histogram.of(column), Remainder.of(column)
+            self._remainders[name], self._histograms[name] = Remainder.of(column), Histogram.of(column)
         profile = Profile(
             rows_by_grade=np.bincount(grade_places(grades, outcome.pds(on_training)), minlength=len(grades)).tolist(),
             group_edges=self._group_edges,

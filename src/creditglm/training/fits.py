@@ -18,7 +18,10 @@ from creditglm.scoring.reasons import mean_effects
 from creditglm.scoring.whole_points import WholePoints, why_no_card
 from creditglm.solver.links import LINKS
 from creditglm.solver.problem import Problem
-from creditglm.training.preparation import Prepared
+from creditglm.threads import for_each
+from creditglm.training.preparation import Fold, Prepared
+
+_COLUMNS_OF_A_USUAL_FIT = 16
 
 
 @dataclass(frozen=True)
@@ -97,10 +100,17 @@ def _out_of_fold(variant: Variant, model: Model, prepared: Prepared) -> Floats:
     has_one_optimum = variant.link != "cauchit" and model.record.estimator == "ml"
     guess = model.params.to_dict() if has_one_optimum else None
     probability = np.full(len(prepared.split.train), np.nan)
-    for fold, held_out in zip(prepared.folds, prepared.split.folds, strict=True):
+
+    def predicted(fold: Fold) -> Floats:
         spec = fold.spec(variant.formula_name)
         beta = np.nan_to_num(fold.fitter(variant.formula_name).estimate(model.link, guess).coefficients)
         is_a_card = not why_no_card(variant.link, spec.layout, fold.unseen.encoding)  # a fold selects its own terms
         whole = model.record.whole_points if is_a_card else None
-        probability[held_out] = predict_rows(spec.layout, beta, model.link, fold.unseen, whole=whole).probability
+        return predict_rows(spec.layout, beta, model.link, fold.unseen, whole=whole).probability
+
+    cells = len(probability) * model.record.layout.width
+    for held_out, found in zip(
+        prepared.split.folds, for_each(predicted, prepared.folds, cells // _COLUMNS_OF_A_USUAL_FIT), strict=True
+    ):
+        probability[held_out] = found
     return probability[prepared.split.held_out]

@@ -29,6 +29,7 @@ from creditglm.models.variants import penalty_of
 from creditglm.names import squeezed
 from creditglm.scoring.whole_points import WholePoints
 from creditglm.study.schema import Study
+from creditglm.threads import for_each
 from creditglm.training.incumbent import IncumbentScores, incumbent_scores
 
 log = logging.getLogger(__name__)
@@ -186,12 +187,16 @@ def prepare(split: Split, study: Study) -> Prepared:
     # A fold may have under five rows of a level that a formula names. Nothing of a fold is stored or shown.
     named = frozenset(constant_labels(roles.variables))
     in_folds = replace(roles, options=roles.options.model_copy(update={"never_pooled": named}))
-    folds = []
-    for number, held_out in enumerate(split.folds, start=1):
+
+    def fold_at(place: int) -> Fold:
         if any(spec.select or spec.pairs for spec in study.formulas.values()):
-            log.info("Choosing terms in fold %d of %d", number, len(split.folds))
-        folds.append(Fold(Sample(used.take(~held_out), in_folds.options), used.take(held_out), study, in_folds))
-        folds[-1].specs()
+            log.info("Choosing terms in fold %d of %d", place + 1, len(split.folds))
+        held_out = split.folds[place]
+        fold = Fold(Sample(used.take(~held_out), in_folds.options), used.take(held_out), study, in_folds)
+        fold.specs()
+        return fold
+
+    folds = for_each(fold_at, range(len(split.folds)), len(train) * len(roles.predictors) // 4)
     final.specs()
     whole = None
     if study.points and study.points.whole:

@@ -18,7 +18,7 @@ from creditglm.data.tables.text_reader import TextReader
 from creditglm.data.tables.typed import TypedColumn, concatenated, number_column, shown_as_percentages
 from creditglm.data.tables.unifying import joined
 from creditglm.study.options import ColumnType, ReadOptions
-from creditglm.threads import for_each_column
+from creditglm.threads import for_each
 
 
 def typed_columns(
@@ -46,7 +46,7 @@ def typed_columns(
     def convert(name: str) -> TypedColumn:
         return concatenated([file.convert(name) for file in each]) if name in written else whole.convert(name)
 
-    return dict(zip(names, for_each_column(convert, names, len(rows.cells)), strict=True))
+    return dict(zip(names, for_each(convert, names, len(rows.cells)), strict=True))
 
 
 class _FileColumns:
@@ -81,9 +81,7 @@ class _FileColumns:
     def _readers_of(self, names: Sequence[str]) -> dict[str, TextReader]:
         cells, known = self._rows.cells, self._known
         written = [name for name in names if name != self._id and not _is_typed(cells[name], known.get(name))]
-        found = for_each_column(
-            lambda name: TextReader(cells[name], known.get(name), self._reading), written, len(cells)
-        )
+        found = for_each(lambda name: TextReader(cells[name], known.get(name), self._reading), written, len(cells))
         return dict(zip(written, found, strict=True))
 
 

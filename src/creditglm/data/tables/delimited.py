@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -21,6 +22,7 @@ from creditglm.data.tables.raw import ASSUMED_ENCODING, RawRows
 from creditglm.errors import DataError, counted
 from creditglm.names import looks_like_a_value
 from creditglm.study.options import ReadOptions
+from creditglm.threads import side_by_side
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 _SAMPLE_BYTES = 2**22
@@ -99,40 +101,51 @@ def _is_parted_by_spaces(lines: list[str]) -> bool:
 
 
 def _batches(file: IO[bytes], shape: _Shape, name: str) -> Iterator[RawRows]:
-    counter = _LineCounter(shape, name)
-    places = [str(place) for place in range(len(shape.names))]
-    no_cells = pa.table([pa.array([], pa.string())] * len(places), shape.names)
+    no_cells = pa.table([pa.array([], pa.string())] * len(shape.names), shape.names)
     nothing = RawRows(name, no_cells, np.arange(0), "line", True, shape.delimiter, shape.encoding_is_assumed)
-    text = io.TextIOWrapper(file, encoding=shape.encoding, newline=None)
+    text, lines_before = io.TextIOWrapper(file, encoding=shape.encoding, newline=None), shape.header_lines
     for _ in range(shape.header_lines):
         text.readline()
-    # Whole blocks are parsed one by one, so that no thread of PyArrow's is left reading from Python.
-    while block := _whole_records(text):
-        if shape.space_before_quotes:
-            block = block.replace(f'{shape.delimiter} "', f'{shape.delimiter}"')
-        encoded = block.encode()
-        cells = pyarrow.csv.read_csv(
-            pa.py_buffer(encoded),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(encoded) + 1, column_names=places),
-            pyarrow.csv.ParseOptions(
-                delimiter=shape.delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=counter.on_other_width,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(places, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        )
-        lines = counter.lines_of(cells, block.count("\n"))
-        yield replace(nothing, cells=cells.rename_columns(shape.names), lines=lines)
+    # PyArrow gets whole blocks, so that no thread of its own is left reading from Python.
+    for block in side_by_side(partial(_parsed, shape), iter(partial(_whole_records, text), "")):
+        yield replace(nothing, cells=block.cells, lines=_lines_of(block, lines_before, shape, name))
+        lines_before += block.line_count
     yield nothing
+
+
+class _Block(NamedTuple):
+    cells: pa.Table
+    odd_rows: list[pyarrow.csv.InvalidRow]  # of another width than the header
+    line_count: int
+
+
+def _parsed(shape: _Shape, block: str) -> _Block:
+    if shape.space_before_quotes:
+        block = block.replace(f'{shape.delimiter} "', f'{shape.delimiter}"')
+    encoded, places, odd_rows = block.encode(), [str(place) for place in range(len(shape.names))], []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd_rows.append(row)
+        return "skip"
+
+    cells = pyarrow.csv.read_csv(
+        pa.py_buffer(encoded),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(encoded) + 1, column_names=places),
+        pyarrow.csv.ParseOptions(
+            delimiter=shape.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(places, pa.string()), null_values=[""], strings_can_be_null=True
+        ),
+    )
+    line_count = np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n"))  # unlike count, without the GIL
+    return _Block(cells.rename_columns(shape.names), odd_rows, int(line_count))
 
 
 def _whole_records(text: IO[str]) -> str:
     """A block of lines that does not end inside a quoted field."""
     lines = [text.read(_BLOCK_BYTES) + text.readline(_BLOCK_BYTES)]
-    quotes = lines[0].count('"')
+    quotes = lines[0].count('"') if '"' in lines[0] else 0
     while quotes % 2 and len(lines) < _MOST_LINES_IN_A_FIELD and (line := text.readline(_BLOCK_BYTES)):
         lines.append(line)
         quotes += line.count('"')
@@ -140,42 +153,30 @@ def _whole_records(text: IO[str]) -> str:
     return block if not block or block.endswith("\n") else block + "\n"
 
 
-class _LineCounter:
-    """Follows which line of the file each row starts on, and refuses rows of another width."""
+def _lines_of(block: _Block, lines_before: int, shape: _Shape, name: str) -> Integers:
+    """The line of the file on which each row starts. Rows of another width are refused."""
+    cells, odd, line_count = block
+    is_row = np.ones(len(cells) + len(odd), dtype=bool)
+    is_row[[row.number - 1 for row in odd]] = False
+    heights = np.ones(len(is_row), dtype=np.int64)
+    if line_count > len(is_row):
+        for column in cells.columns:
+            heights[is_row] += pc.count_substring(column, "\n").fill_null(0).to_numpy()
+    lines = lines_before + np.cumsum(heights) - heights + 1
 
-    def __init__(self, shape: _Shape, name: str) -> None:
-        self._shape, self._name = shape, name
-        self._lines_before = shape.header_lines
-        self._odd: list[pyarrow.csv.InvalidRow] = []
-
-    def on_other_width(self, row: pyarrow.csv.InvalidRow) -> str:
-        self._odd.append(row)
-        return "skip"
-
-    def lines_of(self, cells: pa.Table, line_count: int) -> Integers:
-        odd, self._odd = self._odd, []
-        is_row = np.ones(len(cells) + len(odd), dtype=bool)
-        is_row[[row.number - 1 for row in odd]] = False
-        heights = np.ones(len(is_row), dtype=np.int64)
-        if line_count > len(is_row):
-            for column in cells.columns:
-                heights[is_row] += pc.count_substring(column, "\n").fill_null(0).to_numpy()
-        lines = self._lines_before + np.cumsum(heights) - heights + 1
-        self._lines_before += line_count
-
-        for row in odd:
-            is_note = row.actual_columns == 1 and _NOTE.fullmatch(row.text)
-            if not is_note and row.text.strip(f' "{self._shape.delimiter}'):
-                is_cut = row.number == len(is_row) and row.actual_columns < row.expected_columns
-                if_cut = "If the file was cut short, export it again. " if is_cut else ""
-                raise DataError(
-                    f"{self._name}, line {lines[row.number - 1]}: {counted(row.actual_columns, 'field')} where the "
-                    f"header has {row.expected_columns}. {if_cut}"
-                    f"Put quotes around values that contain {self._shape.delimiter!r}, close any open quote, and "
-                    "remove notes from among the rows."
-                )
-        tall, last_line = np.flatnonzero(heights > _MOST_LINES_IN_A_FIELD), lines[-1] + heights[-1] - 1
-        if tall.size or last_line > self._lines_before:
-            line = lines[tall[0] if tall.size else -1]
-            raise DataError(f"{self._name}, line {line}: a quotation mark is never closed. Close or remove it.")
-        return lines[is_row]
+    for row in odd:
+        is_note = row.actual_columns == 1 and _NOTE.fullmatch(row.text)
+        if not is_note and row.text.strip(f' "{shape.delimiter}'):
+            is_cut = row.number == len(is_row) and row.actual_columns < row.expected_columns
+            if_cut = "If the file was cut short, export it again. " if is_cut else ""
+            raise DataError(
+                f"{name}, line {lines[row.number - 1]}: {counted(row.actual_columns, 'field')} where the "
+                f"header has {row.expected_columns}. {if_cut}"
+                f"Put quotes around values that contain {shape.delimiter!r}, close any open quote, and "
+                "remove notes from among the rows."
+            )
+    tall, last_line = np.flatnonzero(heights > _MOST_LINES_IN_A_FIELD), lines[-1] + heights[-1] - 1
+    if tall.size or last_line > lines_before + line_count:
+        line = lines[tall[0] if tall.size else -1]
+        raise DataError(f"{name}, line {line}: a quotation mark is never closed. Close or remove it.")
+    return lines[is_row]
