@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import threading
@@ -8,8 +9,18 @@ import pytest
 
 import creditglm
 from creditglm.store import embedded
+from creditglm.threads import single_threaded_blas
 from services import mariadb_server, postgres_server
 from support import book, lender, make_champion, write_study
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _as_quick_as_a_command():
+    """The workers have a core each, and the stack's modules are no garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    with single_threaded_blas():
+        yield
 
 
 @pytest.fixture(autouse=True)

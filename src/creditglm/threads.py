@@ -46,8 +46,8 @@ def for_each(work: Callable[[Item], Result], items: Collection[Item], rows: int)
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each made in a thread while the one before is being used."""
-    with ThreadPoolExecutor(1) as pool:
+    """The same items, each made in a thread while the one before is being used. That has half the cores."""
+    with ThreadPoolExecutor(1, initializer=_keep_to, initargs=(-(-thread_count() // 2),)) as pool:
         coming = pool.submit(list, islice(items, 1))
         while made := coming.result():
             coming = pool.submit(list, islice(items, 1))
@@ -57,7 +57,7 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], most_ahead: int = 0) -> Iterator[Result]:
     """In order, and by default few at a time. Each has one thread, and does not share its work further."""
     threads, under_way = thread_count(), deque[Future[Result]]()
-    with single_threaded_blas(), ThreadPoolExecutor(threads, initializer=_keep_to_itself) as pool:
+    with single_threaded_blas(), ThreadPoolExecutor(threads, initializer=_keep_to, initargs=(1,)) as pool:
         for item in items:
             under_way.append(pool.submit(work, item))
             if len(under_way) > max(threads, most_ahead):
@@ -66,14 +66,12 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], most_ahe
             yield under_way.popleft().result()
 
 
-def _keep_to_itself() -> None:
-    _this_thread.is_alone = True
+def _keep_to(threads: int) -> None:
+    _this_thread.threads = threads
 
 
 def thread_count() -> int:
-    if getattr(_this_thread, "is_alone", False):
-        return 1
-    return min(pyarrow.cpu_count(), _MOST_THREADS)  # it follows OMP_NUM_THREADS
+    return getattr(_this_thread, "threads", 0) or min(pyarrow.cpu_count(), _MOST_THREADS)  # it follows OMP_NUM_THREADS
 
 
 def single_threaded_blas() -> AbstractContextManager[object]:

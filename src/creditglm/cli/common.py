@@ -1,5 +1,6 @@
 """Arguments and steps that several commands share."""
 
+import gc
 import json
 import logging
 import shlex
@@ -43,6 +44,17 @@ DayFirst = Annotated[
 ]
 
 
+@contextmanager
+def importing() -> Iterator[None]:
+    """The stack's imports make objects by the million and hardly any garbage, which takes long to look for."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def reading_options(**given: object) -> "ReadOptions":
     from creditglm.study.options import ReadOptions
     from creditglm.study.validation import validated
@@ -64,8 +76,9 @@ def opened_registry(study_file: Path) -> Iterator["Registry"]:
 
     study = load_study(study_file)
 
-    from creditglm.registry.registry import Registry
-    from creditglm.store.client import Store, store_errors
+    with importing():
+        from creditglm.registry.registry import Registry
+        from creditglm.store.client import Store, store_errors
 
     with store_errors():
         yield Registry(Store(study))

@@ -1,6 +1,5 @@
 """Commands that lead from a file to a registered model."""
 
-import gc
 import logging
 import os
 import re
@@ -20,6 +19,7 @@ from creditglm.cli.common import (
     Sheet,
     StudyFile,
     command,
+    importing,
     print_json,
     reading_options,
     refuse_overwriting,
@@ -146,12 +146,10 @@ def run(
         study = load_study(study_file)
         log.info("Starting %s", study.name)
         with warming_up(study_file):
-            gc.disable()  # these imports make no garbage, and looking for it would take half a second
-            from creditglm.expectations import validation  # noqa: F401
-            from creditglm.pipelines import running
+            with importing():
+                from creditglm.expectations import validation  # noqa: F401
+                from creditglm.pipelines import running
 
-            gc.freeze()
-            gc.enable()
             result = running.run(study, by, resume)
     if as_json:
         print_json(result.to_dict())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def also_in(keys: Parts[Keyed], others: Parts[Keyed]) -> tuple[int, Integers]:
 
 
 def _tallied(positions_by_share: Iterator[Integers]) -> tuple[int, Integers]:
-    count, first = 0, np.arange(0)
+    count, first = 0, cast(Integers, np.arange(0))
     for found in positions_by_share:
         count, first = count + len(found), np.union1d(first, found[:MOST_POSITIONS])[:MOST_POSITIONS]
     return count, first

@@ -139,7 +139,7 @@ class Layout(Frozen):
     @cached_property
     def _cell_tables(self) -> list[Integers]:
         """For each term, the first column of the design for each of its cells; `width` stands for none."""
-        tables = []
+        tables = list[Integers]()
         for term, span in self.placed_terms:
             within = term.cell_columns if any(part.levels for part in term.parts) else np.arange(term.width)
             tables.append(np.where(within < 0, self.width, within + span.start).astype(CELL_TYPE))

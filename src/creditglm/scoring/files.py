@@ -94,8 +94,9 @@ def _as_arrow(values: object) -> pa.Array:
         return pa.array(values, from_pandas=True)
     places = {level: place for place, level in enumerate(dict.fromkeys(values.levels))}  # reasons may share a wording
     distinct = values.recoded([places[level] for level in values.levels], places)
-    codes = distinct.codes.astype(np.int32)
-    return pa.DictionaryArray.from_arrays(codes, pa.array(distinct.levels, pa.string()), values.codes < 0, safe=False)
+    is_filled = pa.py_buffer(np.packbits(values.codes >= 0, bitorder="little"))  # Arrow's own masking is far slower
+    codes = pa.Array.from_buffers(pa.int32(), len(values.codes), [is_filled, pa.py_buffer(distinct.codes.astype("i4"))])
+    return pa.DictionaryArray.from_arrays(codes, pa.array(distinct.levels, pa.string()), safe=False)
 
 
 def _passed_through(raw: RawRows, table: Table, output: Path) -> pa.Table:

@@ -15,6 +15,7 @@ from creditglm.features.rows import EncodedRows, Encoding
 from creditglm.models.record import ModelRecord
 from creditglm.models.smooth_terms import PlacedSmooth, smooth_terms
 from creditglm.solver.design import Design
+from creditglm.solver.kernels import compiled
 from creditglm.solver.problem import Rows
 from creditglm.threads import for_each_block
 
@@ -76,15 +77,26 @@ def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, decline
     effects, negligible = column_effects(record, design, rows), negligible_effect(record)
 
     def fill(block: slice) -> None:
-        these = declined[block]
-        behind, places = np.subtract(effects(these).T, tie_breaks(record), order="C"), np.arange(len(these))
-        for rank in range(MOST_REASONS):
-            worst = behind.argmax(axis=1)
-            codes[rank, these] = np.where(behind[places, worst] > negligible, worst, -1)
-            behind[places, worst] = 0
+        _rank(effects(declined[block]), tie_breaks(record), negligible, declined[block], codes)
 
     for_each_block(fill, len(declined))
     return codes
+
+
+@compiled
+def _rank(behind: Floats, tie_breaks: Floats, negligible: float, rows: Integers, codes: Integers) -> None:
+    """A rank at a time, across all these rows, so that no branch depends on a borrower."""
+    for rank in range(len(codes)):
+        most, worst = np.full(len(rows), negligible), np.full(len(rows), -1)
+        for column in range(len(behind)):
+            effects, tie_break = behind[column], tie_breaks[column]
+            for place in range(len(rows)):
+                effect, so_far, its_column = effects[place] - tie_break, most[place], worst[place]
+                most[place] = effect if effect > so_far else so_far
+                worst[place] = column if effect > so_far else its_column
+        for place, row in enumerate(rows):
+            codes[rank, row] = worst[place]
+            behind[max(worst[place], 0), place] = 0
 
 
 def parts_by_column(layout: Layout, beta: Floats, encoding: Encoding) -> Floats:

@@ -78,7 +78,12 @@ def _sums(link: Link, beta: Floats, with_information: bool, problem: Problem) ->
     is_heavy = with_information and len(problem) * len(design.cells) ** 2 > _MANY_PRODUCTS
     by_block, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
     log_likelihoods, least_losses = zip(*chain(*by_block), strict=True)
-    found = -2 * sum(log_likelihoods), list(least_losses), sum(scores), GramSum.total(grams) if grams[0] else None
+    found = (
+        -2 * sum(log_likelihoods),
+        list(least_losses),
+        np.sum(scores, axis=0),
+        GramSum.total(grams) if grams[0] else None,
+    )
     if not is_beyond.any():
         return found
     return added(found, _exact_sums(link, beta, with_information, problem.take(np.flatnonzero(is_beyond))))

@@ -16,6 +16,7 @@ from creditglm.study.options import ReadOptions
 _BLANKS = {"", "NA", "N/A", "n/a", "N/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NaT"}
 _BLANKS |= {"NULL", "null", "Null", "\\N", "-", "--", "?", "."}
 _BLANKS_AMONG_NUMBERS = ("none", "missing", "unknown", "na", "nil", "\u2013", "\u2014")  # among words these are labels
+_FIRST_ROWS = 20_000
 MOST_LABELS = 50_000  # more distinct values are ids or free text, which are kept as they are
 
 
@@ -34,10 +35,10 @@ class TextColumn:
         values = pc.utf8_trim(pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string())), "\0 ")
         whole = cls(values, encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy())
         dropped = pc.is_in(values, blank_spellings(reading).cast(values.type)).to_numpy(zero_copy_only=False)
-        # A dictionary that comes with the column may have values that no row has.
-        return whole._without(
-            pa.array(dropped | (whole.counts == 0) if pa.types.is_dictionary(column.type) else dropped)
-        )
+        # A dictionary that comes with the column may have values that no row has. The first rows mostly rule that out.
+        if pa.types.is_dictionary(column.type) and not cls(values, whole.codes[:_FIRST_ROWS]).counts.all():
+            dropped = dropped | (whole.counts == 0)
+        return whole._without(pa.array(dropped))
 
     @cached_property
     def counts(self) -> Integers:
