@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from creditglm.arrays import Floats, Integers
+from creditglm.arrays import Floats, Integers, Mask
 from creditglm.errors import FitError
 from creditglm.solver.fisher import damped_factor
 
 LIGHTEST, HEAVIEST = 0.1, 1e6  # a lighter penalty would let a group with one outcome run away
 _USUAL_WEIGHT = 30.0
 _MARGIN = 1e-9  # so that rounding cannot turn a flat stretch the wrong way
-_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 300, 4
+_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 300, 5
 BrokenRows = Callable[[Floats], sparse.csr_array]  # given coefficients b, rows a for which a'b >= 0 does not hold
 
 
@@ -53,19 +53,33 @@ def unit_rows(rows: Floats) -> sparse.csr_array:
     return sparse.csr_array(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
-def nearest_keeping(beta: Floats, covariance: Floats, rows: sparse.csr_array) -> tuple[Floats, Floats, float]:
+def nearest_keeping(
+    beta: Floats, covariance: Floats, rows: sparse.csr_array, were_binding: Mask | None = None
+) -> tuple[Floats, Floats, float]:
     """The nearest coefficients with rows @ b >= 0, each row's multiplier, and the rise in the penalised deviance.
 
     The multipliers m minimise m'(A V A')m / 2 + m'A beta for m >= 0, which is a non-negative least-squares problem.
+    That is slow for many rows, so those that `were_binding` are taken as equations until their m comes out negative.
     """
     from scipy.optimize import nnls
 
     pulls = rows @ covariance
-    gram = rows @ pulls.T
-    upper = damped_factor(gram + np.diag(1e-11 * gram.diagonal())).upper
-    target = solve_triangular(upper, 2 * _MARGIN - rows @ beta, trans="T")
-    multipliers = nnls(np.triu(upper), target, maxiter=30 * len(gram))[0]
-    return beta + multipliers @ pulls, multipliers, float(multipliers @ gram @ multipliers)
+    gram, wanted = rows @ pulls.T, 2 * _MARGIN - rows @ beta
+    gram[np.diag_indices(len(gram))] *= 1 + 1e-11
+    is_held, multipliers = (
+        np.zeros(len(gram), dtype=bool) if were_binding is None else were_binding,
+        np.zeros(len(gram)),
+    )
+    while True:
+        order, held = np.argsort(~is_held, kind="stable"), np.count_nonzero(is_held)
+        upper = damped_factor(gram.take(order, 0).take(order, 1)).upper
+        target = solve_triangular(upper, wanted[order], trans="T", check_finite=False)
+        free = nnls(upper[held:, held:], target[held:], maxiter=30 * len(gram))[0] if held < len(gram) else target[:0]
+        left = target[:held] - upper[:held, held:] @ free
+        multipliers[order] = np.append(solve_triangular(upper[:held, :held], left, check_finite=False), free)
+        if (multipliers >= 0).all():
+            return beta + multipliers @ pulls, multipliers, float(multipliers @ gram @ multipliers)
+        is_held = is_held & (multipliers >= 0)
 
 
 class Inequalities:
@@ -80,12 +94,12 @@ class Inequalities:
         rows, nearest, idle = self.binding, beta, np.zeros(self.binding.shape[0])
         for _ in range(_MOST_ROUNDS):
             if rows.shape[0]:
-                nearest, multipliers, _ = nearest_keeping(beta, covariance, rows)
+                nearest, multipliers, _ = nearest_keeping(beta, covariance, rows, idle == 0)
                 self.binding, idle = rows[multipliers > 0], np.where(multipliers > 0, 0, idle + 1)
             if not (broken := self._broken(nearest)).shape[0]:
                 return nearest
             rows = sparse.vstack([rows[idle < _MOST_IDLE_ROUNDS], broken], format="csr")
-            idle = np.append(idle[idle < _MOST_IDLE_ROUNDS], np.zeros(broken.shape[0]))
+            idle = np.append(idle[idle < _MOST_IDLE_ROUNDS], np.ones(broken.shape[0]))
         raise FitError('The monotone fit was not found. Use fewer pairs, or set monotone = "none".')
 
     def restricted(self, covariance: Floats) -> Floats:
