@@ -1,6 +1,7 @@
 """Rules on the table as a whole, once it is cleaned: is there enough to fit, and is anything suspect?"""
 
 from collections.abc import Iterator
+from functools import partial
 
 import great_expectations.expectations as gxe
 import numpy as np
@@ -15,6 +16,7 @@ from creditglm.data.validated import Finding
 from creditglm.errors import listing
 from creditglm.expectations.rules import Breach, Rule, count_rule, mask_rule
 from creditglm.metrics.screening import LEAKING_AUC, outlier_bounds, strength_alone
+from creditglm.threads import for_each
 
 LEAST_ROWS, LEAST_OF_EACH_CLASS = 20, 8
 _LEAST_TEST_ROWS, _LEAST_TEST_CLASS = 4, 2
@@ -67,7 +69,7 @@ def profile_rules(loans: Loans, roles: Roles, constant: set[str]) -> tuple[list[
     profile = pd.DataFrame(
         {
             "constant": [name in constant for name in roles.predictors],
-            "auc": [strength_alone(column, loans.event) for column in columns],
+            "auc": for_each(partial(strength_alone, event=loans.event), columns, 2 * len(loans)),
             "later": [name in later for name in roles.predictors],
             "protected": [sounds_protected(name) and name not in roles.prohibited for name in roles.predictors],
         },

@@ -15,7 +15,7 @@ from creditglm.models.monotone import Slopes
 from creditglm.models.smooth_terms import PlacedSmooth, SmoothSummary, smooth_terms, summaries
 from creditglm.solver.conditioning import condition, on_basis
 from creditglm.solver.estimate import Estimate, estimate, flat_start
-from creditglm.solver.likelihood import Likelihood
+from creditglm.solver.likelihood import Likelihood, spread_out
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem, Rows
 from creditglm.solver.quadratic import Block, Inequalities
@@ -98,9 +98,8 @@ class Smoothing:
             directions = slopes.choose_shapes(fit.point.beta, fit.covariance, signs)
             inequalities = Inequalities(slopes.broken_rows, len(fit.point.beta))
             fit.reach_optimum(inequalities)
-            freedom, root = np.zeros(len(kept)), np.zeros((len(kept), len(kept)))
+            freedom, root = np.zeros(len(kept)), spread_out(fit.factor.inverse_root(), kept)
             freedom[kept] = np.einsum("ij,ij->i", inequalities.restricted(fit.covariance), fit.information)
-            root[np.ix_(kept, kept)] = fit.factor.inverse_root()
             beta = self.coefficients(fit)
             found = sorted(summaries(self.terms, beta, root, freedom, directions), key=lambda one: -one.strength)
         coefficients = np.where(kept | self._is_smooth[:-1], self._ordinary.to_original(beta), np.nan)

@@ -10,8 +10,8 @@ from creditglm.errors import FitError
 from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.design import Design
 from creditglm.solver.fisher import Checkpoint, descend, optimum
-from creditglm.solver.likelihood import Firth, Likelihood, Ridge
-from creditglm.solver.linear import Cholesky
+from creditglm.solver.likelihood import Firth, Likelihood, Ridge, spread_out
+from creditglm.solver.linear import Factorised, factorised
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem, Rows
 from creditglm.solver.separation import Separation, find_separation
@@ -52,8 +52,7 @@ def estimate(conditioned: Conditioned, link: Link, guess: Floats | None = None) 
             reached = optimum(firth, _best_on_the_way(firth, start, separation.restart[kept]))
     _refuse_undetermined(reached)
 
-    root = np.zeros((len(kept), len(kept)))
-    root[np.ix_(kept, kept)] = reached.factor.inverse_root()
+    root = spread_out(reached.factor.inverse_root(), kept)
     coefficients = np.where(kept, conditioned.to_original(likelihood.spread(reached.point.beta)), np.nan)
     return Estimate("firth" if separation else "ml", coefficients, conditioned.to_original(root), separation)
 
@@ -103,7 +102,7 @@ def _refuse_undetermined(checkpoint: Checkpoint) -> None:
         )
 
 
-def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | None) -> tuple[Floats, Cholesky | None]:
+def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | None) -> tuple[Floats, Factorised | None]:
     """The caller's guess if it beats a flat start, or else the pilot sample's fit; with the pilot's information."""
     flat, pilot = flat_start(conditioned, likelihood.link, likelihood.kept), conditioned.pilot
     judge = likelihood
@@ -112,7 +111,7 @@ def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | Non
     if guess is not None:
         offered = judge.at(conditioned.from_original(np.nan_to_num(guess))[likelihood.kept], pilot is not None)
         if offered.objective < judge.objective(flat):
-            return offered.beta, None if offered.information is None else Cholesky.of(offered.information)
+            return offered.beta, None if offered.information is None else factorised(offered.information)
     if pilot is None:
         return flat, None
     reached = optimum(judge, flat, _PILOT_TOLERANCE)

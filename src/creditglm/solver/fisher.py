@@ -14,7 +14,7 @@ import numpy as np
 from creditglm.arrays import Floats
 from creditglm.errors import FitError
 from creditglm.solver.likelihood import Likelihood, Point
-from creditglm.solver.linear import Cholesky
+from creditglm.solver.linear import Cholesky, Factorised, factorised
 
 # Distances are score' information^-1 score: the squared way to the optimum, in standard errors.
 VERIFIED = 1e-12
@@ -31,7 +31,7 @@ class Checkpoint:
     """A point near the optimum, with its own information."""
 
     point: Point
-    factor: Cholesky
+    factor: Factorised
     step: Floats  # the plain scoring step from here
     converged: bool
 
@@ -74,7 +74,7 @@ class _Secants(deque[tuple[Floats, Floats]]):
         else:
             self.clear()
 
-    def corrected_step(self, factor: Cholesky, score: Floats) -> Floats:
+    def corrected_step(self, factor: Factorised, score: Floats) -> Floats:
         """information^-1 score, with the information changed so that it maps each s to its y."""
         shares = []
         for moved, fall in reversed(self):
@@ -87,7 +87,7 @@ class _Secants(deque[tuple[Floats, Floats]]):
 
 
 def descend(
-    likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED, factor: Cholesky | None = None
+    likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED, factor: Factorised | None = None
 ) -> Iterator[Checkpoint]:
     """Step toward the optimum, yielding where progress near it is slow and where it is reached.
 
@@ -98,7 +98,7 @@ def descend(
     point = likelihood.at(start, with_information=factor is None)
     for _ in range(_MOST_STEPS):
         if point.information is not None:
-            factor = damped_factor(point.information)
+            factor = factorised(point.information) or damped_factor(point.information)
         assert factor is not None
         scoring_step = factor.solve(point.score)
         progress = progress.to(float(point.score @ scoring_step) / unit)
@@ -119,7 +119,7 @@ def descend(
 
 
 def optimum(
-    likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED, factor: Cholesky | None = None
+    likelihood: Likelihood, start: Floats, tolerance: float = VERIFIED, factor: Factorised | None = None
 ) -> Checkpoint:
     return next(checkpoint for checkpoint in descend(likelihood, start, tolerance, factor) if checkpoint.converged)
 

@@ -10,7 +10,7 @@ from creditglm.arrays import Floats, Mask
 from creditglm.parts import added
 from creditglm.solver import kernels
 from creditglm.solver.design import GramSum
-from creditglm.solver.linear import Cholesky
+from creditglm.solver.linear import Factorised, factorised
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem, Rows
 from creditglm.solver.row_terms import exact_row_terms, table_of
@@ -122,18 +122,17 @@ class Firth(Likelihood):
         point, factor = self._penalised(beta)
         if factor is None:
             return point
-        covariance = np.zeros((len(self.kept), len(self.kept)))
-        covariance[np.ix_(self.kept, self.kept)] = factor.inverse()
+        covariance = spread_out(factor.inverse(), self.kept)
         slope = self.problem.total(partial(_slope_of_the_prior, self.link, self.spread(beta), covariance))
         score = point.score + slope[self.kept] / 2
         assert point.information is not None
         condition = float(point.information.diagonal() @ covariance.diagonal()[self.kept])
         return replace(point, score=score, rounding=point.rounding + min(1e-15 * condition, 1e-4))
 
-    def _penalised(self, beta: Floats) -> tuple[Point, Cholesky | None]:
+    def _penalised(self, beta: Floats) -> tuple[Point, Factorised | None]:
         point = super().at(beta, with_information=True)
         assert point.information is not None
-        factor = Cholesky.of(point.information)
+        factor = factorised(point.information)
         if factor is None or (factor.pivots < 1e-14 * point.information.diagonal() + 1e-100).any():
             return replace(point, objective=np.inf), None
         return replace(point, objective=point.objective - factor.log_determinant()), factor
@@ -156,6 +155,15 @@ def _information_slope(link: Link, eta: Floats) -> Floats:
         information = np.exp(2 * log_density - log_p - log_q)
         hazards = np.exp(log_density - log_q) - np.exp(log_density - log_p)
         return np.where(information > 0, information * (2 * link.density_slope(eta) + hazards), 0.0)
+
+
+def spread_out(matrix: Floats, kept: Mask) -> Floats:
+    """With zeros for the columns that are not kept."""
+    if kept.all():
+        return matrix
+    whole = np.zeros((len(kept), len(kept)))
+    whole[np.ix_(kept, kept)] = matrix
+    return whole
 
 
 def submatrix(matrix: Floats, kept: Mask) -> Floats:

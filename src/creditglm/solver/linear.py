@@ -1,11 +1,14 @@
 """Linear algebra on symmetric matrices of cross-products."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from creditglm.arrays import Floats, Mask
+
+_MANY_LEVELS = 200
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,73 @@ class Cholesky:
 
     def log_determinant(self) -> float:
         return float(2 * np.log(self.upper.diagonal()).sum())
+
+
+@dataclass(frozen=True)
+class WithManyLevels:
+    """As `Cholesky`, for the information of a design that has a factor with very many levels.
+
+    No row has two of them, so their block D is diagonal, and only the Schur complement of the rest is factorised.
+    """
+
+    matrix: Floats
+    is_level: Mask
+    regression: Floats  # of the other columns on the levels
+    rest: Cholesky
+
+    @property
+    def pivots(self) -> Floats:
+        """With the levels taken first."""
+        pivots = self.matrix.diagonal().copy()
+        pivots[~self.is_level] = self.rest.pivots
+        return pivots
+
+    def solve(self, right: Floats) -> Floats:
+        return self._inverse_diagonal * right + self._mixes @ self.rest.solve(self._mixes.T @ right)
+
+    def inverse(self) -> Floats:
+        root = self._mixes @ self.rest.inverse_root()
+        inverse = root @ root.T.copy()  # a copy is multiplied sooner
+        inverse[np.diag_indices(len(inverse))] += self._inverse_diagonal
+        return inverse
+
+    def inverse_root(self) -> Floats:
+        return Cholesky(np.linalg.cholesky(self.matrix, upper=True)).inverse_root()
+
+    def log_determinant(self) -> float:
+        return float(np.log(self.pivots).sum())
+
+    @cached_property
+    def _inverse_diagonal(self) -> Floats:
+        return np.where(self.is_level, 1 / self.matrix.diagonal(), 0.0)
+
+    @cached_property
+    def _mixes(self) -> Floats:
+        """Each of the other columns, less its regression on the levels."""
+        mixes = np.empty((len(self.matrix), len(self.rest.upper)))
+        mixes[self.is_level], mixes[~self.is_level] = -self.regression, np.eye(mixes.shape[1])
+        return mixes
+
+
+Factorised = Cholesky | WithManyLevels
+
+
+def factorised(information: Floats) -> Factorised | None:
+    """None unless it is positive definite."""
+    if len(information) <= _MANY_LEVELS:
+        return Cholesky.of(information)
+    ends = np.flatnonzero(np.concatenate([[True], information.diagonal(1) != 0, [True]]))
+    first, end = ends[np.diff(ends).argmax() :][:2]  # the longest run in which no neighbours share a row
+    levels = slice(first + 1, end - 1)  # at either end, a column of another factor may by chance share none
+    block, is_level = information[levels, levels], np.zeros(len(information), dtype=bool)
+    is_diagonal = (block.diagonal() > 0).all() and np.count_nonzero(block) == len(block)
+    if not (is_diagonal and _MANY_LEVELS < len(block) < len(information)):
+        return Cholesky.of(information)
+    is_level[levels] = True
+    others = information[~is_level]
+    regression = others[:, levels].T / block.diagonal()[:, None]
+    rest = Cholesky.of(others[:, ~is_level] - others[:, levels] @ regression)
+    return rest and WithManyLevels(information, is_level, regression, rest)
 
 
 def independent_columns(gram: Floats, least_pivots: Floats) -> Mask:

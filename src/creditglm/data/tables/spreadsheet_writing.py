@@ -1,6 +1,7 @@
 """Write an xlsx workbook. A value that a cell cannot hold as it is goes in as text, or the write is refused."""
 
 import datetime
+import logging
 import math
 from collections.abc import Iterator
 from decimal import Decimal
@@ -16,6 +17,8 @@ from creditglm.errors import DataError
 
 _MOST_ROWS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 32_767, 15
 _FIRST_YEAR = 1901
+_ROWS_BETWEEN_REPORTS = 50_000
+log = logging.getLogger(__name__)
 
 
 def write_spreadsheet(batches: Iterator[pa.Table], path: Path) -> None:
@@ -32,7 +35,9 @@ def write_spreadsheet(batches: Iterator[pa.Table], path: Path) -> None:
             rows = list(zip(*map(_cells, batch.columns), strict=True))
             for row in rows if written else [tuple(batch.column_names), *rows]:
                 for place, value in enumerate(row):
-                    if isinstance(value, str):
+                    if type(value) in (float, int):
+                        sheet.write_number(written, place, value)
+                    elif isinstance(value, str):
                         _write_text(sheet, written, place, value, batch.column_names[place])
                     elif isinstance(value, datetime.date):
                         has_a_time = isinstance(value, datetime.datetime) and value.time() != datetime.time()
@@ -40,6 +45,8 @@ def write_spreadsheet(batches: Iterator[pa.Table], path: Path) -> None:
                     elif value is not None:
                         sheet.write(written, place, value)
                 written += 1
+                if written % _ROWS_BETWEEN_REPORTS == 0:
+                    log.info("Wrote %s rows of the workbook; CSV or Parquet would be far quicker", f"{written:,}")
 
 
 def _write_text(sheet: Worksheet, row: int, place: int, text: str, column: str) -> None:
