@@ -45,10 +45,8 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
         """The rows that passed every rule."""
         with refusing():
             validation = Stages(study, raw=raw_data).validation
-        used, quarantined = (
-            0 if validation.failures else validation.passed_data().rows_used,
-            validation.rows_quarantined,
-        )
+        used = 0 if validation.failures else validation.passed_data().rows_used
+        quarantined = validation.rows_quarantined
         # A check belongs to the materialization before it. No rows can be had from a validation that failed.
         yield dg.Output(validation, metadata={"dagster/row_count": used, "rows_quarantined": quarantined})
         yield from (_check_result(check, validation) for check in _CHECKS)

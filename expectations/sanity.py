@@ -20,10 +20,6 @@ from creditglm.threads import for_each
 
 LEAST_ROWS, LEAST_OF_EACH_CLASS = 20, 8
 _LEAST_TEST_ROWS, _LEAST_TEST_CLASS = 4, 2
-REPEATS = (
-    "repeat an earlier row",
-    "If they are the same loans, remove them: a loan on both sides of the split flatters the model.",
-)
 
 
 def size_rules(rows: int, events: int, outcome: Outcome, is_test_file: bool) -> Iterator[Rule]:
@@ -34,6 +30,11 @@ def size_rules(rows: int, events: int, outcome: Outcome, is_test_file: bool) -> 
     for of_event, count in ((True, events), (False, rows - events)) if rows >= least else ():
         cause = f"{count:,} usable rows are {outcome.labels(of_event)}, and at least {each} are needed"
         yield count_rule("size", count, cause, cure, outcome.column, within=(each, None))
+
+
+def repeats_rule(count: int) -> Rule:
+    cure = "If they are the same loans, remove them: a loan on both sides of the split flatters the model."
+    return count_rule("warnings", count, "repeat an earlier row", cure, on_fail="warn")
 
 
 def filled_rules(filled: dict[str, int]) -> Iterator[Rule]:

@@ -147,14 +147,8 @@ def role_rules(study: Study, roles: Roles) -> Iterator[Rule]:
     if weights := roles.weights:
         positive = gxe.ExpectColumnValuesToBeBetween(column=weights, min_value=0)
         yield Rule("values", positive, "are negative", "Give each row a weight of zero or more.", weights)
-        yield Rule(
-            "values",
-            gxe.ExpectColumnValuesToNotBeInSet(column=weights, value_set=[0]),
-            "have no weight",
-            "",
-            weights,
-            "drop",
-        )
+        not_zero = gxe.ExpectColumnValuesToNotBeInSet(column=weights, value_set=[0])
+        yield Rule("values", not_zero, "have no weight", "", weights, "drop")
     if roles.incumbent:
         present = gxe.ExpectColumnValuesToNotBeNull(column=roles.incumbent)
         cure = "They are left out of every comparison with the incumbent. Fill them in if it did score them."

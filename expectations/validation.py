@@ -23,7 +23,7 @@ from creditglm.errors import listing, suggestion
 from creditglm.expectations import declared, sanity, structure, totals
 from creditglm.expectations.cleaning import Cleaning, Terms, clean, loan_part, loans_of, quarantined
 from creditglm.expectations.named import NamedRule, named_in, named_rules, whole_frame
-from creditglm.expectations.rules import Breach, Rule, count_rule
+from creditglm.expectations.rules import Breach, Rule
 from creditglm.expectations.runner import broken_rules
 from creditglm.features.contrasts import INTERCEPT
 from creditglm.features.learning import with_formulas
@@ -167,7 +167,7 @@ class _Inspection:
             return
         self._judge(sanity.filled_rules(kept.filled))
         count, positions = repeats.repeated(self._cleaned.viewed(partial(totals.contents, roles)).held(_DOING), False)
-        self._judge_positions(count_rule("warnings", count, *sanity.REPEATS, on_fail="warn"), count, positions)
+        self._judge_positions(sanity.repeats_rule(count), count, positions)
 
         loans = loans_of(terms, Table.joined(kept.glimpses).frame)
         bounds = sanity.bounds_of_outliers(loans.frame, roles.predictors)

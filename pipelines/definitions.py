@@ -1,8 +1,9 @@
 """Turn study files into Dagster definitions."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import dagster as dg
 
@@ -30,6 +31,7 @@ from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
 from creditglm.training.preparation import check_formulas
 
+Made = TypeVar("Made")
 log = logging.getLogger(__name__)
 
 
@@ -52,26 +54,33 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
     >>> build_definitions([write_example()]).resolve_job_def("train_german_credit").name
     'train_german_credit'
     """
-    built: dict[str, dg.Definitions] = {}
-    errors, loaded = [], []
+    loaded: dict[str, Study] = {}
+
+    def defined(study: Study) -> dg.Definitions:
+        definitions = study_definitions(study)
+        if loaded.setdefault(identifier(study.name), study) is not study:
+            raise StudyError(f'{study.file}: another study is also named "{study.name}". Rename one.')
+        return definitions
+
+    built = loaded_studies(studies, defined)
+    resources = {"io_manager": run_memory(list(loaded.values())), "liveness": liveness, **RESOURCES}
+    # A step in another process would spend longer on imports than on its work.
+    return dg.Definitions.merge(dg.Definitions(resources=resources, executor=dg.in_process_executor), *built)
+
+
+def loaded_studies(studies: Iterable[str | Path | Study], make: Callable[[Study], Made]) -> list[Made]:
+    """What `make` gives for each. One that is broken is reported and left out, unless that leaves none."""
+    made, errors = [], []
     for given in studies:
         try:
-            study = given if isinstance(given, Study) else load_study(given)
-            if identifier(study.name) in built:
-                raise StudyError(f'{study.file}: another study is also named "{study.name}". Rename one.')
-            built[identifier(study.name)] = study_definitions(study)
-            loaded.append(study)
+            made.append(make(given if isinstance(given, Study) else load_study(given)))
         except CreditGLMError as error:
             errors.append(error)
-    if errors and not built:
+    if errors and not made:
         raise errors[0]
-    for left_out in errors:
-        log.warning("A study is left out. %s", left_out)
-    # A step in another process would spend longer on imports than on its work.
-    shared = dg.Definitions(
-        resources={"io_manager": run_memory(loaded), "liveness": liveness, **RESOURCES}, executor=dg.in_process_executor
-    )
-    return dg.Definitions.merge(shared, *built.values())
+    for broken in errors:
+        log.warning("A study is left out until it is mended. %s", broken)
+    return made
 
 
 def training_assets(study: Study) -> list[dg.AssetsDefinition]:

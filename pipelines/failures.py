@@ -6,6 +6,7 @@ import dagster as dg
 
 from creditglm.assets.common import identifier, monitoring_job_name, training_job_name
 from creditglm.notices import notify_of_failure
+from creditglm.pipelines.triggers import ALWAYS_LOOKING
 from creditglm.study.schema import Study
 
 _INTERRUPTION = "DagsterExecutionInterruptedError"
@@ -14,11 +15,7 @@ _INTERRUPTION = "DagsterExecutionInterruptedError"
 def failure_sensors(study: Study) -> list[dg.SensorDefinition]:
     """A hook would miss every run that fails outside a step: one that cannot load, is stopped, or is killed."""
 
-    @dg.run_failure_sensor(
-        name=f"notify_{identifier(study.name)}",
-        minimum_interval_seconds=15,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
+    @dg.run_failure_sensor(name=f"notify_{identifier(study.name)}", **ALWAYS_LOOKING)
     def on_failure(context: dg.RunFailureSensorContext) -> None:
         """Tell the webhook of a failed run."""
         run = context.dagster_run

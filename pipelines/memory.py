@@ -14,13 +14,7 @@ from creditglm.study.schema import Study
 from creditglm.training.stages import Stages
 
 _FITS = "fits"
-_STAGES = {
-    "raw_data": "raw",
-    "validated_data": "validation",
-    "split": "split",
-    "encoding": "prepared",
-    "evaluation": "evaluation",
-}
+_IN_STAGES = {"raw_data": "raw", "validated_data": "validation", "encoding": "prepared"}  # other names are the same
 
 
 class RunMemory(dg.IOManager):
@@ -51,8 +45,8 @@ class RunMemory(dg.IOManager):
                 folder.clear(_FITS)
         elif stage == "comparison":
             self._logged[study] = obj
-        elif stage in _STAGES:
-            first = vars(stages).setdefault(_STAGES[stage], obj)
+        elif stage in (*_IN_STAGES, "split", "evaluation"):
+            first = vars(stages).setdefault(_IN_STAGES.get(stage, stage), obj)
             if stage == "raw_data" and first.fingerprint != obj.fingerprint:
                 with refusing():
                     raise DataError("The data changed while this run was reading it. Run it again.")
@@ -66,7 +60,7 @@ class RunMemory(dg.IOManager):
             if stage == "fit":
                 return stages.fit(next(one for one in variants_of(stages.study) if [identifier(one.name)] == rest))
             if stage != "comparison":
-                return getattr(stages, _STAGES[stage])
+                return getattr(stages, _IN_STAGES.get(stage, stage))
             if study not in self._logged:
                 run, instance = self._context.run, self._context.instance
                 assert run is not None

@@ -9,7 +9,7 @@ from creditglm.data.loading import file_signature
 from creditglm.errors import CreditGLMError, DataError, FitError, FormulaError
 from creditglm.pipelines.failures import kinds_of_error
 from creditglm.pipelines.liveness import fail_dead_runs
-from creditglm.pipelines.triggers import SECONDS_BETWEEN_LOOKS
+from creditglm.pipelines.triggers import ALWAYS_LOOKING
 from creditglm.study.schema import Study
 
 MOST_TRIES = 3
@@ -19,12 +19,7 @@ _SECONDS_TO_START = 600
 
 
 def data_sensor(study: Study) -> dg.SensorDefinition:
-    @dg.sensor(
-        name=f"new_data_{identifier(study.name)}",
-        job_name=training_job_name(study),
-        minimum_interval_seconds=SECONDS_BETWEEN_LOOKS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
+    @dg.sensor(name=f"new_data_{identifier(study.name)}", job_name=training_job_name(study), **ALWAYS_LOOKING)
     def new_data(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Retrain once the data files differ from the last finished training's, and stay the same between two looks."""
         try:

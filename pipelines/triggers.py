@@ -1,12 +1,15 @@
 """What starts a retraining run."""
 
+from typing import Any
+
 import dagster as dg
 
 from creditglm.assets.common import BY_TAG, identifier, key
 from creditglm.errors import StudyError
 from creditglm.study.schema import Study
 
-SECONDS_BETWEEN_LOOKS = 15
+# Dagster would start a sensor stopped.
+ALWAYS_LOOKING: dict[str, Any] = {"minimum_interval_seconds": 15, "default_status": dg.DefaultSensorStatus.RUNNING}
 
 
 def schedule(study: Study, verb: str, cron: str, job_name: str) -> dg.ScheduleDefinition:
@@ -28,19 +31,14 @@ def schedule(study: Study, verb: str, cron: str, job_name: str) -> dg.ScheduleDe
 
 def alert_sensor(study: Study, job_name: str) -> dg.SensorDefinition:
     @dg.asset_sensor(
-        key(study, "monitoring"),
-        name=f"alert_{identifier(study.name)}",
-        job_name=job_name,
-        minimum_interval_seconds=SECONDS_BETWEEN_LOOKS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
+        key(study, "monitoring"), name=f"alert_{identifier(study.name)}", job_name=job_name, **ALWAYS_LOOKING
     )
     def on_alert(context: dg.SensorEvaluationContext, event: dg.EventLogEntry) -> dg.RunRequest | dg.SkipReason:
         """Retrain after a monitoring alert, once for each batch."""
         assert event.asset_materialization is not None
         found = event.asset_materialization.metadata
-        if (
-            "alerts_in_the_batch" not in found or not found["alerts_in_the_batch"].value
-        ):  # one reported by hand has no metadata
+        alerts = found.get("alerts_in_the_batch")  # one that was reported by hand has no metadata
+        if not (alerts and alerts.value):
             return dg.SkipReason("No alerts.")
         return dg.RunRequest(run_key=f"{found['version'].value}-{found['batch'].value}", tags={BY_TAG: "the monitor"})
 

@@ -5,12 +5,11 @@ import logging
 import os
 from pathlib import Path
 
-from creditglm.errors import CreditGLMError
+from creditglm.pipelines.definitions import loaded_studies
 from creditglm.pipelines.instance import dagster_home
 from creditglm.pipelines.reloading import Reloader
 from creditglm.servers import Server, run_servers
 from creditglm.store.client import Store, absolute_uri, store_errors
-from creditglm.study.loading import load_study
 from creditglm.tracking.views import runs_page
 
 log = logging.getLogger(__name__)
@@ -19,7 +18,7 @@ _LOCATION = "from creditglm.pipelines import build_definitions\n\ndefs = build_d
 
 def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> None:
     """Dagster's state is in the first study's workspace. Each MLflow store gets a server, on rising ports."""
-    stores = _stores(study_files)
+    stores = loaded_studies(study_files, Store)
     workspace = stores[0].workspace
     folder, locations = workspace.folder("ui"), _locations(study_files)
     servers = [_dagster(locations, dagster_home(workspace), dagster_port, folder, _absolute_settings(stores))]
@@ -77,20 +76,6 @@ def _absolute_settings(stores: list[Store]) -> dict[str, str]:
     if storage := os.environ.get("CREDITGLM_STORAGE"):
         settings["CREDITGLM_STORAGE"] = absolute_uri(storage)
     return settings
-
-
-def _stores(study_files: list[Path]) -> list[Store]:
-    stores, errors = [], []
-    for path in study_files:
-        try:
-            stores.append(Store(load_study(path)))
-        except CreditGLMError as error:
-            errors.append(error)
-    if not stores:
-        raise errors[0]
-    for broken in errors:
-        log.warning("%s\nThe other studies go on, and this one joins them once it is mended.", broken)
-    return stores
 
 
 def _locations(study_files: list[Path]) -> dict[str, Path]:

@@ -14,3 +14,8 @@ Mask = NDArray[np.bool_]
 def are_finite(numbers: Floats) -> bool:
     """NumPy takes twenty times as long over a single one."""
     return math.isfinite(numbers[0]) if len(numbers) == 1 else bool(np.isfinite(numbers).all())
+
+
+def are_counts(weights: Floats | None) -> bool:
+    """Whole weights say how many loans each row stands for."""
+    return weights is not None and bool((weights == np.round(weights)).all())

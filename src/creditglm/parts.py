@@ -141,11 +141,7 @@ def _with_progress(results: Iterator[Value], rows: list[int], total: int | None,
     for place, result in enumerate(results):
         done, now = done + rows[place], time.monotonic()
         if now - _last_report > _SECONDS_BETWEEN_REPORTS and now - started > 1 and done != total:
-            left = (
-                f"of {total:,} rows, {(now - started) * (total / done - 1):,.0f} s left in this pass"
-                if total
-                else "rows"
-            )
-            log.info("%s: %s %s", doing, f"{done:,}", left)
+            left = total and f"of {total:,} rows, {(now - started) * (total / done - 1):,.0f} s left in this pass"
+            log.info("%s: %s %s", doing, f"{done:,}", left or "rows")
             _last_report = now
         yield result

@@ -10,9 +10,10 @@ from creditglm.data.labels import Factor
 from creditglm.metrics import discrimination, losses
 from creditglm.metrics.calibration import calibration
 from creditglm.metrics.confusion import confusion
+from creditglm.metrics.fairness import by_group
 from creditglm.metrics.grades import grade_tests, herfindahl
 from creditglm.metrics.scored import Scored
-from creditglm.metrics.segments import by_group, groups_of, swap_set
+from creditglm.metrics.segments import groups_of, swap_set
 from creditglm.metrics.stability import Histogram, as_column
 from creditglm.metrics.strategy import Stakes, choose_cutoff, strategy
 from creditglm.study.decisions import CutoffRule

@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy
 
 import creditglm
-from creditglm.scoring.files import score_file
+from creditglm.scoring.files import ScoringJob, score_file
 from creditglm.scoring.reading import reader_like_training
 from creditglm.store.model_folder import save_pyfunc
 from creditglm.study.data import Source
@@ -96,7 +96,7 @@ def test_every_interface_agrees_on_every_row(tmp_path, postgres, mariadb, seed):
     applicants.to_excel(tmp_path / "new.xlsx", index=False)
     for place, ending in enumerate(endings := ["csv", "parquet", "xlsx"]):
         output, source = tmp_path / f"out.{endings[(place + seed) % 3]}", Source(path=str(tmp_path / f"new.{ending}"))
-        score_file(model, 1, source, output, reader_like_training(model, ReadOptions()))
+        score_file(ScoringJob(model, 1, reader_like_training(model, ReadOptions())), source, output)
         written = {".csv": pd.read_csv, ".parquet": pd.read_parquet, ".xlsx": pd.read_excel}[output.suffix](output)
         assert written["decision"].astype(object).fillna("").tolist() == expected["decision"].fillna("").tolist()
         found[ending] = written["probability"]

@@ -7,6 +7,7 @@ import typer
 
 from creditglm.cli.common import Output, StudyFile, evidence_of, opened_registry, refuse_overwriting
 from creditglm.errors import CreditGLMError, counted
+from creditglm.files import write_text
 
 if TYPE_CHECKING:
     from creditglm.registry.registry import Registry
@@ -27,7 +28,6 @@ def compare(study_file: StudyFile, version: Version = None) -> None:
 
 def report(study_file: StudyFile, output: Output, version: Version = None) -> None:
     """Write a version's validation report, as one HTML file."""
-    from creditglm.files import written_whole
 
     refuse_overwriting(output, study_file)
 
@@ -39,8 +39,7 @@ def report(study_file: StudyFile, output: Output, version: Version = None) -> No
         page, about = report_of(registry, version)
         if version is None and (challenger := registry.challenger()) not in (None, about.number):
             log.warning("The challenger is version %d. For its report, add --version %d.", challenger, challenger)
-    with written_whole(output) as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_text(output, page)
     print(f"Wrote {output}, on version {about.number} ({about.origin.variant}).")
 
 

@@ -24,6 +24,7 @@ from creditglm.cli.common import (
     refusing_in_json,
 )
 from creditglm.errors import counted
+from creditglm.files import write_text
 
 if TYPE_CHECKING:
     from creditglm.registry.registry import RegisteredModel
@@ -68,17 +69,16 @@ def score(
     from creditglm.cluster.connection import scheduler_address
     from creditglm.cluster.scoring import score_folder
     from creditglm.names import Headers
-    from creditglm.scoring.files import score_file
+    from creditglm.scoring.files import ScoringJob, score_file
     from creditglm.scoring.reading import reader_like_training
 
     reader = reader_like_training(model, study.read, reading_options(decimal=decimal, encoding=encoding))
     accepted = [*study.accept_scale, *(Headers(model.columns).require(one, "the model") for one in accept_scale or ())]
     source = _source(data, sheet, url_env)
     refuse_overwriting(Path(output), study_file, source)
-    if scheduler_address() and not Path(output).suffix:
-        tally = score_folder(model, model.version, data, output, reader, max_unscored, accepted)
-    else:
-        tally = score_file(model, model.version, source, Path(output), reader, max_unscored, accepted)
+    job = ScoringJob(model, model.version, reader, max_unscored, accepted)
+    is_for_the_cluster = scheduler_address() and not Path(output).suffix
+    tally = score_folder(job, data, output) if is_for_the_cluster else score_file(job, source, Path(output))
     print(
         f"Wrote {counted(tally.rows, 'row')} to {output} with version {model.version}: "
         f"{tally.rows - tally.declined - tally.unscored:,} approved, {tally.declined:,} declined, "
@@ -122,7 +122,6 @@ def export(
     study, model = _model(study_file, version)
     from creditglm.data.tables.writing import write_frame
     from creditglm.drafting.fixed_bins import study_with_fixed_bins
-    from creditglm.files import written_whole
     from creditglm.scoring.sql.query import model_sql
 
     if form == ExportFormat.POINTS:
@@ -134,8 +133,7 @@ def export(
             text = model_sql(model, table, dialect, id_column, model.version)
         else:
             text = model.to_json()
-        with written_whole(output) as draft:
-            draft.write_text(text, encoding="utf-8")
+        write_text(output, text)
     print(f"Wrote version {model.version} to {output}.")
 
 
@@ -161,7 +159,6 @@ def monitor(
     if data is None and report is None:
         raise typer.BadParameter("Give the data to monitor, or --report FILE, or both.")
     with refusing_in_json(as_json), opened_registry(study_file) as registry:
-        from creditglm.files import written_whole
         from creditglm.monitoring import recording
         from creditglm.monitoring.batches import Batch
         from creditglm.monitoring.text import observation_text
@@ -179,8 +176,7 @@ def monitor(
         if report:
             from creditglm.monitoring.page import backtest_page
 
-            with written_whole(report) as draft:
-                draft.write_text(backtest_page(registry, found.version if found else version), encoding="utf-8")
+            write_text(report, backtest_page(registry, found.version if found else version))
             log.info("Wrote the backtest to %s", report)
         is_the_champion = found is not None and found.version == registry.history().champion
     if found is None:

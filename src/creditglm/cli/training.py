@@ -26,6 +26,7 @@ from creditglm.cli.common import (
     refusing_in_json,
 )
 from creditglm.errors import StudyError, counted
+from creditglm.files import write_text
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,6 @@ def init(
     from creditglm.drafting.guesses import Guesses
     from creditglm.drafting.reading import keeping_labels, table_with_padded_amounts
     from creditglm.drafting.study_text import draft_study
-    from creditglm.files import written_whole
     from creditglm.study.data import Source
 
     reading = reading_options(encoding=encoding, delimiter=delimiter, decimal=decimal, day_first=day_first)
@@ -78,8 +78,7 @@ def init(
     path = data if "://" in data or Path(data).is_absolute() else os.path.relpath(data, output.parent)
     guesses = Guesses(table, target, event, non_event or (), exclude or ())
     text = draft_study(guesses, Source(path=path, sheet=sheet), name, reading, padded, scorecard)
-    with written_whole(output) as draft:
-        draft.write_text(text, encoding="utf-8")
+    write_text(output, text)
     if guesses.unsorted:
         log.warning(
             "%s has more outcomes. Sort them in the study, or draft again with --non-event and --exclude.", target

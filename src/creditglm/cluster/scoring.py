@@ -2,31 +2,20 @@
 
 import logging
 import tempfile
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import fsspec
 
 from creditglm.cluster.connection import dask_client
-from creditglm.data.tables.reading import Reader
 from creditglm.data.tables.sources import FolderPart, parquet_parts
 from creditglm.errors import DataError, counted
-from creditglm.models.model import Model
-from creditglm.models.record import ModelRecord
-from creditglm.scoring.files import Tally, score_file
+from creditglm.scoring.files import ScoringJob, Tally, score_file
 
 log = logging.getLogger(__name__)
 
 
-def score_folder(
-    model: Model,
-    version: int,
-    data: str,
-    output: str,
-    reader: Reader,
-    most_unscored: float,
-    accept_scale: Sequence[str],
-) -> Tally:
+def score_folder(job: ScoringJob, data: str, output: str) -> Tally:
     """The parts are numbered in the order of the files. `_SUCCESS` is written last, and a failure leaves nothing."""
     from distributed import as_completed, wait
 
@@ -38,21 +27,12 @@ def score_folder(
     system.makedirs(root, exist_ok=True)
     with dask_client() as client:
         targets = [f"{output.rstrip('/')}/part-{place:05d}.parquet" for place in range(len(parts))]
-        futures = client.map(
-            _score_part,
-            parts,
-            targets,
-            record=model.record,
-            version=version,
-            reader=reader,
-            accept_scale=accept_scale,
-            pure=False,
-        )
+        futures = client.map(_score_part, parts, targets, job=replace(job, most_unscored=1.0), pure=False)
         try:
             for done, (_, tally) in enumerate(as_completed(futures, with_results=True), start=1):
                 total += tally
                 log.info("Scored %d of %s", done, counted(len(parts), "file"))
-            total.refuse_above(most_unscored)
+            total.refuse_above(job.most_unscored)
         except Exception:
             wait(futures)
             for path in system.find(root):
@@ -62,12 +42,9 @@ def score_folder(
     return total
 
 
-def _score_part(
-    part: FolderPart, target: str, record: ModelRecord, version: int, reader: Reader, accept_scale: Sequence[str]
-) -> Tally:
+def _score_part(part: FolderPart, target: str, job: ScoringJob) -> Tally:
     with tempfile.TemporaryDirectory() as scratch:
-        scored = Path(scratch) / "scored.parquet"
-        tally = score_file(Model(record), version, part, scored, reader, accept_scale=accept_scale)
+        tally = score_file(job, part, scored := Path(scratch) / "scored.parquet")
         system, path = fsspec.url_to_fs(target)
         system.put_file(str(scored), path)
     return tally

@@ -42,9 +42,6 @@ class Loans:
         frame, event = pd.concat([part.frame for part in parts]), np.concatenate([part.event for part in parts])
         return Loans(frame, parts[0].outcome, event, weights)
 
-    def with_columns(self, columns: list[str]) -> "Loans":
-        return Loans(self.frame[columns], self.outcome, self.event, self.weights)
-
     @property
     def bad(self) -> Mask:
         return of_default(self.event, self.outcome.event_is)
@@ -65,11 +62,6 @@ class LoanPart:
 
     def take(self, rows: np.ndarray) -> "LoanPart":
         return LoanPart(self.loans.take(rows), self.keys[rows], self.origin, self.start)
-
-
-def are_counts(weights: Floats | None) -> bool:
-    """Whole weights say how many loans each row stands for."""
-    return weights is not None and bool((weights == np.round(weights)).all())
 
 
 def without_blanks(predictors: Iterable[str], options: EncodingOptions) -> list[str]:

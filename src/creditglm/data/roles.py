@@ -53,22 +53,15 @@ class Roles:
     @property
     def essential(self) -> list[str]:
         """The columns, other than target and predictors, without which a row cannot be used."""
-        return list(
-            dict.fromkeys(
-                filter(None, [self.id, self.date, self.split_date, self.group, self.weights, *self.money.values()])
-            )
-        )
+        named = [self.id, self.date, self.split_date, self.group, self.weights, *self.money.values()]
+        return list(dict.fromkeys(filter(None, named)))
 
     def within(self, columns: set[str]) -> "Roles":
         """Without the parts whose columns are missing, so that the rest can still be validated."""
-        singles = {
-            key: None
-            for key in ("id", "date", "split_date", "group", "weights", "incumbent")
-            if getattr(self, key) not in columns
-        }
+        singles = ("id", "date", "split_date", "group", "weights", "incumbent")
         return replace(
             self,
-            **singles,  # type: ignore[arg-type]
+            **{key: None for key in singles if getattr(self, key) not in columns},  # type: ignore[arg-type]
             money={name: column for name, column in self.money.items() if column in columns},
             rules={column: rule for column, rule in self.rules.items() if column in columns},
             formulas={name: one for name, one in self.formulas.items() if columns.issuperset(one.columns())},

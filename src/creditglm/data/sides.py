@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Integers
-from creditglm.data.loans import LoanPart, Loans, are_counts
+from creditglm.arrays import Floats, Integers, are_counts
+from creditglm.data.loans import LoanPart, Loans
 from creditglm.data.repeats import lots
 from creditglm.data.roles import Roles
 from creditglm.parts import Parts, added

@@ -74,12 +74,8 @@ def _target(guesses: Guesses) -> CommentedMap:
     section = CommentedMap(column=target.column)
     for key in ("event", "non_event", "exclude"):
         labels = list(getattr(target, key))
-        _put(
-            section,
-            key,
-            labels[0] if len(labels) == 1 else labels,
-            "rows with no outcome yet" if labels == [BLANK] else "",
-        )
+        comment = "rows with no outcome yet" if labels == [BLANK] else ""
+        _put(section, key, labels[0] if len(labels) == 1 else labels, comment)
     _put(section, "event_is", target.event_is, "bad if the event is a default, good if it is repayment")
     if guesses.unsorted:
         unsorted = f"Sort these into event, non_event and exclude: {listing(guesses.unsorted, 12)}"

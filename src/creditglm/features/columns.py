@@ -42,6 +42,18 @@ class Column(NamedTuple):
     faults: tuple[Fault, ...] = ()
     infinite: Mask | None = None  # whether that is a fault depends on the expression that uses them
 
+    @property
+    def is_blank(self) -> Mask:
+        """With the rows whose blank has a level."""
+        if isinstance(self.values, Factor):
+            return self.values.is_level(BLANK)
+        return np.zeros(len(self.values), dtype=bool) if self.blank is None else self.blank
+
+    @property
+    def present(self) -> Floats:
+        """Of a column of numbers, those that are not blank."""
+        return np.asarray(self.values) if self.blank is None else np.asarray(self.values)[~self.blank]
+
     def take(self, rows: Integers) -> "Column":
         values = self.values
         some = Factor(values.codes[rows], values.levels) if isinstance(values, Factor) else values[rows]
@@ -151,9 +163,7 @@ def learn_coding(
         numeric = _learn_numeric(name, numbers, options, side.typical if side else None)
         return numeric, numeric.apply(name, numbers)
     found = to_factor(series)
-    categorical = _learn_categorical(
-        name, found, options, weights, is_ordered(series), side.census.get(name) if side else None
-    )
+    categorical = _learn_categorical(name, found, options, weights, is_ordered(series), side)
     return categorical, categorical.apply(name, found)
 
 
@@ -187,22 +197,18 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions, typical
 
 
 def _learn_categorical(
-    name: str,
-    found: Factor,
-    options: EncodingOptions,
-    weights: Floats | None,
-    ordered: bool,
-    census: pd.DataFrame | None,
+    name: str, found: Factor, options: EncodingOptions, weights: Floats | None, ordered: bool, side: Side | None
 ) -> CategoricalCoding:
     refuse_id(name, len(found.levels), len(found.codes))
     screen = options.screens.get(name)
     labels = labels_under_rule(found.levels, screen)
-    pool = pool_of(found, labels, weights, options, options.grouped.get(name, ()), census)
+    pool = pool_of(
+        found, labels, weights, options, options.grouped.get(name, ()), side.census.get(name) if side else None
+    )
     levels = pool.levels_left_of(labels)
+    in_own_order = sorted(levels, key=lambda level: (level == BLANK, level == OTHER))
     return CategoricalCoding(
-        levels=tuple(
-            sorted(levels, key=lambda level: (level == BLANK, level == OTHER)) if ordered else in_level_order(levels)
-        ),
+        levels=tuple(in_own_order if ordered else in_level_order(levels)),
         pooled=pool.labels,
         pooled_as=pool.level,
         private=tuple(place for place, label in enumerate(pool.labels) if label in pool.private),

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, are_counts
 from creditglm.data.labels import BLANK, OTHER, Factor, match_levels
-from creditglm.data.loans import are_counts
 from creditglm.study.options import EncodingOptions
 
 

@@ -8,6 +8,7 @@ from scipy import special
 
 from creditglm.arrays import Mask
 from creditglm.data.labels import BLANK, OTHER, Factor
+from creditglm.metrics.discrimination import auc
 from creditglm.metrics.scored import Scored, ratio
 from creditglm.metrics.screening import strength_alone
 from creditglm.metrics.segments import LEAST_ROWS
@@ -67,6 +68,13 @@ def fairness_table(totals: pd.DataFrame) -> pd.DataFrame:
     table["goods_declined"] = totals["goods_declined"] / (loans - defaults).where(lambda goods: goods > 1e-9)
     table["bads_approved"] = totals["bads_approved"] / defaults.where(defaults > 0)
     return table
+
+
+def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
+    """`fairness_table`, with the AUC within each group."""
+    table = fairness_table(group_totals(groups, scored, approved))
+    members = (scored.take(groups.is_level(level)) for level in table.index)
+    return table.assign(auc=[auc(one).value if 0 < one.bad.sum() < len(one) else np.nan for one in members])
 
 
 def lowest_ratio(tables: Iterable[pd.DataFrame]) -> float:

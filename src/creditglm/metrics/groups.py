@@ -33,12 +33,7 @@ class Cells:
         """The rows of several tables, one after another."""
         if isinstance(first := parts[0].values, Factor):
             return cls(np.concatenate([part.values.codes for part in parts]), first.levels)  # type: ignore[union-attr]
-        numbers = np.concatenate([np.asarray(part.values) for part in parts])
-        numbers[
-            np.concatenate(
-                [np.zeros(len(np.asarray(part.values)), bool) if part.blank is None else part.blank for part in parts]
-            )
-        ] = np.nan
+        numbers = np.concatenate([np.where(part.is_blank, np.nan, np.asarray(part.values)) for part in parts])
         sample = numbers[evenly_spaced(len(numbers))]
         edges = candidate_edges(sample[np.isfinite(sample)])
         codes = np.where(np.isnan(numbers), len(edges) + 1, edges.searchsorted(numbers)).astype(np.int16)
@@ -96,8 +91,6 @@ def worst_group(held_out: Scored, columns: Mapping[str, Cells]) -> MisjudgedGrou
 def _chance(rows: Floats, rate: Floats, mean_pd: Floats) -> Floats:
     """Of a rate so far out. `rows` is Kish's effective size, and need not be whole."""
     is_higher = rate > mean_pd
-    share, allowed = (
-        np.where(is_higher, rate, 1 - rate),
-        times_odds(np.where(is_higher, mean_pd, 1 - mean_pd), TOLERANCE),
-    )
+    share = np.where(is_higher, rate, 1 - rate)
+    allowed = times_odds(np.where(is_higher, mean_pd, 1 - mean_pd), TOLERANCE)
     return special.betainc(rows * share, rows * (1 - share) + 1, allowed)

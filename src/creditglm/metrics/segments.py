@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Mask
 from creditglm.data.labels import BLANK, OTHER, Factor, holds_dates, holds_numbers, to_factor, to_numbers
 from creditglm.errors import counted
-from creditglm.metrics.discrimination import auc
 from creditglm.metrics.scored import Scored
 from creditglm.sampling import quantile_edges
 
@@ -44,28 +42,8 @@ def groups_of(column: pd.Series, edges: tuple[float, ...] | None = None) -> Fact
     return found.recoded(np.where(shown, np.cumsum(shown) - 1, len(levels)).tolist(), [*levels, OTHER])
 
 
-def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:
-    lines = {}
-    for code, level in enumerate(groups.levels):
-        rows = np.flatnonzero(groups.codes == code)
-        if len(rows) >= LEAST_ROWS:
-            group, yes = scored.take(rows), approved[rows]
-            bad_rate = group.mean(group.bad)
-            both = group.bad.any() and not group.bad.all()
-            lines[level] = {
-                "rows": len(rows),
-                "default_rate": bad_rate,
-                "mean_pd": group.mean(group.pd),
-                "auc": auc(group).value if both else np.nan,
-                "approval_rate": group.mean(yes),
-                "goods_declined": np.nan if group.bad.all() else group.mean(~yes & ~group.bad) / (1 - bad_rate),
-                "bads_approved": group.mean(yes & group.bad) / bad_rate if group.bad.any() else np.nan,
-            }
-    return pd.DataFrame.from_dict(lines, orient="index")
-
-
 def note_on_small_groups(column: pd.Series, groups: Factor, edges: tuple[float, ...] | None = None) -> str | None:
-    """What `by_group` does not show one by one."""
+    """What a table by group does not show one by one."""
     if not (rows := np.count_nonzero(pooled := groups.is_level(OTHER))):
         return None
     count = len(np.unique(_all_groups(column, edges).codes[pooled]))
@@ -97,9 +75,6 @@ def swap_set(loans: Scored, decisions: Factor, their_decisions: Factor, rival: s
     lines = {}
     for name, rows in sets.items():
         count, share = np.count_nonzero(rows), loans.mean(rows)
-        lines[name] = (
-            count,
-            share,
-            loans.mean(rows & loans.bad) / share if count >= _LEAST_ROWS_FOR_A_RATE else np.nan,
-        )
+        bad_rate = loans.mean(rows & loans.bad) / share if count >= _LEAST_ROWS_FOR_A_RATE else np.nan
+        lines[name] = (count, share, bad_rate)
     return pd.DataFrame.from_dict(lines, orient="index", columns=["rows", "share", "bad_rate"])

@@ -22,10 +22,7 @@ class Histogram(Frozen):
 
     @classmethod
     def of(cls, column: Column) -> "Histogram":
-        edges = None
-        if not isinstance(column.values, Factor):
-            present = column.values if column.blank is None else column.values[~column.blank]
-            edges = tuple(quantile_edges(present, _BINS).tolist())
+        edges = None if isinstance(column.values, Factor) else tuple(quantile_edges(column.present, _BINS).tolist())
         return cls(edges=edges, counts=tuple(_counts(column, edges).tolist()))
 
     def counts_of(self, column: Column) -> Integers:
@@ -48,7 +45,7 @@ class Remainder(Frozen):
     def of(cls, column: Column) -> "Remainder | None":
         if isinstance(column.values, Factor):
             return None
-        present = column.values if column.blank is None else column.values[~column.blank]
+        present = column.present
         distinct, counts = np.unique(present[evenly_spaced(len(present))], return_counts=True)
         if not len(distinct) or counts.max() < _MOST_ROWS * counts.sum():
             return None
@@ -60,10 +57,7 @@ class Remainder(Frozen):
 
 
 def _other_than(usual: float, column: Column) -> Column:
-    others = np.asarray(column.values) != usual
-    if column.blank is not None:
-        others &= ~column.blank
-    return Column(np.asarray(column.values)[others], None)
+    return Column(column.present[column.present != usual], None)
 
 
 def psi(expected: Integers, actual: Integers) -> float:

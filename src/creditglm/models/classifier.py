@@ -106,19 +106,9 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
             raise DataError("Every sample weight is zero. Give some rows of each class a positive weight.")
 
         formula = self._whole_formula(frame)
-        fitted = glm(
-            formula,
-            frame.assign(**{sides(formula)[0].column: y == self.classes_[1]}),
-            link=self.link,
-            categorical=self.categorical,
-            missing=self.missing,
-            median_for=self.median_for,
-            pool_below=self.pool_below,
-            weights=weights,
-            pairs=self.pairs,
-            select=self.select,
-            keep=self.keep,
-        )
+        loans = frame.assign(**{sides(formula)[0].column: y == self.classes_[1]})
+        settings = {name: value for name, value in self.get_params().items() if name not in ("formula", "cutoff")}
+        fitted = glm(formula, loans, weights=weights, **settings)
         self.model_ = Model(fitted.record)  # without the training rows, which a pickle would carry
         return self
 

@@ -43,10 +43,8 @@ def confirm(model: Model, fitter: Fitter, covariance_root: Floats | None) -> Con
     with single_threaded_blas():
         columns = sample.design.to_sparse().toarray()
         eta = columns @ model.beta + (0 if sample.offset is None else sample.offset)
-        glm, here = (
-            binomial_glm(sample.event.astype(float), columns @ root, link.name, eta, sample.weights),
-            np.zeros(root.shape[1]),
-        )
+        glm = binomial_glm(sample.event.astype(float), columns @ root, link.name, eta, sample.weights)
+        here = np.zeros(root.shape[1])
         deviance = glm.family.deviance(glm.endog, glm.predict(here), glm.var_weights)
         if covariance_root is None or model.record.estimator == "firth":
             whole, some = (Likelihood(one, link, kept).objective(model.beta[kept]) for one in (problem, sample))

@@ -26,15 +26,12 @@ def opposed_columns(model: Model, sample: Sample) -> list[str]:
     effects, bad, weights = _effects(model, sample.loans.frame), sample.loans.bad[rows], sample.loans.row_weights[rows]
     for name, coding in model.record.encoding.columns.items():
         column = sample.rows.column(name)
-        filled = np.ones(len(rows), dtype=bool) if column.blank is None else ~column.blank[rows]
+        filled = ~column.is_blank[rows]
         if coding.kind == "numeric" and effects[name][filled].std() > _MATERIAL and 0 < bad[filled].mean() < 1:
             numbers = np.asarray(column.values)[rows][filled]
             alone = auc(Scored(numbers, bad[filled], weights[filled]))
-            trend = (
-                np.corrcoef(pd.Series(numbers).rank(), effects[name][filled])[0, 1]
-                if numbers.min() < numbers.max()
-                else 0
-            )
+            ranks = pd.Series(numbers).rank()
+            trend = np.corrcoef(ranks, effects[name][filled])[0, 1] if numbers.min() < numbers.max() else 0
             if abs(alone.value - 0.5) > _CLEAR * alone.std_error and trend * np.sign(alone.value - 0.5) < -_FIRM:
                 opposed.append(name)
     return opposed

@@ -44,8 +44,7 @@ def marginal_effects(model: Model, loans: Loans, in_words: bool = False) -> pd.D
 def rise_across(model: Model, rows: pd.DataFrame, column: str) -> float:
     """The mean change in the linear predictor as a number goes from its lowest twentieth to its highest."""
     encoded = model.prediction(rows.iloc[evenly_spaced(len(rows), MOST_ROWS_AVERAGED)], extrapolating=True).rows
-    found = encoded.column(column)
-    values = np.asarray(found.values)[slice(None) if found.blank is None else ~found.blank]
+    values = encoded.column(column).present
     values = values[np.isfinite(values)]
     ends = np.quantile(values, [0.05, 0.95], method="nearest")
     low, high = (

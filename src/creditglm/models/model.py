@@ -22,16 +22,9 @@ from creditglm.scoring.decisions import as_frame, scores_of
 from creditglm.scoring.scorecard import points_table, woe_tables
 from creditglm.solver.links import LINKS
 
-_NEED_ROWS = (
-    "compare",
-    "cross_table",
-    "deviance_residuals",
-    "fitted_values",
-    "marginal_effects",
-    "term_tests",
-    "clustered_table",
-    "to_statsmodels",
-)
+_NEED_ROWS = {"compare", "cross_table", "clustered_table", "marginal_effects", "term_tests", "to_statsmodels"}
+_NEED_ROWS |= {"deviance_residuals", "fitted_values"}
+
 Applicants: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
 
 

@@ -112,10 +112,8 @@ def _most_reversed(chosen: list[Candidate], formula: Formula, sample: Sample, ke
     if not binned:
         return None
     spec = ModelSpec(_with_only(chosen, formula), sample)
-    beta = (
-        np.nan_to_num(Fitter(spec, on_the_sample=True).estimate(LINKS["logit"]).coefficients)
-        * sample.loans.outcome.toward_default
-    )
+    found = Fitter(spec, on_the_sample=True).estimate(LINKS["logit"])
+    beta = np.nan_to_num(found.coefficients) * sample.loans.outcome.toward_default
     sources = {term.parts[0].expression: span for term, span in spec.layout.placed_terms if len(term.parts) == 1}
     worst = max(binned, key=lambda source: beta[sources[source].start])
     return binned[worst] if beta[sources[worst].start] > 0 else None

@@ -106,17 +106,10 @@ def _coefficients(table: pd.DataFrame) -> str:
         return "Coefficients (penalised, so without classical tests):\n" + aligned([["", "Estimate"], *lines])
 
     aliased = table["estimate"].isna().sum()
-    lines = [
-        [
-            row.Index,
-            _number(row.estimate, "#.5g"),
-            _number(row.std_error, "#.5g"),
-            _number(row.z, ".3f"),
-            p_text(row.p_value),
-            stars(row.p_value),
-        ]
-        for row in table.itertuples()
-    ]
+    lines = []
+    for row in table.itertuples():
+        figures = _number(row.estimate, "#.5g"), _number(row.std_error, "#.5g"), _number(row.z, ".3f")
+        lines.append([row.Index, *figures, p_text(row.p_value), stars(row.p_value)])
     return (
         f"Coefficients:{f' ({aliased} not defined because of singularities)' if aliased else ''}\n"
         + aligned([["", "Estimate", "Std. Error", "z value", "Pr(>|z|)", ""], *lines])

@@ -61,15 +61,10 @@ class Backtest:
         """The p-value is one-sided, and takes the development AUC as exact, as the ECB's test does."""
         areas = {period: one.auc for period, one in self.periods.items() if one.auc}
         areas |= {ALL_PERIODS: self.mean_auc} if self.mean_auc else {}
-        lines = {
-            period: (
-                one.value,
-                max(one.lower, 0),
-                min(one.upper, 1),
-                special.ndtr((one.value - self.profile.auc) / max(one.std_error, 1e-12)),
-            )
-            for period, one in areas.items()
-        }
+        lines = {}
+        for period, one in areas.items():
+            z = (one.value - self.profile.auc) / max(one.std_error, 1e-12)
+            lines[period] = (one.value, max(one.lower, 0), min(one.upper, 1), special.ndtr(z))
         return _by_period(lines, ["auc", "auc_lower", "auc_upper", "p_value"])
 
     def readings(self, measure: str, field: str = "value") -> pd.DataFrame:
@@ -112,13 +107,11 @@ class Backtest:
     def groups(self) -> dict[str, pd.DataFrame]:
         """By prohibited column, over all periods."""
         names = dict.fromkeys(name for found in self.periods.values() for name in found.groups)
-        totals = {
-            name: pd.concat(
-                found.groups[name].totals_table() for found in self.periods.values() if name in found.groups
-            )
-            for name in names
-        }
-        return {name: fairness_table(table.groupby(level=0, sort=False).sum()) for name, table in totals.items()}
+        tables = {}
+        for name in names:
+            totals = pd.concat(one.groups[name].totals_table() for one in self.periods.values() if name in one.groups)
+            tables[name] = fairness_table(totals.groupby(level=0, sort=False).sum())
+        return tables
 
 
 def _by_period(lines: dict, columns: list[str]) -> pd.DataFrame:

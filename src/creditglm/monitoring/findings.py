@@ -42,7 +42,7 @@ def findings_of(totals: Totals, model: Model, study: Study, looks: int = 1) -> F
     """The false alarms are shared among so many `looks`, as a file of several periods has."""
     record, profile, false_alarms = model.record, model.record.profile, FALSE_ALARMS / looks
     assert profile is not None
-    grades, frame = record.grades or {}, pd.concat([one.frame for one in totals.samples])
+    grades, frame = record.grades or {}, pd.concat([frame for frame, _ in totals.samples])
 
     # The whole book's default rate matters most, and has half of the false alarms to itself.
     count = 3 * len(model.columns) + 2 * len(profile.remainders) + len(grades) + 4
@@ -70,7 +70,7 @@ def findings_of(totals: Totals, model: Model, study: Study, looks: int = 1) -> F
         lack = "no new, scored loan has an outcome yet" if target else f'there is no column "{record.outcome.column}"'
         notes.append(f"AUC and default rates are not judged: {lack}.")
 
-    prediction, outcomes = model.prediction(frame), Outcomes.joined([one.outcomes for one in totals.samples])
+    prediction, outcomes = model.prediction(frame), Outcomes.joined([own for _, own in totals.samples])
     everyone = Scored(prediction.probability, outcomes.event, outcomes.weights, record.outcome.event_is)
     is_scored = ~np.isnan(prediction.eta)
     groups = _groups(frame, everyone, outcomes.counts, is_scored & (everyone.weights > 0), model, study)

@@ -1,6 +1,6 @@
 """Which of a batch's outcomes count: those that are known and mature, of loans that the model did not train on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,7 @@ class Outcomes:
 
     def take(self, rows: np.ndarray) -> "Outcomes":
         left_out = {note: mask[rows] for note, mask in self.left_out.items()}
-        return replace(
-            self, event=self.event[rows], weights=self.weights[rows], counts=self.counts[rows], left_out=left_out
-        )
+        return Outcomes(self.event[rows], self.weights[rows], self.counts[rows], left_out)
 
     @staticmethod
     def joined(parts: list["Outcomes"]) -> "Outcomes":
@@ -49,9 +47,8 @@ def outcomes_of(frame: pd.DataFrame, champion: Champion, study: Study, read_on: 
         known &= ~trained_on
     if known.any() and (window := study.target.window) and study.date_column:
         dates = frame.get(headers.find(study.date_column), pd.Series(pd.NaT, frame.index, "datetime64[s]"))
-        left_out[f'The outcomes of {{}} cannot count, for want of a date in "{study.date_column}".'] = (
-            known & dates.isna().to_numpy()
-        )
+        undated = f'The outcomes of {{}} cannot count, for want of a date in "{study.date_column}".'
+        left_out[undated] = known & dates.isna().to_numpy()
         known &= dates.notna().to_numpy()
         # Young loans show only their early defaults, which would look like a failing model.
         if read_on:

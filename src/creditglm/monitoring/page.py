@@ -94,10 +94,8 @@ def _migration(backtest: Backtest) -> dict[str, object] | None:
     if (moves := backtest.moves) is None:
         return None
     grades, rows = list(backtest.record.grades or ()), moves.sum(axis=1)
-    shares, stands_out = (
-        moves / np.maximum(rows, 1)[:, None],
-        rating_stability.migration_p(moves) < fairness.SIGNIFICANT,
-    )
+    shares = moves / np.maximum(rows, 1)[:, None]
+    stands_out = rating_stability.migration_p(moves) < fairness.SIGNIFICANT
     cells = np.char.add(np.vectorize("{:.1%}".format)(shares), np.where(stands_out, " !", ""))
     table = pd.DataFrame(cells, pd.Index(grades, name="from grade"), [f"to {one}" for one in grades]).assign(rows=rows)
     return {"table": table[rows > 0], "bandwidths": rating_stability.bandwidths(moves)}
@@ -108,19 +106,12 @@ def _charts(backtest: Backtest) -> dict[str, Chart]:
     for level in ("period", "grade"):
         if len(table := backtest.defaults_by(level).iloc[:-1].query("rows > 0")):
             chart, places = _chart(f"Default rate by {level}", table.index, "{x:.1%}")
-            chart.add(
-                "vlines",
-                places,
-                *proportion_confint(table["defaults"], table["rows"], method="jeffreys"),
-                color=BLUE,
-                alpha=0.4,
-                label="95% interval",
-            )
+            chart.intervals(places, *proportion_confint(table["defaults"], table["rows"], method="jeffreys"))
             chart.add("plot", places, table["default_rate"], "o", color=BLUE, label="observed")
             charts[level] = chart.add("plot", places, table["mean_pd"], "_-", color=ORANGE, label="mean PD")
     if len(table := backtest.aucs().drop(ALL_PERIODS, errors="ignore")):
         chart, places = _chart("AUC by period", table.index, "{x:.2f}")
-        chart.add("vlines", places, table["auc_lower"], table["auc_upper"], color=BLUE, alpha=0.4, label="95% interval")
+        chart.intervals(places, table["auc_lower"], table["auc_upper"])
         chart.add("plot", places, table["auc"], "o", color=BLUE, label="AUC")
         charts["auc"] = chart.add("axhline", backtest.profile.auc, color=ORANGE, label="development")
     inputs = psi.drop(columns=SCORE, errors="ignore").max().nlargest(_MOST_INPUT_CHARTS).index

@@ -38,10 +38,8 @@ def monitor(registry: Registry, batch: Batch, version: int | None = None) -> Mon
         run, identity = log.version_run(), _identity(result.whole)
         if any(is_news):
             latest = next(reversed(log.runs().values()))
-            for key, value in {
-                "latest_period": latest.data.params["period"],
-                "latest_alerts": latest.data.tags["alerts"],
-            }.items():
+            tags = {"latest_period": latest.data.params["period"], "latest_alerts": latest.data.tags["alerts"]}
+            for key, value in tags.items():
                 store.client.set_tag(run.info.run_id, key, value, synchronous=True)
         elif is_news:
             result = replace(result, notes=[*result.notes, _STALE])

@@ -1,6 +1,5 @@
 """What some rows of a batch add to the figures of their period. Those of several parts add up."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +18,6 @@ from creditglm.names import Headers
 from creditglm.study.schema import Study
 
 
-@dataclass(frozen=True)
-class SampledRows:
-    frame: pd.DataFrame
-    outcomes: Outcomes
-
-
 class Totals(NamedTuple):
     rows: int
     by_column: dict[str, Integers]  # in the bins of the model's profile, as are the next two
@@ -36,7 +29,7 @@ class Totals(NamedTuple):
     unknown_labels: dict[str, int]
     left_out: dict[str, int]  # scored rows whose outcomes do not count, by the note on that
     known: Scored | Grouped  # the scored rows whose outcomes count
-    samples: list[SampledRows]
+    samples: list[tuple[pd.DataFrame, Outcomes]]
 
 
 def totals_of(frame: pd.DataFrame, outcomes: Outcomes, model: Model, study: Study, sampled: Integers | None) -> Totals:
@@ -48,9 +41,7 @@ def totals_of(frame: pd.DataFrame, outcomes: Outcomes, model: Model, study: Stud
     scored, known = everyone.take(is_scored), everyone.take(outcomes.counts & is_scored)
     target = frame.get(Headers(frame.columns).find(record.outcome.column), pd.Series(dtype="str"))
     edges = np.sort(record.outcome.pds(np.array(list(grades.values()))))
-    sample = (
-        SampledRows(frame, outcomes) if sampled is None else SampledRows(frame.iloc[sampled], outcomes.take(sampled))
-    )
+    sample = (frame, outcomes) if sampled is None else (frame.iloc[sampled], outcomes.take(sampled))
     return Totals(
         rows=len(frame),
         by_column={name: one.counts_of(rows.column_with_all_faults(name)) for name, one in profile.columns.items()},

@@ -8,6 +8,8 @@ from creditglm.store.artifacts import REPORT
 from creditglm.store.client import TRAINING_LAYOUT
 
 YOURS = "*creditglm keeps the text above up to date. Notes below this line are kept.*"
+_NO_CHAMPION = "**There is no champion yet.**"
+_TO_PROMOTE = "To make it the champion, move that alias to it while `creditglm ui` runs; or"
 _LONGEST = 5_000  # in MLflow's schema
 _MOST_EVENTS, _LONGEST_TEXT = 4, 300
 
@@ -19,34 +21,21 @@ class Descriptions:
         self._history, self._study_file, self._files = history, study_file, files
 
     def of_version(self, version: Version, refusal: str | None) -> str:
-        number, failed = version.number, ", ".join(gate.name for gate in version.failed_gates)
+        number, standing = version.number, self._history.standing_in_words(version.number)
         events = [event for event in self._history.events if self._concerns(event, number)]
-        return _paragraphs(
-            f"**Version {number} ({version.origin.variant}) is {self._history.standing_in_words(number)}.** "
-            + (f"It failed these gates: {failed}. " if failed else "It passed its gates. ")
-            + self._link(number),
-            refusal and f"**{_short(refusal)}**",
-            _listed(events),
-            self._next_step(version),
-        )
+        heading = f"**Version {number} ({version.origin.variant}) is {standing}.**"
+        lead = f"{heading} {version.gates_in_words} {self._link(number)}"
+        return _paragraphs(lead, refusal and f"**{_short(refusal)}**", _listed(events), self._next_step(version))
 
     def of_model(self) -> str:
         history, champion = self._history, self._history.champion
-        latest = history.versions[max(history.versions)]
+        lead = f"**The champion is version {champion}.** {self._link(champion)}" if champion else _NO_CHAMPION
         moves = [event for event in history.events if event.action in ("promoted", "rolled back")]
-        is_waiting = history.standing(latest.number) != "rejected" and all(
-            one.version != latest.number for one in moves
-        )
-        return _paragraphs(
-            f"**The champion is version {champion}.** {self._link(champion)}"
-            if champion
-            else "**There is no champion yet.**",
-            _listed(moves),
-            f"Version {latest.number} is {history.standing(latest.number)}. {self._link(latest.number)}"
-            if is_waiting
-            else None,
-            self._next_step(latest if is_waiting or not champion else history.versions[champion]),
-        )
+        standing = history.standing(latest := max(history.versions))
+        if standing == "rejected" or any(one.version == latest for one in moves):
+            return _paragraphs(lead, _listed(moves), self._next_step(history.versions[champion or latest]))
+        waiting = f"Version {latest} is {standing}. {self._link(latest)}"
+        return _paragraphs(lead, _listed(moves), waiting, self._next_step(history.versions[latest]))
 
     def _concerns(self, event: Event, number: int) -> bool:
         """A rollback is about the version that it ends, too."""
@@ -62,11 +51,7 @@ class Descriptions:
         waivers = [word for gate in version.failed_gates for word in ("--waive", gate.name)]
         purpose, verb, *options = {
             "champion": ("To score with it", "score", "FILE", "-o", "scored.csv"),
-            "approved": (
-                "To make it the champion, move that alias to it while `creditglm ui` runs; or",
-                "promote",
-                number,
-            ),
+            "approved": (_TO_PROMOTE, "promote", number),
             "rejected": ("To train another", "run"),
         }.get(standing, ("Once it is reviewed", "approve", number, "--by", "NAME", "--reason", "TEXT", *waivers))
         return f"{purpose}:\n\n{code_block(shlex.join(['creditglm', verb, self._study_file, *options]))}"
@@ -80,21 +65,15 @@ def with_notes(ours: str, present: str | None) -> str:
     """What a person wrote stays, below ours. It is never cut short; ours is."""
     notes = (present or "").rpartition(YOURS)[2].strip()
     whole = f"{ours}\n\n{YOURS}\n\n{notes}".strip()
-    return (
-        whole
-        if len(whole) <= _LONGEST
-        else f"{ours[: max(_LONGEST - len(notes) - 100, 0)]}\n\n{YOURS}\n\n{notes}"[-_LONGEST:]
-    )
+    shortened = f"{ours[: max(_LONGEST - len(notes) - 100, 0)]}\n\n{YOURS}\n\n{notes}"[-_LONGEST:]
+    return whole if len(whole) <= _LONGEST else shortened
 
 
 def _listed(events: list[Event]) -> str:
     lines = []
     for event in reversed(events[-_MOST_EVENTS:]):
-        what = (
-            f"rolled back to version {event.version}"
-            if event.action == "rolled back"
-            else f"version {event.version} {event.action}"
-        )
+        version = f"version {event.version}"
+        what = f"rolled back to {version}" if event.action == "rolled back" else f"{version} {event.action}"
         why = f": {_short(event.reason)}" if event.reason else ""
         lines.append(f"- {event.time:%Y-%m-%d %H:%M} UTC, {what} by {_short(event.by)}{why}")
     return "\n".join(lines)

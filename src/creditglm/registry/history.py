@@ -1,6 +1,5 @@
 """The events in a registered model's life, and where they leave each version."""
 
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -73,17 +72,19 @@ class Event(Frozen):
         return "\n    ".join(" ".join(line.splitlines()) for line in lines)
 
 
-@dataclass
 class Version:
-    number: int
-    model_sha256: str
-    origin: Origin
-    registered_by: str
-    gates: dict[str, GateResult]
-    gated_against: int | None
-    first_gated_against: int | None
-    verdict: Event | None = None  # the latest approval or rejection
-    waived: set[str] = field(default_factory=set)
+    def __init__(self, registration: Event, origin: Origin) -> None:
+        self.number, self.model_sha256 = registration.version, registration.model_sha256
+        self.origin, self.registered_by = origin, registration.by
+        self.gates = {gate.name: gate for gate in registration.gates}
+        self.gated_against = self.first_gated_against = registration.champion_version
+        self.verdict: Event | None = None  # the latest approval or rejection
+        self.waived: set[str] = set()
+
+    @property
+    def gates_in_words(self) -> str:
+        failed = ", ".join(gate.name for gate in self.failed_gates)
+        return f"It failed these gates: {failed}." if failed else "It passed its gates."
 
     @property
     def is_approved(self) -> bool:
@@ -150,15 +151,7 @@ class History:
     def _apply(self, event: Event) -> None:
         gates = {gate.name: gate for gate in event.gates}
         if event.origin:
-            self.versions[event.version] = Version(
-                event.version,
-                event.model_sha256,
-                event.origin,
-                event.by,
-                gates,
-                event.champion_version,
-                event.champion_version,
-            )
+            self.versions[event.version] = Version(event, event.origin)
         version = self.versions[event.version]
         if event.action == "gates redone":
             version.gates |= gates

@@ -54,10 +54,8 @@ class Registry:
         return self.model_of(self._promoted_version() if number is None else self.history().version(number))
 
     def model_of(self, version: Version) -> RegisteredModel:
-        place, content = (
-            f"Version {version.number} of {self.study.name}",
-            self.files(version.number).read(artifacts.MODEL),
-        )
+        place = f"Version {version.number} of {self.study.name}"
+        content = self.files(version.number).read(artifacts.MODEL)
         if hashlib.sha256(content).hexdigest() != version.model_sha256:
             raise StoreError(
                 f"{place} has been altered: its model file no longer has the hash on record. "

@@ -36,6 +36,9 @@ class Chart:
         self.marks.append((method, plain, style))
         return self
 
+    def intervals(self, places: Any, lower: Any, upper: Any, label: str = "95% interval") -> None:
+        self.add("vlines", places, lower, upper, color=BLUE, alpha=0.4, label=label)
+
 
 class Plotter:
     def __init__(self, process: subprocess.Popen[bytes], folder: Path) -> None:

@@ -81,7 +81,7 @@ def calibration_plot(curve: pd.DataFrame) -> Chart:
     lower, upper = proportion_confint(rate * rows, rows, method="wilson")
     chart, diagonal = Chart("Calibration", "Mean PD", "Observed default rate", "upper left"), [0, pds.max() * 1.05]
     chart.add("plot", diagonal, diagonal, label="perfect", **_GUIDE)
-    chart.add("vlines", pds, lower, upper, color=BLUE, alpha=0.4, label="95% interval")
+    chart.intervals(pds, lower, upper)
     return chart.add("plot", pds, rate, "o", color=BLUE, label="a tenth of the rows")
 
 

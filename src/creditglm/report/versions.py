@@ -56,15 +56,12 @@ def _made_again(registry: Registry, version: Version) -> str:
     evidence, variant = registry.evidence(version.number), version.origin.variant
     was_compared = version.gated_against is not None or version.gates["champion"].passed
     champion = registry.as_champion(version.gated_against) if was_compared else registry.champion()
-    assessment, training = (
-        assess(evidence.stages.evaluation, evidence.stages.study, champion, variant),
-        evidence.training,
-    )
+    assessment = assess(evidence.stages.evaluation, evidence.stages.study, champion, variant)
     if not assessment.comparison.subject.model.agrees_with(registry.model_of(version)):
         raise DataError("This creditglm no longer fits the same model to them. Run the study anew.")
     if was_compared:
         assessment = replace(assessment, gates=assessment.gates | {variant: list(version.gates.values())})
-    params = training.data.params
+    training, params = evidence.training, evidence.training.data.params
     versions = {key.removeprefix("version/"): params[key] for key in sorted(params) if key.startswith("version/")}
     made = Provenance(version.origin.trained_by, training.info.start_time, training.info.run_id, versions)
     return finished_report(assessment, made)

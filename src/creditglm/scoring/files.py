@@ -57,22 +57,23 @@ class Tally:
             log.info("Scored %s", counted(self.rows, "row"))
 
 
-def score_file(
-    model: Model,
-    version: int,
-    source: Source,
-    output: Path,
-    reader: Reader,
-    most_unscored: float = 1.0,
-    accept_scale: Sequence[str] = (),
-) -> Tally:
-    """Write each row as it came, with the model's columns after it. `reader` is from `reader_like_training`."""
-    tally, scales = Tally(), FileScales(accept_scale)
+@dataclass(frozen=True)
+class ScoringJob:
+    model: Model
+    version: int
+    reader: Reader  # from `reader_like_training`
+    most_unscored: float = 1.0
+    accept_scale: Sequence[str] = ()
+
+
+def score_file(job: ScoringJob, source: Source, output: Path) -> Tally:
+    """Write each row as it came, with the model's columns after it."""
+    model, tally, scales = job.model, Tally(), FileScales(job.accept_scale)
 
     def batches() -> Iterator[pa.Table]:
         notes = set()
-        for raw, table in ahead(reader.batches(source, model.columns)):
-            refuse_ambiguities(table, model.columns, accept_scale)
+        for raw, table in ahead(job.reader.batches(source, model.columns)):
+            refuse_ambiguities(table, model.columns, job.accept_scale)
             if (note := table.origin.encoding_note) and note not in notes:
                 notes.add(note)
                 log.warning("%s", note)
@@ -80,10 +81,10 @@ def score_file(
             scales.add(raw.name, prediction.rows)
             tally.count(scores := scores_of(model.record, prediction, model.record.cutoff))
             columns = {name: _as_arrow(values) for name, values in scores.items()}
-            columns["model_version"] = pa.array(np.full(len(table), version, dtype=np.int32))
+            columns["model_version"] = pa.array(np.full(len(table), job.version, dtype=np.int32))
             yield _beside(_passed_through(raw, table, output), pa.table(columns))
         scales.finish_file()
-        tally.refuse_above(most_unscored)
+        tally.refuse_above(job.most_unscored)
 
     write_table(ahead(batches()), output)
     return tally

@@ -1,7 +1,9 @@
 """A design matrix X in which numbers stay dense and categories stay integer codes."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -62,13 +64,24 @@ class Design:
     def gram(self, weights: Floats) -> Floats:
         """X' diag(weights) X."""
 
-        def share(blocks: list[slice]) -> GramSum:
-            gram = GramSum(self)
+        def share(blocks: list[slice]) -> tuple[Floats, Floats]:
+            sums = self.empty_products()
             for block in blocks:
-                kernels.add_products(self.arrays, block.start, np.array(weights[block]), gram.coded, gram.mixed)
-            return gram
+                kernels.add_products(self.arrays, block.start, np.array(weights[block]), *sums)
+            return sums
 
-        return GramSum.total(in_threads(share, len(self)))
+        return self.gram_of(in_threads(share, len(self)))
+
+    def empty_products(self) -> tuple[Floats, Floats]:
+        """What `kernels.add_products` adds to."""
+        return np.zeros((self.width + 1, self.width + 1)), np.zeros((self.width + 1, len(self.dense)))
+
+    def gram_of(self, products: Iterable[tuple[Floats, Floats]]) -> Floats:
+        coded, mixed = (reduce(operator.iadd, shares)[:-1] for shares in zip(*products, strict=True))
+        gram = coded[:, :-1] + coded[:, :-1].T
+        np.fill_diagonal(gram, coded.diagonal())
+        gram[:, self.dense_columns], gram[self.dense_columns] = mixed, mixed.T
+        return gram
 
     def quadratic_forms(self, matrix: Floats) -> Floats:
         """x' matrix x for each row x, where the matrix is symmetric."""
@@ -92,25 +105,3 @@ class Design:
         filled = columns < self.width
         places = (rows[filled], columns[filled].astype(np.int32))
         return sparse.csr_array((entries[filled], places), shape=(len(self), self.width))
-
-
-class GramSum:
-    """X' W X, built up block by block."""
-
-    def __init__(self, design: Design) -> None:
-        self._design = design
-        self.coded = np.zeros((design.width + 1, design.width + 1))
-        self.mixed = np.zeros((design.width + 1, len(design.dense)))
-
-    @staticmethod
-    def total(shares: "Sequence[GramSum]") -> Floats:
-        first, *others = shares
-        for other in others:
-            first.coded += other.coded
-            first.mixed += other.mixed
-        coded, mixed, columns = first.coded[:-1, :-1], first.mixed[:-1], first._design.dense_columns
-        gram = coded + coded.T
-        np.fill_diagonal(gram, coded.diagonal())
-        gram[:, columns] = mixed
-        gram[columns] = mixed.T
-        return gram

@@ -41,13 +41,13 @@ Table = tuple[Floats, float]  # a link's polynomial pieces, and where the first 
 def add_likelihood(
     design: Arrays,
     rows: tuple[Mask, Floats, Floats],
-    start: int,
     beta: Floats,
     table: Table,
     sums: tuple[Floats, Floats, Floats],
+    start: int,
     is_beyond: Mask,
 ) -> tuple[float, float]:
-    """Add to the score and the two parts of a `GramSum`. Returns the log-likelihood, and the least loss of a row.
+    """Add to the score and the sums of `add_products`. Returns the log-likelihood, and the least loss of a row.
 
     `rows` are the events, weights and offsets. An empty array stands for none, and for sums that are not wanted.
     Rows beyond the table are marked, and add nothing.
@@ -149,10 +149,8 @@ def add_products(design: Arrays, start: int, weights: Floats, coded: Floats, mix
             mixed[dense_columns[line], other] += product
             mixed[dense_columns[other], line] = mixed[dense_columns[line], other]
     for slot in range(len(cells)):
-        columns, amounts = (
-            cells[slot, start:],
-            weights * values[slot, start : start + count] if slot < len(values) else weights,
-        )
+        columns = cells[slot, start:]
+        amounts = weights * values[slot, start : start + count] if slot < len(values) else weights
         for row in range(count if len(dense) else 0):
             column, amount = columns[row], amounts[row]
             for line in range(len(dense)):

@@ -9,7 +9,6 @@ import numpy as np
 from creditglm.arrays import Floats, Mask
 from creditglm.parts import added
 from creditglm.solver import kernels
-from creditglm.solver.design import GramSum
 from creditglm.solver.linear import Factorised, factorised
 from creditglm.solver.links import Link
 from creditglm.solver.problem import Problem, Rows
@@ -17,7 +16,7 @@ from creditglm.solver.row_terms import exact_row_terms, table_of
 from creditglm.threads import for_each_block, in_threads
 
 _MANY_PRODUCTS = 30_000_000  # of a row's slots with each other, as in a wide smooth model
-_NOT_WANTED = np.empty((0, 0))
+_NOT_WANTED = np.empty((0, 0)), np.empty((0, 0))
 
 _Sums = tuple[float, list[float], Floats, Floats | None]  # deviance, least losses of a row, score and information
 
@@ -66,24 +65,16 @@ def _sums(link: Link, beta: Floats, with_information: bool, problem: Problem) ->
     design, is_beyond = problem.design, np.zeros(len(problem), dtype=bool)
     rows, padded = kernels.read_only(problem.event, problem.weights, problem.offset), np.append(beta, 0.0)
 
-    def share(blocks: list[slice]) -> tuple[list[tuple[float, float]], Floats, GramSum | None]:
-        score, gram = np.zeros(design.width + 1), GramSum(design) if with_information else None
-        sums = (score, gram.coded, gram.mixed) if gram else (score, _NOT_WANTED, _NOT_WANTED)
-        by_block = [
-            kernels.add_likelihood(design.arrays, rows, block.start, padded, table_of(link), sums, is_beyond[block])
-            for block in blocks
-        ]
-        return by_block, score[:-1], gram
+    def share(blocks: list[slice]) -> tuple[list[tuple[float, float]], tuple[Floats, ...]]:
+        sums = np.zeros(design.width + 1), *(design.empty_products() if with_information else _NOT_WANTED)
+        add = partial(kernels.add_likelihood, design.arrays, rows, padded, table_of(link), sums)
+        return [add(block.start, is_beyond[block]) for block in blocks], sums
 
     is_heavy = with_information and len(problem) * len(design.cells) ** 2 > _MANY_PRODUCTS
-    by_block, scores, grams = zip(*in_threads(share, len(problem), is_heavy), strict=True)
+    by_block, sums = zip(*in_threads(share, len(problem), is_heavy), strict=True)
     log_likelihoods, least_losses = zip(*chain(*by_block), strict=True)
-    found = (
-        -2 * sum(log_likelihoods),
-        list(least_losses),
-        np.sum(scores, axis=0),
-        GramSum.total(grams) if grams[0] else None,
-    )
+    information = design.gram_of(one[1:] for one in sums) if with_information else None
+    found = -2.0 * sum(log_likelihoods), list(least_losses), np.sum([one[0][:-1] for one in sums], axis=0), information
     if not is_beyond.any():
         return found
     return added(found, _exact_sums(link, beta, with_information, problem.take(np.flatnonzero(is_beyond))))

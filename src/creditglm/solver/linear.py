@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import cholesky, lapack, solve_triangular
 
 from creditglm.arrays import Floats, Mask
 
@@ -72,7 +72,7 @@ class WithManyLevels:
         return inverse
 
     def inverse_root(self) -> Floats:
-        return Cholesky(np.linalg.cholesky(self.matrix, upper=True)).inverse_root()
+        return Cholesky(cholesky(self.matrix)).inverse_root()
 
     def log_determinant(self) -> float:
         return float(np.log(self.pivots).sum())

@@ -38,7 +38,7 @@ def estimate_penalised(problem: Rows, penalty: Penalty, intercept: bool) -> Esti
     scales = np.ones(design.width)
     if penalty.scales_columns:
         numeric = [*design.dense_columns, *np.unique(design.cells[: len(design.values)])]
-        spreads = np.sqrt(np.maximum(problem.total(Problem.column_squares) / problem.total_weight - means**2, 0))
+        spreads = np.sqrt(np.maximum(problem.total(_column_squares) / problem.total_weight - means**2, 0))
         scales = np.where(np.isin(np.arange(design.width), numeric) & (spreads > 1e-7 * np.abs(means)), spreads, 1.0)
 
     # The intercept is not penalised, so centring changes nothing but the rounding.
@@ -50,6 +50,10 @@ def estimate_penalised(problem: Rows, penalty: Penalty, intercept: bool) -> Esti
         coefficients = _Objective(centred, scales, penalty, int(intercept)).optimum() / scales
     coefficients[0] -= centres @ coefficients
     return Estimate(penalty.penalty, coefficients, covariance_root=None)
+
+
+def _column_squares(problem: Problem) -> Floats:
+    return problem.design.gram(problem.row_weights).diagonal()
 
 
 def _centred(centres: Floats, problem: Problem) -> Problem:

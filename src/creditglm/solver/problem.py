@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from creditglm.arrays import Floats, Integers, Mask
+from creditglm.arrays import Floats, Integers, Mask, are_counts
 from creditglm.parts import Parts, added
 from creditglm.sampling import evenly_spaced
 from creditglm.solver.design import Design
@@ -92,12 +92,9 @@ class Problem(_Totals):
 
     def in_loans(self) -> "Problem":
         """Weights that are not counts of loans are scaled to a mean of one."""
-        if self.weights is None or (self.weights == self.weights.round()).all():
+        if self.weights is None or are_counts(self.weights):
             return self
         return _reweighted(1 / self.mean_weight, self)
-
-    def column_squares(self) -> Floats:
-        return self.design.gram(self.row_weights).diagonal()
 
     def predictor(self, beta: Floats) -> Floats:
         eta = self.design.times(beta)

@@ -66,10 +66,8 @@ def nearest_keeping(
     pulls = rows @ covariance
     gram, wanted = rows @ pulls.T, 2 * _MARGIN - rows @ beta
     gram[np.diag_indices(len(gram))] *= 1 + 1e-11
-    is_held, multipliers = (
-        np.zeros(len(gram), dtype=bool) if were_binding is None else were_binding,
-        np.zeros(len(gram)),
-    )
+    multipliers = np.zeros(len(gram))
+    is_held = multipliers > 0 if were_binding is None else were_binding
     while True:
         order, held = np.argsort(~is_held, kind="stable"), np.count_nonzero(is_held)
         upper = damped_factor(gram.take(order, 0).take(order, 1)).upper

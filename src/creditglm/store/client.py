@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from http import HTTPStatus
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 import sqlalchemy.exc
@@ -86,19 +86,11 @@ class Store:
         return experiment.experiment_id
 
     def runs(self, condition: str, view: int = ViewType.ACTIVE_ONLY, experiment_id: str = "") -> list[Run]:
-        """All that meet it, the newest first. A search gives only a page of them."""
-        search = partial(self.client.search_runs, [experiment_id or self.experiment_id], condition, view)
-        found = list(page := search())
-        while page.token:
-            found += (page := search(page_token=page.token))
-        return found
+        """All that meet it, the newest first."""
+        return _all_pages(partial(self.client.search_runs, [experiment_id or self.experiment_id], condition, view))
 
     def model_versions(self, condition: str) -> list[ModelVersion]:
-        """All that meet it."""
-        found = list(page := self.client.search_model_versions(condition))
-        while page.token:
-            found += (page := self.client.search_model_versions(condition, page_token=page.token))
-        return found
+        return _all_pages(partial(self.client.search_model_versions, condition))
 
     def create_run(self, experiment_id: str, name: str, tags: dict[str, str]) -> RunInfo:
         """Exactly one, though a proxy may lose the answer."""
@@ -187,6 +179,13 @@ class Store:
                 location = as_moved(location, self.workspace)
             self._repositories[run_id] = get_artifact_repository(location, tracking_uri=self.uri)
         return self._repositories[run_id]
+
+
+def _all_pages(search: Callable[..., Any]) -> list:
+    found = list(page := search())
+    while page.token:
+        found += (page := search(page_token=page.token))
+    return found
 
 
 def absolute_uri(uri: str) -> str:

@@ -138,11 +138,10 @@ def register_winner(registry: Registry, logged: LoggedRun) -> RunResult:
         is_new, standing = version.origin.training_run_id == logged.run_id, registry.history().standing(version.number)
         finish_training(store, logged, version.number)
     if is_new:
-        failed = ", ".join(gate.name for gate in version.failed_gates)
-        gates = f"It failed these gates: {failed}." if failed else "It passed its gates."
         to_weigh = f" Its report has {counted(len(logged.caveats), 'point')} to weigh." if logged.caveats else ""
-        text = f"Version {version.number} ({winner}) awaits approval. {gates}{to_weigh}"
+        text = f"Version {version.number} ({winner}) awaits approval. {version.gates_in_words}{to_weigh}"
         notify(store.study, "challenger_waiting", text)
+    points_note = whole_points_note(store.study, comparison.winner.model.record)
     return RunResult(
         name=store.study.name,
         winner=winner,
@@ -158,22 +157,14 @@ def register_winner(registry: Registry, logged: LoggedRun) -> RunResult:
         variants=[_described(one, logged) for one in comparison.ranked + evaluation.failed],
         benchmark=logged.assessment.benchmark,
         incumbent=evaluation.incumbent_metrics(),
-        notes=list(
-            filter(
-                None, [whole_points_note(store.study, comparison.winner.model.record), evaluation.split.sampling_note]
-            )
-        ),
+        notes=[note for note in (points_note, evaluation.split.sampling_note) if note],
     )
 
 
 def _described(result: VariantResult | FailedFit, logged: LoggedRun) -> dict[str, object]:
     variant = result.variant
-    about = {
-        "name": variant.name,
-        "formula": variant.formula,
-        "link": variant.link,
-        "mlflow_run_id": logged.variant_run_ids[variant.name],
-    }
+    run_id = logged.variant_run_ids[variant.name]
+    about = {"name": variant.name, "formula": variant.formula, "link": variant.link, "mlflow_run_id": run_id}
     if isinstance(result, FailedFit):
         return {**about, "status": "failed", "reason": result.reason, "coefficients": [], "metrics": {}}
     coefficients = [

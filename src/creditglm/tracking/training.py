@@ -77,10 +77,8 @@ def finish_unregistered(store: Store, logged: LoggedRun) -> None:
 
 
 def _finish(store: Store, logged: LoggedRun, standing: str) -> None:
-    winner, began = (
-        logged.assessment.comparison.winner.variant.name,
-        store.client.get_run(logged.run_id).info.start_time,
-    )
+    winner = logged.assessment.comparison.winner.variant.name
+    began = store.client.get_run(logged.run_id).info.start_time
     store.client.update_run(logged.run_id, name=dated(store, f"{standing}, {winner}", began))
     store.client.set_terminated(logged.run_id)
 
@@ -140,10 +138,8 @@ def _shared_params(assessment: Assessment) -> dict[str, object]:
 
 
 def _parent_tags(assessment: Assessment) -> dict[str, str]:
-    decides, board = (
-        METRICS[assessment.study.choose_by].heading,
-        leaderboard_text(assessment.comparison.leaderboard.head(20)),
-    )
+    decides = METRICS[assessment.study.choose_by].heading
+    board = leaderboard_text(assessment.comparison.leaderboard.head(20))
     return {
         "winner": assessment.comparison.winner.variant.name,
         "mlflow.note.content": f"The winner has the best {decides} out of fold.\n\n{code_block(board)}",

@@ -1,5 +1,6 @@
 """The tables by which a validator judges a variant. All but the screening are on the test rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,9 @@ import pandas as pd
 
 from creditglm.metrics.calibration import calibration_curve
 from creditglm.metrics.discrimination import gains
+from creditglm.metrics.fairness import by_group
 from creditglm.metrics.grades import grade_tests
-from creditglm.metrics.segments import by_group, groups_of, note_on_small_groups
+from creditglm.metrics.segments import groups_of, note_on_small_groups
 from creditglm.metrics.stability import SCORE, as_column
 from creditglm.metrics.strategy import cutoffs_approving, strategy
 from creditglm.models.effects import marginal_effects
@@ -19,6 +21,7 @@ from creditglm.training.screening import screen
 
 _APPROVAL_RATES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0])
 _GAINS_SHARES = np.array([0.05, 0.1, 0.2, 0.3, 0.5])
+_OF_A_SEGMENT = ["rows", "default_rate", "mean_pd", "auc", "approval_rate", "goods_declined", "bads_approved"]
 _MOST_EFFECTS = 300  # each costs a pass over the rows
 
 
@@ -62,9 +65,9 @@ def analyse(comparison: Comparison) -> Analysis:
     sampled = subject.sampled_test.in_population(factor)
     approved = ~sampled.declined(cutoff)
 
-    def breakdowns(columns: list[str]) -> dict[str, pd.DataFrame]:
+    def breakdowns(columns: Iterable[str | None]) -> dict[str, pd.DataFrame]:
         tables = {}
-        for name in columns:
+        for name in filter(None, columns):
             groups = groups_of(column := split.test.frame[name][evaluation.test_rows])
             tables[name] = by_group(sampled, approved, groups)
             tables[name].attrs["note"] = note_on_small_groups(column, groups)
@@ -82,19 +85,10 @@ def analyse(comparison: Comparison) -> Analysis:
         else None,
         inflation=None if model.record.covariance_root is None else model.vif(),
         clustered=_clustered(comparison),
-        segments=breakdowns([*filter(None, [roles.date]), *roles.segments]),
-        prohibited={
-            name: _with_tests(table, subject.by_group[name])
-            for name, table in breakdowns(list(roles.prohibited)).items()
-        },
+        segments={name: table[_OF_A_SEGMENT] for name, table in breakdowns([roles.date, *roles.segments]).items()},
+        prohibited=breakdowns(roles.prohibited),
         proxies=proxies_of(subject.fit, split),
     )
-
-
-def _with_tests(groups: pd.DataFrame, tested: pd.DataFrame) -> pd.DataFrame:
-    table = tested.join(groups["auc"])
-    table.attrs = groups.attrs
-    return table
 
 
 def _clustered(comparison: Comparison) -> pd.DataFrame | None:

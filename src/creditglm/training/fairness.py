@@ -27,12 +27,8 @@ class ProhibitedGroups:
 def proxies_of(fit: Fit, split: Split) -> dict[str, pd.DataFrame]:
     """By prohibited column, on the training rows."""
     prohibited = split.data.roles.prohibited
-    frame = split.train.frame.iloc[split.training.typical_rows()] if prohibited else pd.DataFrame()
-    return {
-        name: proxies(
-            groups_of(frame[name]),
-            {column: frame[column] for column in fit.model.columns if column != name}
-            | {SCORE: pd.Series(np.asarray(fit.train))},
-        )
-        for name in prohibited
-    }
+    if not prohibited:
+        return {}
+    frame = split.train.frame.iloc[split.training.typical_rows()]
+    columns = {name: frame[name] for name in fit.model.columns} | {SCORE: pd.Series(np.asarray(fit.train))}
+    return {name: proxies(groups_of(frame[name]), columns).drop(name, errors="ignore") for name in prohibited}

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from creditglm.data.labels import BLANK, Factor
 from creditglm.data.loans import Loans
 from creditglm.data.roles import Roles
 from creditglm.data.splitting import Split
@@ -109,9 +108,7 @@ class Prepared:
         }
         rows, lines = self.final.sample.rows, []
         for name in filter(used.__contains__, self.split.data.roles.predictors):
-            coding, column = rows.encoding.columns[name], rows.column(name)
-            blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
-            blanks = 0 if blank is None else int(np.count_nonzero(blank))
+            coding, blanks = rows.encoding.columns[name], int(np.count_nonzero(rows.column(name).is_blank))
             if (census := self.split.training.census.get(name)) is not None:
                 blanks = max(blanks, int(census["rows"][census.index.isna()].sum()))
             if isinstance(coding, NumericCoding):
@@ -183,7 +180,7 @@ def refuse_unusable_formulas(split: Split, study: Study) -> None:
 def prepare(split: Split, study: Study) -> Prepared:
     split, final = final_fold(split, study)
     roles, train, incumbent = split.data.roles, split.train, incumbent_scores(split, study)
-    used = train.with_columns(list(dict.fromkeys([*roles.predictors, *filter(None, [roles.date])])))
+    used = replace(train, frame=train.frame[list(dict.fromkeys([*roles.predictors, *filter(None, [roles.date])]))])
     # A fold may have under five rows of a level that a formula names. Nothing of a fold is stored or shown.
     named = frozenset(constant_labels(roles.variables))
     in_folds = replace(roles, options=roles.options.model_copy(update={"never_pooled": named}))

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from creditglm.data.labels import BLANK, Factor
 from creditglm.data.splitting import Split
 from creditglm.errors import CreditGLMError
 from creditglm.features.sample import Sample
@@ -47,13 +46,12 @@ def screen(split: Split) -> pd.DataFrame:
 def _figures(one: Candidate, sample: Sample, periods: Periods | None) -> dict[str, object]:
     assert one.woe is not None
     column, bins = sample.rows.column(one.name), [each for each in one.woe.bins if each.rows]
-    blank = column.values.is_level(BLANK) if isinstance(column.values, Factor) else column.blank
     risks = np.tile([-(each.woe or 0.0) for each in bins], 2)
     loans = np.array([[each.defaults, each.rows - each.defaults] for each in bins]).T.ravel()
     figures: dict[str, object] = {
         "iv": sum(each.iv for each in bins),
         "gini": 2 * auc(Scored(risks, np.arange(len(risks)) < len(bins), loans)).value - 1,
-        "blank_share": 0.0 if blank is None else np.average(blank, weights=sample.loans.weights),
+        "blank_share": np.average(column.is_blank, weights=sample.loans.weights),
         "bins": len(bins),
         "direction": _direction(one.woe),
     }

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,27 +22,24 @@ from creditglm.study.options import ColumnType, ReadOptions
 from creditglm.threads import for_each
 
 
-def typed_columns(
-    files: Sequence[tuple[RawRows, Notation]],
-    names: Sequence[str],
-    known: Mapping[str, ColumnType],
-    reading: ReadOptions,
-    id_column: str | None,
-) -> dict[str, TypedColumn]:
-    """`known` has the types that the study declares or that training stored.
+class Told(NamedTuple):
+    """What is known of a table before it is read."""
 
-    All files together say what kind a column is, and which labels are the same. Each says how it writes numbers.
-    """
+    types: Mapping[str, ColumnType]  # those that the study declares or that training stored
+    reading: ReadOptions
+    id_column: str | None
+
+
+def typed_columns(files: Sequence[tuple[RawRows, Notation]], names: list[str], told: Told) -> dict[str, TypedColumn]:
+    """All files together say what kind a column is. Each says how it writes numbers."""
     rows, notation = files[0]
     if files[1:]:
-        rows, notation = (
-            replace(rows, cells=joined([one.cells for one, _ in files]), percentages=frozenset()),
-            Notation(None),
-        )
-    whole = _FileColumns(rows, notation, names, known, reading, id_column)
+        rows = replace(rows, cells=joined([one.cells for one, _ in files]), percentages=frozenset())
+        notation = Notation(None)
+    whole = _FileColumns(rows, notation, names, told)
     written = [name for name, reader in whole.readers.items() if files[1:] and reader.kind != "text"]
-    kinds = {name: ColumnType(kind=whole.readers[name].kind) for name in written} | dict(known)
-    each = [_FileColumns(*file, written, kinds, reading, id_column) for file in files] if written else []
+    kinds = {name: ColumnType(kind=whole.readers[name].kind) for name in written} | dict(told.types)
+    each = [_FileColumns(*file, written, told._replace(types=kinds)) for file in files] if written else []
 
     def convert(name: str) -> TypedColumn:
         return concatenated([file.convert(name) for file in each]) if name in written else whole.convert(name)
@@ -50,16 +48,8 @@ def typed_columns(
 
 
 class _FileColumns:
-    def __init__(
-        self,
-        rows: RawRows,
-        notation: Notation,
-        names: Sequence[str],
-        known: Mapping[str, ColumnType],
-        reading: ReadOptions,
-        id_column: str | None,
-    ) -> None:
-        self._rows, self._notation, self._known, self._reading, self._id = rows, notation, known, reading, id_column
+    def __init__(self, rows: RawRows, notation: Notation, names: Sequence[str], told: Told) -> None:
+        self._rows, self._notation, (self._known, self._reading, self._id) = rows, notation, told
         self.readers = self._readers_of(names)
         notation.marks |= _marks_in(self.readers)
 

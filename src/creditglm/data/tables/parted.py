@@ -79,10 +79,7 @@ def _parts(reader: Reader, source: Source, workers: Workers) -> Parts[Table]:
         if can_be_cut and workers.can_run(files[-1].is_unchanged):
             [heading] = reader.lined_up(read_parquet_file(files[0], range(0)))
             ranges = (((file, rows), len(rows)) for file in files for rows in file.ranges(_part_rows(columns)))
-            tasks = (
-                (Task(partial(_read_ranges, reader, heading, some)), count)
-                for some, count in _gathered(ranges, _part_rows(columns))
-            )
+            tasks = _gathered(ranges, _part_rows(columns), lambda some: partial(_read_ranges, reader, heading, some))
             return Parts.made_by(workers, tasks, "Reading", rows, is_used_often=False)
 
     batches, first, rows = reader.raw_batches(source), list[RawRows](), 0
@@ -94,10 +91,7 @@ def _parts(reader: Reader, source: Source, workers: Workers) -> Parts[Table]:
     else:
         return Parts.whole(reader.typed_together(first), rows)
     pieces = (piece for batch in chain(_emptied(first), batches) for piece in _cut(batch, _part_rows(columns)))
-    tasks = (
-        (Task(partial(_typed, reader, workers.handed_over(some))), count)
-        for some, count in _gathered(pieces, _part_rows(columns))
-    )
+    tasks = _gathered(pieces, _part_rows(columns), lambda some: partial(_typed, reader, workers.handed_over(some)))
     return Parts.made_by(workers, tasks, "Reading", None, is_used_often=False)
 
 
@@ -109,16 +103,16 @@ def _part_rows(columns: int) -> int:
     return min(PART_ROWS, PART_CELLS // columns)
 
 
-def _gathered(pieces: Iterable[tuple[Piece, int]], most: int) -> Iterator[tuple[list[Piece], int]]:
-    """Neighbours, up to so many rows. A piece without rows never stands alone."""
+def _gathered(pieces: Iterable[tuple[Piece, int]], most: int, work_on: Callable) -> Iterator[tuple[Task, int]]:
+    """A task for each run of neighbours, of up to so many rows. A piece without rows never stands alone."""
     some, total = list[Piece](), 0
     for piece, rows in pieces:
         if total + rows > most:
-            yield some, total
+            yield Task(work_on(some)), total
             some, total = [], 0
         some.append(piece)
         total += rows
-    yield some, total
+    yield Task(work_on(some)), total
 
 
 def _emptied(batches: list[RawRows]) -> Iterator[RawRows]:

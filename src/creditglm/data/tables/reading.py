@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from creditglm.data.tables.columns import typed_columns
+from creditglm.data.tables.columns import Told, typed_columns
 from creditglm.data.tables.layout import like, loans_only
 from creditglm.data.tables.locations import data_files
 from creditglm.data.tables.notation import Notation
@@ -81,7 +81,7 @@ class Reader:
         found = {header: name for name in self.types if (header := headers.find(name))}
         id_header = headers.find(self.id_column) if self.id_column else None
         known = {header: self.types[name] for header, name in found.items()}
-        columns = typed_columns(files, names, known, self.reading, id_header)
+        columns = typed_columns(files, list(names), Told(known, self.reading, id_header))
         if self.renames:
             columns = {found.get(header, header): column for header, column in columns.items()}
         origin = Origin(

@@ -78,11 +78,8 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         column = column.cast(pa.float32()) if kind == pa.float16() else column
         column = pc.if_else(pc.is_nan(column), None, column)
         whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**62))
-        return pc.if_else(
-            whole,
-            pc.if_else(whole, column, None).cast(pa.int64(), safe=False).cast(pa.string()),
-            column.cast(pa.string()),
-        )
+        digits = pc.if_else(whole, column, None).cast(pa.int64(), safe=False).cast(pa.string())
+        return pc.if_else(whole, digits, column.cast(pa.string()))
     if kind == pa.string():
         return column
     if not (pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType)):  # Arrow would leave out the unit

@@ -128,11 +128,9 @@ class TextReader:
         ambiguity = None
         if written.ambiguous.any() and (day_first is None or written.evident_day_first() == (not day_first)):
             cause = "have a date whose day and month cannot be told apart, as in 03/04/2024"
-            cure = (
-                "Set read.day_first to true or false."
-                if day_first is None
-                else "Other rows belie read.day_first. Correct it."
-            )
+            cure = "Set read.day_first to true or false."
+            if day_first is not None:
+                cure = "Other rows belie read.day_first. Correct it."
             ambiguity = Ambiguity(text.rows_with(written.ambiguous), cause, cure)
         kind = ColumnType(kind="date", delimiter=notation.delimiter, day_first=day_first)
         return TypedColumn(

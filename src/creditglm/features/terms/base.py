@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from creditglm.arrays import Floats, Integers, Mask
-from creditglm.data.loans import are_counts
+from creditglm.arrays import Floats, Integers, Mask, are_counts
 from creditglm.features.causes import NOT_FINITE
 from creditglm.features.values import Value
 from creditglm.frozen import Frozen
