@@ -32,7 +32,7 @@ def dagster_home(workspace: Workspace) -> Path:
         if not home.exists():  # its databases are made whole or not at all, like MLflow's
             with written_whole(home) as draft:
                 draft.mkdir()
-                (draft / "dagster.yaml").write_text(SETTINGS)
+                (draft / "dagster.yaml").write_text(SETTINGS, encoding="utf-8")
                 with dg.DagsterInstance.from_config(str(draft)) as instance:
                     instance.get_runs_count(), instance.all_instigator_state(), instance.get_asset_keys()
     return home

@@ -5,6 +5,7 @@ import logging
 import os
 from pathlib import Path
 
+from creditglm.files import write_text
 from creditglm.pipelines.definitions import loaded_studies
 from creditglm.pipelines.instance import dagster_home
 from creditglm.pipelines.reloading import Reloader
@@ -29,7 +30,9 @@ def serve_ui(study_files: list[Path], dagster_port: int, mlflow_port: int) -> No
                 _mlflow("MLflow" if len(local) == 1 else f"MLflow for {store.study.name}", store, port, folder)
             )
         for store in (store for store in stores if not store.is_server):
-            store.workspace.ui_address_file.write_text(f"http://127.0.0.1:{mlflow_port + list(local).index(store.uri)}")
+            write_text(
+                store.workspace.ui_address_file, f"http://127.0.0.1:{mlflow_port + list(local).index(store.uri)}"
+            )
         for store in (store for store in stores if store.is_server):
             log.info("MLflow is the server in MLFLOW_TRACKING_URI: %s%s", store.web_address, runs_page(store))
     log.info("The servers' logs are in %s", folder)
@@ -90,7 +93,7 @@ def _locations(study_files: list[Path]) -> dict[str, Path]:
 def _workspace_file(locations: dict[str, Path], folder: Path) -> Path:
     entries = []
     for place, (name, path) in enumerate(locations.items()):
-        (module := folder / f"location_{place}.py").write_text(_LOCATION.format(path=str(path)))
+        write_text(module := folder / f"location_{place}.py", _LOCATION.format(path=str(path)))
         entries.append({"python_file": {"relative_path": module.name, "location_name": name}})
-    (file := folder / "workspace.yaml").write_text(json.dumps({"load_from": entries}))
+    write_text(file := folder / "workspace.yaml", json.dumps({"load_from": entries}))
     return file

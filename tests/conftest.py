@@ -1,5 +1,6 @@
 import gc
 import json
+import os
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -8,8 +9,11 @@ from unittest import mock
 import pytest
 
 import creditglm
+from creditglm.pipelines import running
+from creditglm.pipelines.instance import dagster_home
 from creditglm.store import embedded
 from creditglm.threads import single_threaded_blas
+from creditglm.workspace import Workspace
 from services import mariadb_server, postgres_server
 from support import book, lender, make_champion, write_study
 
@@ -31,7 +35,7 @@ def _own_workspaces(monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def _databases_from_a_template(tmp_path_factory):
-    """MLflow's migrations take a second for each workspace. Commands in their own processes still run them."""
+    """The migrations take over a second for each workspace. Commands in their own processes still run them."""
     create, template = embedded._create, tmp_path_factory.mktemp("template") / "mlflow.db"
 
     def copied(database, artifact_root):
@@ -39,7 +43,12 @@ def _databases_from_a_template(tmp_path_factory):
             create(template, template.with_name("artifacts").as_uri())
         shutil.copy(template, database)
 
-    with mock.patch.object(embedded, "_create", copied):
+    def home_copied(workspace):
+        if not (os.environ.get("DAGSTER_HOME") or workspace.is_read_only or (workspace.root / "dagster").exists()):
+            shutil.copytree(dagster_home(Workspace(template.parent)), workspace.created() / "dagster")
+        return dagster_home(workspace)
+
+    with mock.patch.object(embedded, "_create", copied), mock.patch.object(running, "dagster_home", home_copied):
         yield
 
 

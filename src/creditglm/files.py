@@ -62,4 +62,4 @@ def _remove(draft: Path) -> None:
 
 def write_text(path: Path, text: str) -> None:
     with written_whole(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", newline="")  # so a model has its hash on Windows too

@@ -50,7 +50,7 @@ def run_servers(servers: list[Server], look_around: Callable[[], None] = lambda:
             started = _family(started)  # once a server has ended, nothing leads to its helpers
             for server, process in zip(servers, processes, strict=True):
                 if process.poll() is not None:
-                    last_lines = server.log_file.read_text(errors="replace").strip().splitlines()[-5:]
+                    last_lines = server.log_file.read_text("utf-8", errors="replace").strip().splitlines()[-5:]
                     raise ServerError("\n".join([f"{server.name} stopped. Its log ends:", *last_lines]))
             if waiting and _answers(waiting[0]):
                 server = waiting.pop(0)

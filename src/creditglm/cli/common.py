@@ -5,7 +5,9 @@ import json
 import logging
 import shlex
 import shutil
+import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -108,9 +110,10 @@ def refusing_in_json(as_json: bool) -> Iterator[None]:
 
 def command(*arguments: object) -> str:
     """A command as this user can type it, even where the environment is not activated."""
-    script = Path(sys.executable).with_name("creditglm")
+    script = Path(shutil.which("creditglm", path=sysconfig.get_path("scripts")) or "creditglm")
     if shutil.which("creditglm") == str(script):
         program = "creditglm"
     else:
         program = str(script.relative_to(Path.cwd()) if script.parents[2:3] == (Path.cwd(),) else script)
-    return shlex.join([program, *map(str, arguments)])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join([program, *map(str, arguments)])

@@ -70,7 +70,7 @@ class Plotter:
         status = self._process.wait()
         if status < 0:
             return f"their process was stopped by signal {-status}. If memory ran out, free some and run again."
-        lines = (self._folder / _ERRORS).read_text(errors="replace").strip().splitlines()
+        lines = (self._folder / _ERRORS).read_text("utf-8", errors="replace").strip().splitlines()
         if not lines:  # there was not even room for the error
             return f"their process ended with status {status}. Check that {self._folder.parent} has free space."
         named = [line for line in lines if re.match(r"[\w.]+(Error|Exception)\b", line)]

@@ -111,7 +111,7 @@ class Store:
         if self.uri.startswith("http"):
             return re.sub(r"//[^/]*@", "//", self.uri).rstrip("/")
         file = self.workspace.ui_address_file
-        return file.read_text() if file.exists() else "http://127.0.0.1:5000"
+        return file.read_text(encoding="utf-8") if file.exists() else "http://127.0.0.1:5000"
 
     def run_address(self, run_id: str, page: str = "") -> str:
         return f"{self.web_address}/#/experiments/{self.experiment_id}/runs/{run_id}{page}{TRAINING_LAYOUT}"

@@ -1,5 +1,6 @@
 """A workspace's own MLflow database: made whole, migrated whole, and at home wherever the folder is moved."""
 
+import gc
 import logging
 import sqlite3
 from contextlib import closing
@@ -69,6 +70,7 @@ def _migrate(database: Path) -> None:
     with written_whole(database) as draft:
         _copy(database, draft)
         mlflow.db.upgrade.main([_uri(draft)], standalone_mode=False)
+        gc.collect()  # only this closes its engine, and Windows renames no open file
 
 
 @cache

@@ -32,7 +32,7 @@ def save_pyfunc(model: Model, folder: Path, run_id: str | None = None, with_code
         ),
     }
     for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_text(text, encoding="utf-8", newline="")
     loader = {"loader_module": "creditglm.tracking.pyfunc"}
     if with_code:
         (code := folder / "code").mkdir()

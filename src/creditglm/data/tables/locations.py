@@ -64,7 +64,7 @@ def _local_files(pattern: str, folder: Path) -> list[DataFile]:
     given = Path(pattern).expanduser()
     path, start = folder / given, Path(given.anchor) if given.is_absolute() else folder
     if path.exists():
-        return [DataFile(fsspec.filesystem("file"), str(path), path.is_dir())]
+        return [DataFile(fsspec.filesystem("file"), path.as_posix(), path.is_dir())]
     found = sorted(start.glob(str(given.relative_to(given.anchor))))
     hidden = {step for step in path.parts if step.startswith(".")}  # which the pattern itself goes through
     matches = [match for match in found if not any(step.startswith((".", "~$")) for step in set(match.parts) - hidden)]
@@ -72,7 +72,7 @@ def _local_files(pattern: str, folder: Path) -> list[DataFile]:
         neighbours = [file.name for file in path.parent.glob("[!.]*")]
         hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
         raise DataError(f"There is no file {path}. {hint}")
-    return [DataFile(fsspec.filesystem("file"), str(match), match.is_dir()) for match in matches]
+    return [DataFile(fsspec.filesystem("file"), match.as_posix(), match.is_dir()) for match in matches]
 
 
 def _remote_files(url: str) -> list[DataFile]:
