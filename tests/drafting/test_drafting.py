@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -154,3 +155,17 @@ def test_scores_that_are_ten_times_too_large_are_pointed_out_and_outliers_take_o
     loans.loc[0, "income"] = 123_456_789
     draft(loans)
     assert "2 columns have extreme outliers: income (1), score (50)." in cli("check", "study.yaml")
+
+
+def test_a_column_that_nearly_repeats_another_is_screened_but_gives_no_false_reason(tmp_path):
+    loans, rng = book(4000), np.random.default_rng(0)
+    late = rng.random(4000) < 0.1
+    loans = loans.assign(quoted=loans["rate"] + rng.normal(0, 0.8, 4000))
+    loans = loans.assign(days=late * rng.integers(1, 90, 4000), arrears=late * rng.integers(1, 900, 4000))
+    loans.to_csv(tmp_path / "loans.csv", index=False)
+    cli("init", tmp_path / "loans.csv", "--target", "default", "--event", 1, "-o", tmp_path / "study.yaml")
+    study = load_study(tmp_path / "study.yaml")
+    [left_out] = re.findall(r"- s\((\w+)\)", study.formulas["pairs"].formula)
+    assert left_out in ("rate", "quoted")
+    assert (study.formulas["full"].formula, left_out in study.predictors) == (f"default ~ . - {left_out}", True)
+    assert "The data passed" in cli("check", tmp_path / "study.yaml")

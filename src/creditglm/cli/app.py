@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 import threading
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -34,6 +36,15 @@ _COMMANDS = {
 for panel, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)  # type: ignore[type-var]
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the release of creditglm.")] = False,
+) -> None:
+    if version:
+        print(metadata.version("creditglm"))
+        raise typer.Exit
 
 
 def _repeat_a_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:

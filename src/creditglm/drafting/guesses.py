@@ -61,6 +61,11 @@ class Guesses:
             raise DataError(f"{table.origin.name} has no column that could be a predictor. Check the extract.")
         self.coded = list(filter(self._is_coded, self.predictors))
 
+    def repeats(self) -> dict[str, str]:
+        """Each number that nearly repeats a stronger one. Fitted together, the two would trade opposite effects."""
+        numbers = sorted(filter(self.is_quantity, self.predictors), key=lambda name: -self._strengths[name])
+        return evidence.near_repeats(self._frame[numbers])
+
     @property
     def id(self) -> str | None:
         return next(iter(self._ids), None)

@@ -95,16 +95,20 @@ def _notes(guesses: Guesses) -> str:
 
 def _formulas(guesses: Guesses, only_a_card: bool) -> CommentedMap:
     section, left = CommentedMap(), in_formula(guesses.target.column)
+    repeats = {} if only_a_card else guesses.repeats()
+    plain = f"{left} ~ ." + "".join(f" - {in_formula(name)}" for name in repeats)
     if not only_a_card:
-        section["smooth"] = f"{left} ~ s(.)"
+        smooth = f"{left} ~ s(.)" + "".join(f" - s({in_formula(name)})" for name in repeats)
+        why = listing((f"{name} nearly repeats {original}" for name, original in repeats.items()), 3)
+        _put(section, "smooth", smooth, why and f"{why}; together they would give false decline reasons")
         if len(guesses.predictors) > 1:
             pairs = CommentedMap(formula=section["smooth"], pairs=_PAIRS)
             _put(section, "pairs", pairs, "with the pairs of columns that act together")
     card = CommentedMap(formula=f"{left} ~ woe(.)", select=_COLUMNS_OF_A_CARD)
     _put(section, "card", card, "a scorecard of the best columns; keep forces some in")
     if not only_a_card and guesses.needs_a_penalty:
-        full = CommentedMap(formula=f"{left} ~ .", penalty="l2", C=0.05, standardize=True)
+        full = CommentedMap(formula=plain, penalty="l2", C=0.05, standardize=True)
         _put(section, "full", full, "penalised, since there are too few of the rarer outcome for so many coefficients")
     elif not only_a_card:
-        section["full"] = f"{left} ~ ."
+        section["full"] = plain
     return section

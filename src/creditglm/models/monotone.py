@@ -80,7 +80,7 @@ class Slopes:
         rows = np.array(axis.rows[: len(axis.knots)])
         at_knots = np.cumsum(rows) / rows.sum()
         ranks = at_knots[0] + np.append(0, np.cumsum(shares[0].steps[:, : len(rows)] @ at_knots))
-        return FreeEffect(beta, covariance, slopes, by_partner, ranks, axis.trend)
+        return FreeEffect(beta, covariance, slopes, by_partner, ranks, axis.trend, sum(axis.rows))
 
     def _rows(self, share: _Share, partner_weights: Floats) -> Floats:
         """For each stretch, the rise in the default rate's predictor along it, as a mix of the coefficients."""

@@ -13,6 +13,7 @@ from creditglm.models.smooth_terms import Shape
 from creditglm.solver.quadratic import nearest_keeping, unit_rows
 
 _CLEARLY_ANOTHER_SHAPE = 5.0
+_WORTH_ANOTHER_SHAPE = 2e-4  # for each row; among very many, even a ripple at round incomes is beyond chance
 _CLEARLY_TURNED_BY_A_PAIR = 10.0  # more, since a pair has more places at which chance can turn it
 _TURNED_BEYOND_DOUBT = 25.0  # for a tail, whose few applicants would be rewarded for being extreme
 _TAIL = 0.05  # of the rows
@@ -30,6 +31,7 @@ class FreeEffect:
     slopes_by_partner: list[Floats]  # for each pair: by its partner's value, and by stretch
     ranks: Floats  # the share of the rows up to the start of each stretch, and up to the end of the last
     trend: int  # of the column alone
+    rows: float
 
     def signs(self) -> Floats:
         """Monotone, or with one turn, or free. In any case a thin tail does not turn back."""
@@ -77,7 +79,8 @@ class FreeEffect:
     def _cheapest(self, *candidates: Floats, spent: float = 0.0) -> Floats | None:
         """Of those with the fewest turns, among those that the data does not clearly reject."""
         costs = [self._cost(signs) - spent for signs in candidates]
-        allowed = [place for place, cost in enumerate(costs) if cost <= _CLEARLY_ANOTHER_SHAPE]
+        most = max(_CLEARLY_ANOTHER_SHAPE, _WORTH_ANOTHER_SHAPE * self.rows)
+        allowed = [place for place, cost in enumerate(costs) if cost <= most]
         best = min(
             allowed, key=lambda place: (np.count_nonzero(np.diff(candidates[place])), costs[place]), default=None
         )
