@@ -169,3 +169,11 @@ def test_a_column_that_nearly_repeats_another_is_screened_but_gives_no_false_rea
     assert left_out in ("rate", "quoted")
     assert (study.formulas["full"].formula, left_out in study.predictors) == (f"default ~ . - {left_out}", True)
     assert "The data passed" in cli("check", tmp_path / "study.yaml")
+
+
+def test_a_postcode_is_not_drafted_as_a_quantity(tmp_path):
+    book(900).assign(zip_code=np.random.default_rng(0).integers(10_000, 10_400, 900)).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    text = cli("init", tmp_path / "a.csv", "--target", "default", "--event", 1, "-o", tmp_path / "study.yaml")
+    assert "Left out: zip_code (a postcode" in text

@@ -1,4 +1,4 @@
-"""What release 0.2.0 stored must open, and score the same, in every later release."""
+"""What a release stored must open, and score the same, in every later release."""
 
 import json
 import shutil
@@ -31,6 +31,28 @@ def test_the_model_scores_as_it_did():
     now = creditglm.Model.read(STORED / "model.json").score(scored)
     then = scored.loc[:, "probability":"filled"]
     pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-12)
+
+
+@pytest.mark.parametrize("variant", ["pairs-logit", "card-logit", "plain-cloglog"])
+def test_a_model_of_format_2_scores_as_it_did(variant):
+    folder, texts = DATA / "release_0_3", ["filled", "rating_grade", *(f"reason_{rank}" for rank in range(1, 5))]
+    model, then = (
+        creditglm.Model.read(folder / f"{variant}.json"),
+        pd.read_csv(folder / f"{variant}.csv", dtype=dict.fromkeys(texts, "str")),
+    )
+    now = model.score(pd.read_csv(folder / "applicants.csv"))
+    assert model.record.format_version == 2
+    assert then["decision"].nunique() == 2
+    pd.testing.assert_frame_equal(now.astype({"points": float}), then.astype({"points": float}), rtol=1e-12)
+
+
+def test_the_workspace_of_release_0_3_opens_with_its_monitored_periods(tmp_path):
+    with tarfile.open(DATA / "release_0_3" / "workspace.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    assert_opens_whole(study := tmp_path / "study.yaml")
+    cli("monitor", study, "--report", page := tmp_path / "backtest.html")
+    assert "2024-02" in page.read_text()
+    assert "Effect of s(rate)" in cli("show", study, "pairs-logit", "--version", 1)
 
 
 def test_the_footprint_still_knows_its_rows():

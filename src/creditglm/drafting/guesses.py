@@ -130,6 +130,8 @@ class Guesses:
             return "an id or a row number"
         if self._table.types[name].kind == "text" and distinct > min(_MOST_LEVELS, max(len(column) / 10, _MOST_CODES)):
             return f"{distinct:,} different values, as in free text"
+        if mentions(name, r"zip\w*|post ?code|postal|plz") and distinct > min(_MOST_LEVELS, len(column) / 10):
+            return f"a postcode is no quantity, and its {distinct:,} values are too many for categories"
         if self._strengths[name] > LEAKING_AUC:
             return "it almost reproduces the target, so it may be known only afterwards"
         if evidence.arises_only_from_default(column, of_default(self._happened, self.target.event_is)):
