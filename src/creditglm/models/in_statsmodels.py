@@ -28,9 +28,17 @@ _CELLS_AT_A_TIME, _ROWS_AT_A_TIME = 2_000_000, 100_000
 _MOST_SUMS, _SHARE_COUNTED = 4_000_000, 0.002  # groups times coefficients; and the groups by which all are counted
 
 
+class _OfFullRank(GLM):
+    """Aliased columns are left out already, and finding the rank again would take longer than all the rest."""
+
+    def initialize(self) -> None:
+        self.wnobs, columns = self.exog.shape
+        self.df_model, self.df_resid = columns - 1, self.wnobs - columns
+
+
 def binomial_glm(event: object, columns: object, link: str, offset: Floats | None, weights: Floats | None) -> GLM:
     """Weights are R's prior weights."""
-    return GLM(event, columns, families.Binomial(_LINKS[link]()), offset=offset, var_weights=weights)
+    return _OfFullRank(event, columns, families.Binomial(_LINKS[link]()), offset=offset, var_weights=weights)
 
 
 def glm_results(model: Model, problem: Problem, index: pd.Index) -> GLMResults:

@@ -80,6 +80,6 @@ class Stages:
     def evaluation(self) -> Evaluation:
         fits = self.fits
         log.info("Evaluating")
-        for fold in (self.prepared.final, *self.prepared.folds):
-            fold.forget_the_design()
+        self.prepared.final.forget_the_design()
+        self.prepared.folds.clear()  # every variant is fitted, and they hold a copy of the rows each
         return evaluate(fits, self.prepared, self.study)
