@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/creditglm demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal -m "not processes and not cluster"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "not processes and not cluster"
 
 # Daemons, servers, kills and races: minutes rather than seconds.
 test-processes: .venv/installed-dev

@@ -43,6 +43,7 @@ def test_init_drafts_a_study_that_passes_unedited(tmp_path, monkeypatch):
     assert "exists already" in cli("init", "My Loans.csv", "--target", "default", "--event", "1", code=1)
 
 
+@pytest.mark.processes
 def test_a_real_messy_file_goes_from_init_to_a_leaderboard(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cli("init", data_file("consumer_loans_raw.csv"), "--target", "loan_status", "--event", "1")

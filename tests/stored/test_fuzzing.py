@@ -139,6 +139,7 @@ STUDY = YAML(typ="safe").load((STORED / "study.yaml").read_text())
 MODEL = json.loads((STORED / "model.json").read_text())
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("reader", ["formulas", "queries", "studies", "models"])
 def test_fuzzing(reader, tmp_path):
     command = [sys.executable, "-W", "ignore", __file__, reader, tmp_path / "input"]

@@ -1,5 +1,6 @@
 """Draw charts with matplotlib. `charts.drawing` runs this as a process."""
 
+import gc
 import pickle
 import sys
 from pathlib import Path
@@ -70,6 +71,7 @@ class Canvas:
 
 
 if __name__ == "__main__":
+    gc.disable()  # the process is short, and the collector would take a tenth of it
     folder, canvas = Path(sys.argv[1]), Canvas()
     sys.stdin.read()  # it is closed once the order is there
     for place, chart in enumerate(pickle.loads((folder / ORDER).read_bytes())):
