@@ -79,7 +79,7 @@ def loaded_studies(studies: Iterable[str | Path | Study], make: Callable[[Study]
     if errors and not made:
         raise errors[0]
     for broken in errors:
-        log.warning("A study is left out until it is mended. %s", broken)
+        log.warning("A study is left out until it is corrected. %s", broken)
     return made
 
 

@@ -77,7 +77,9 @@ class RunMemory(dg.IOManager):
             if name.startswith(_saved_as(stages)):
                 stages.fits_made.setdefault((fit := folder.load(name)).variant, fit)
             elif RESUMES_TAG in run.tags:
-                raise StoreError("That run cannot be resumed, since the study or its data has changed. Run it anew.")
+                raise StoreError(
+                    "That run cannot be resumed, since the study or its data has changed. Start a new run."
+                )
 
 
 def _saved_as(stages: Stages) -> str:

@@ -36,7 +36,7 @@ class Reloader:
                 )
                 answer.raise_for_status()
         except CreditGLMError as error:
-            log.warning("%s\nIts runs will fail until it is mended.", error)
+            log.warning("%s\nIts runs will fail until the study is corrected.", error)
         except requests.RequestException:
             log.warning("%s has changed, and Dagster did not reload it. Reload it under Deployment.", path.name)
         else:

@@ -67,7 +67,7 @@ def run(study: str | Path | Study, by: str | None = None, resume: bool = False) 
 def _left_to_do(job: dg.JobDefinition, study: Study, instance: dg.DagsterInstance) -> tuple[str, list[dg.AssetKey]]:
     """The run that first began the work, and the assets that have not been made."""
     if not scheduler_address():
-        raise errors.StudyError("Only a run on a cluster keeps values to resume from. Run it anew.")
+        raise errors.StudyError("Only a run on a cluster can be resumed. Run it again without --resume.")
     fail_dead_runs(instance)
     runs = instance.get_runs(dg.RunsFilter(job_name=job.name), limit=1)
     if not runs or runs[0].status != dg.DagsterRunStatus.FAILURE:

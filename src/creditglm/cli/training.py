@@ -73,7 +73,7 @@ def init(
     reading = keeping_labels(reading, [*event, *(non_event or ())])
     table, padded = table_with_padded_amounts(Source(path=data, sheet=sheet), reading)
     if note := table.origin.encoding_note:
-        log.warning("%s Here, give --encoding.", note)
+        log.warning("%s For init, the option is --encoding.", note)
     name = re.sub(r"[^A-Za-z0-9]+", "-", Path(data).name.partition(".")[0]).strip("-").lower()[:60] or "loans"
     path = data if "://" in data or Path(data).is_absolute() else os.path.relpath(data, output.parent)
     guesses = Guesses(table, target, event, non_event or (), exclude or ())
@@ -81,7 +81,9 @@ def init(
     write_text(output, text)
     if guesses.unsorted:
         log.warning(
-            "%s has more outcomes. Sort them in the study, or draft again with --non-event and --exclude.", target
+            "%s has more values than two. Sort them under target in the study, "
+            "or draft again with --non-event and --exclude.",
+            target,
         )
     print(f"{text}\nWrote {output}. Next:\n  {command('check', output)}\n  {command('run', output)}")
 

@@ -19,7 +19,9 @@ def scheduler_address() -> str | None:
 
 def storage_url() -> str:
     if not (url := os.environ.get("CREDITGLM_STORAGE")):
-        raise ServerError("A cluster needs storage for its workers. Set CREDITGLM_STORAGE, as to s3://bucket/folder.")
+        raise ServerError(
+            "A cluster needs storage for its workers. Set CREDITGLM_STORAGE to a URL such as s3://bucket/folder."
+        )
     return url.rstrip("/")
 
 
@@ -30,9 +32,13 @@ def dask_client() -> Iterator["Client"]:
 
         client = Client(scheduler_address(), timeout=PATIENCE_SECONDS)
     except ImportError:
-        raise ServerError('CREDITGLM_DASK_SCHEDULER is set. Install creditglm with its "cluster" extra.') from None
+        raise ServerError(
+            'CREDITGLM_DASK_SCHEDULER is set, but Dask is missing. Install creditglm with its "cluster" extra.'
+        ) from None
     except (OSError, ValueError):
-        raise ServerError("No Dask scheduler answers at CREDITGLM_DASK_SCHEDULER. Start it, or unset that.") from None
+        raise ServerError(
+            "No Dask scheduler answers at CREDITGLM_DASK_SCHEDULER. Start it, or unset the variable."
+        ) from None
     with client:
         try:
             client.wait_for_workers(1, PATIENCE_SECONDS)

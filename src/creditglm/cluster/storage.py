@@ -67,4 +67,4 @@ def _storage_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StoreError(f"CREDITGLM_STORAGE failed: {error}. Check it, its free space and the keys.") from None
+        raise StoreError(f"CREDITGLM_STORAGE failed: {error}. Check its address, free space and access keys.") from None

@@ -79,7 +79,7 @@ def _equal(x: Value, y: Value) -> Value:
 def _constants(first: Value, *others: Value) -> list[Value]:
     items = [one for item in (first, *others) for one in (item if isinstance(item, list) else [item])]
     if not all(isinstance(item, str | float | bool) for item in items):
-        raise FormulaError("c() lists constants, not columns.")
+        raise FormulaError("c() lists constants, not columns. Write numbers or quoted labels in it.")
     return items
 
 
@@ -105,7 +105,8 @@ def _as_numeric(x: Value) -> Floats:
         )
     if np.isfinite(written).any() and not (written == places).all():
         raise FormulaError(
-            "R gives the places of these labels or their numbers, by their type. Read the column as numbers."
+            "These labels look like numbers, and R would give either their values or their places among the levels. "
+            "Read the column as numbers."
         )
     return places.take(x.codes)
 

@@ -67,7 +67,7 @@ def numbers(value: Value) -> Floats:
 def column_of_numbers(value: Value) -> Floats:
     column = numbers(value)
     if column.ndim == 0:
-        raise FormulaError("This needs a column, but gets a constant.")
+        raise FormulaError("This needs a column, but gets a constant. Name a column.")
     return column
 
 

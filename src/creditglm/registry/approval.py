@@ -133,7 +133,7 @@ def _record(
                 if moves_champion:
                     note_the_move_done(record)
         except StoreError as error:
-            log.warning("It is on record, but MLflow does not show it yet; repeat the command for that. %s", error)
+            log.warning("The decision is on record, but MLflow does not show it yet. Repeat the command. %s", error)
     return history
 
 

@@ -45,5 +45,8 @@ class Evidence:
         footprint = Footprint.model_validate_json(self.store.artifact(self.training.info.run_id, artifacts.FOOTPRINT))
         known = footprint.holds(train.sample.frame)
         if (len(train), len(test)) != (counts["train_rows"], counts["test_rows"]) or known is None or not known.all():
-            raise DataError("Its data is no longer cleaned and split as it was. Use the release of that run.")
+            raise DataError(
+                "The data is no longer cleaned and split as it was in that run. "
+                "Use the release of creditglm that made the run."
+            )
         return stages

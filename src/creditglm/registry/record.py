@@ -46,7 +46,7 @@ class ApprovalRecord:
                 raise StoreError("The name and the reason are too long for the record. Shorten them.")
             if self._took_place(len(history.events), text):
                 return History(self.name, [*history.events, event])
-        raise StoreError(f"The record of {self.name} keeps changing. Try again.")
+        raise StoreError(f"The record of {self.name} is being changed by someone else. Try again.")
 
     def opened(self) -> str:
         """The record's run. It is made with the registered model, whose name only one writer can take."""

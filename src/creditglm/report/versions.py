@@ -58,7 +58,7 @@ def _made_again(registry: Registry, version: Version) -> str:
     champion = registry.as_champion(version.gated_against) if was_compared else registry.champion()
     assessment = assess(evidence.stages.evaluation, evidence.stages.study, champion, variant)
     if not assessment.comparison.subject.model.agrees_with(registry.model_of(version)):
-        raise DataError("This creditglm no longer fits the same model to them. Run the study anew.")
+        raise DataError("This creditglm no longer fits the same model to those rows. Run the study again.")
     if was_compared:
         assessment = replace(assessment, gates=assessment.gates | {variant: list(version.gates.values())})
     training, params = evidence.training, evidence.training.data.params

@@ -76,7 +76,7 @@ class Search(Frozen):
     @model_validator(mode="after")
     def _keeps_within_the_selection(self) -> Self:
         if self.keep and self.select is None:
-            raise ValueError("keep goes with select, without which every column is kept. Add select, or remove keep.")
+            raise ValueError("keep has no effect without select. Add select, or remove keep.")
         if self.select and len(set(self.keep)) > self.select:
             raise ValueError(f"keep lists more than the {self.select} columns of select. Raise select, or keep fewer.")
         return self

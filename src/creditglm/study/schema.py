@@ -58,7 +58,7 @@ class FormulaSpec(Search, Penalty):
     @model_validator(mode="after")
     def _settings_have_a_penalty(self) -> Self:
         if self.penalty is None and self.model_fields_set - {"formula", "penalty", *Search.model_fields}:
-            raise ValueError("these settings need a penalty: l2, l1 or elasticnet.")
+            raise ValueError("these settings need a penalty. Set penalty to l2, l1 or elasticnet.")
         return self
 
 

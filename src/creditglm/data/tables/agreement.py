@@ -136,7 +136,10 @@ def _conformed(
         elif column.isna().all():
             columns[name] = pd.Series(None, column.index, DATE_TYPE if types[name].kind == "date" else float)
         else:
-            raise DataError(f'Column "{name}" holds one kind of value in some rows, and another in others. Use one.')
+            raise DataError(
+                f'Column "{name}" holds one kind of value in some rows, and another in others. '
+                "Give it the same type in every file and row."
+            )
     places = pd.Index(files).get_indexer(table.origin.files).astype(np.int32)
     file_of_row = places.take(table.origin.file_of_row)
     origin = replace(table.origin, files=files, file_of_row=file_of_row, in_an_assumed_encoding=assumed)

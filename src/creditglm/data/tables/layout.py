@@ -54,7 +54,8 @@ def like(part: RawRows, first: RawRows) -> RawRows:
         raise DataError(f"{part.name} has values in a column without a name, which earlier rows lack. Give it a name.")
     if differing or len(own) != part.cells.num_columns or len(wanted) != len(names):
         raise DataError(
-            f"{part.name} and {first.name} differ in their columns: {listing(differing)}. Give all files the same."
+            f"{part.name} and {first.name} differ in their columns: {listing(differing)}. "
+            "Give all files the same columns."
         )
     found = [own.get(squeezed(name)) for name in names]
     columns = [pa.nulls(len(part.cells), pa.string()) if name is None else part.cells[name] for name in found]

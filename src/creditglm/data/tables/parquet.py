@@ -126,7 +126,7 @@ class ParquetFile:
             schema = fragment.physical_schema
             refuse_above(MOST_COLUMNS, len(schema), "columns", name)
             if len(set(schema.names)) < len(schema):
-                raise DataError(f"{name} has two columns of the same name. Give each column its own.")
+                raise DataError(f"{name} has two columns of the same name. Give each column its own name.")
             intervals = [one.path for one in fragment.metadata.schema if one.converted_type == "INTERVAL"]
             index, count = _range_index(schema, even_unnamed=self.added is None), rows.start if rows else 0
             for cells in chain([schema.empty_table()], self._batches(fragment, rows)):
@@ -158,7 +158,9 @@ def refuse_changed(files: Iterable[ParquetFile]) -> None:
 
 
 def changed_error(name: str) -> DataError:
-    return DataError(f"{name} changed while this run was reading it. Run it again once the files are at rest.")
+    return DataError(
+        f"{name} changed while this run was reading it. Run it again once nothing is writing to the files."
+    )
 
 
 def files_in(folder: DataFile, paths: Sequence[str] | None = None) -> list[ParquetFile]:

@@ -31,7 +31,7 @@ def write_spreadsheet(batches: Iterator[pa.Table], path: Path) -> None:
         day, moment = (book.add_format({"num_format": style}) for style in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
         for batch in batches:
             if max(written, 1) + len(batch) > _MOST_ROWS:
-                raise DataError(f"A sheet holds {_MOST_ROWS:,} rows, too few. Write .csv or .parquet.")
+                raise DataError(f"The table is longer than a sheet's {_MOST_ROWS:,} rows. Write .csv or .parquet.")
             rows = list(zip(*map(_cells, batch.columns), strict=True))
             for row in rows if written else [tuple(batch.column_names), *rows]:
                 for place, value in enumerate(row):

@@ -121,7 +121,7 @@ def _slots(x: Value, edges: list[float], right: bool, closed: bool) -> Integers:
 
 def _as_factor(x: Value) -> Factor:
     if isinstance(x, Basis | Hats | list) or not (isinstance(x, Factor) or np.ndim(x) == 1):
-        raise FormulaError("This needs one column.")
+        raise FormulaError("This needs a single column, of numbers or of labels.")
     return x if isinstance(x, Factor) else to_factor(x)
 
 

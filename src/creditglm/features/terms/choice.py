@@ -43,5 +43,7 @@ def labelled(branch: Value) -> Factor:
     if isinstance(branch, str | float | bool):
         return Factor(np.zeros(1, dtype=np.int8), (label_of(branch),))
     if not isinstance(branch, Factor):
-        raise FormulaError("One branch has labels and the other a column of numbers. Make them of one kind.")
+        raise FormulaError(
+            "One branch has labels and the other a column of numbers. Give both labels, or both numbers."
+        )
     return branch

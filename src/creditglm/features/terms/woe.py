@@ -68,7 +68,9 @@ class Woe(LearnedTerm):
             raise FormulaError("max_bins is for bins that are learned. Leave it out, or give fewer edges or groups.")
         if isinstance(x, Factor):
             if not (edges is None and special is None) or rule.forces_a_direction:
-                raise FormulaError("edges, special and a direction are for numbers, and this has categories.")
+                raise FormulaError(
+                    "edges, special and a direction are for numbers, and this has categories. Leave them out."
+                )
             given = [] if groups is None else given_groups(groups, x, training)
             return _bins_of_levels(x, training.defaults, BinRule(min_share, most_bins=rule.most_bins), given)
         if groups is not None:
