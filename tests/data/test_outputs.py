@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from creditglm.data.tables import delimited
+from creditglm.data.tables.writing import write_table
 from creditglm.files import written_whole
 from support import cli, edit, lender, scored
 
@@ -161,3 +162,13 @@ def test_the_next_writer_removes_a_killed_ones_draft_and_spares_a_living_ones(tm
         draft.write_text("rows")
     living.communicate()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["b", "c"]
+
+
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_a_formula_is_disarmed_whatever_stands_beside_it(tmp_path, as_labels):
+    safe, risky = ["0", "99", "9:", "A", "zz", "é", "#1", "-5", "<1"], ["=A1", "+A1", "-A1", "@A1", " =A1", "\tA1"]
+    pairs = [[one, other] for one in safe for other in safe + risky]
+    batches = [pa.table({"note": pa.array(pair).dictionary_encode() if as_labels else pair}) for pair in pairs]
+    write_table(batches, tmp_path / "notes.csv")
+    written = pd.read_csv(tmp_path / "notes.csv", dtype=str)["note"].tolist()
+    assert written == [f"'{note}" if note in risky else note for pair in pairs for note in pair]

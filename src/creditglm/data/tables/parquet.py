@@ -3,17 +3,16 @@
 import posixpath
 import re
 import struct
-from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset
+import pyarrow.parquet
 from fsspec.archive import AbstractArchiveFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
@@ -24,8 +23,6 @@ from creditglm.errors import DataError
 FOLDER_CURE = "A folder must hold Parquet files only; for others use a glob, such as *.csv."
 _BATCH_ROWS = 262_144
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-# Spark's INT96 dates would wrap around in nanoseconds: 9999-12-31 is a common stand-in for "still open".
-_FORMAT = pyarrow.dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
 # Beside these, some of the Parquet files hold rows that were deleted, replaced or never committed.
 _LOGS = {
     "_delta_log": "a Delta table",
@@ -103,9 +100,8 @@ class ParquetFile:
     def measured(self) -> "ParquetFile":
         states = self.file.states()
         with _opened(self.file) as content:
-            footer = _FORMAT.make_fragment(content).metadata
-        groups = tuple(footer.row_group(place).num_rows for place in range(footer.num_row_groups))
-        return replace(self, columns=footer.num_columns + len(self.added or ()), row_groups=groups, states=states)
+            columns = content.metadata.num_columns + len(self.added or ())
+            return replace(self, columns=columns, row_groups=_row_groups(content), states=states)
 
     def is_unchanged(self) -> bool:
         with suppress(OSError):
@@ -119,17 +115,16 @@ class ParquetFile:
             yield from (range(start + rows * at // pieces, start + rows * (at + 1) // pieces) for at in range(pieces))
 
     def read(self, rows: range | None = None) -> Iterator[RawRows]:
-        """All its rows, or some within one row group. The first batch is empty, so that there always is one."""
+        """All its rows, or some. The first batch is empty, so that there always is one."""
         name = self.file.name
         with _opened(self.file) as content:
-            fragment = _FORMAT.make_fragment(content)
-            schema = fragment.physical_schema
+            schema = content.schema_arrow
             refuse_above(MOST_COLUMNS, len(schema), "columns", name)
             if len(set(schema.names)) < len(schema):
                 raise DataError(f"{name} has two columns of the same name. Give each column its own name.")
-            intervals = [one.path for one in fragment.metadata.schema if one.converted_type == "INTERVAL"]
+            intervals = [one.path for one in content.schema if one.converted_type == "INTERVAL"]
             index, count = _range_index(schema, even_unnamed=self.added is None), rows.start if rows else 0
-            for cells in chain([schema.empty_table()], self._batches(fragment, rows)):
+            for cells in chain([schema.empty_table()], _gathered(_batches(content, rows))):
                 for column in set(intervals) & set(cells.column_names):
                     cells = cells.set_column(cells.column_names.index(column), column, _interval_texts(cells[column]))
                 places = np.arange(len(cells)) + count
@@ -140,15 +135,6 @@ class ParquetFile:
                         cells = cells.append_column(column, pa.repeat(value, len(cells)))
                 yield RawRows(name, cells.replace_schema_metadata(), places + 1)
                 count += len(cells)
-
-    def _batches(self, fragment: pyarrow.dataset.ParquetFileFragment, rows: range | None) -> Iterator[pa.Table]:
-        if rows is None:
-            batches = fragment.to_batches(batch_size=_BATCH_ROWS, batch_readahead=1)
-            yield from (pa.Table.from_batches([batch]) for batch in batches)
-        elif rows:
-            group = bisect(list(accumulate(self.row_groups)), rows.start)
-            start = sum(self.row_groups[:group])
-            yield fragment.subset(row_group_ids=[group]).head(rows.stop - start).slice(rows.start - start)
 
 
 def refuse_changed(files: Iterable[ParquetFile]) -> None:
@@ -190,12 +176,45 @@ def read_folder(folder: DataFile, only: str | None, paths: Sequence[str] | None 
         yield batch
 
 
-def _opened(file: DataFile) -> AbstractContextManager[object]:
+@contextmanager
+def _opened(file: DataFile) -> Iterator[pyarrow.parquet.ParquetFile]:
     if isinstance(file.system, LocalFileSystem):
-        return pa.OSFile(file.path)
-    if isinstance(file.system, AbstractArchiveFileSystem):  # each step back would unpack it again from its start
-        return pa.BufferReader(file.system.cat_file(file.path))
-    return file.system.open(file.path)
+        stream = pa.OSFile(file.path)
+    elif isinstance(file.system, AbstractArchiveFileSystem):  # each step back would unpack it again from its start
+        stream = pa.BufferReader(file.system.cat_file(file.path))
+    else:
+        stream = file.system.open(file.path)
+    with stream:  # Spark's INT96 dates would wrap around in nanoseconds, and 9999-12-31 often means "still open"
+        yield pyarrow.parquet.ParquetFile(stream, coerce_int96_timestamp_unit="us")
+
+
+def _row_groups(content: pyarrow.parquet.ParquetFile) -> tuple[int, ...]:
+    return tuple(content.metadata.row_group(place).num_rows for place in range(content.num_row_groups))
+
+
+def _batches(content: pyarrow.parquet.ParquetFile, rows: range | None) -> Iterator[pa.RecordBatch]:
+    """Arrow's datasets are no use here: they read on into memory, however slowly the batches are taken."""
+    rows = range(content.metadata.num_rows) if rows is None else rows
+    for group, (start, end) in enumerate(pairwise(accumulate(_row_groups(content), initial=0))):
+        for batch in content.iter_batches(_BATCH_ROWS, [group]) if max(start, rows.start) < min(end, rows.stop) else ():
+            if start + len(batch) > rows.start:
+                yield batch[max(rows.start - start, 0) : rows.stop - start]
+            start += len(batch)
+            if start >= rows.stop:
+                return
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """A streaming writer may make row groups so small that each would cost more than its rows."""
+    some, rows = [], 0
+    for batch in batches:
+        some.append(batch)
+        rows += len(batch)
+        if rows >= _BATCH_ROWS // 4:
+            yield pa.Table.from_batches(some)
+            some, rows = [], 0
+    if some:
+        yield pa.Table.from_batches(some)
 
 
 def _table_format_error(name: str, kind: str) -> DataError:

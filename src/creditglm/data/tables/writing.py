@@ -14,6 +14,7 @@ from creditglm.data.tables.text import as_text
 from creditglm.data.tables.unifying import common_type, converted
 from creditglm.errors import DataError
 from creditglm.files import written_whole
+from creditglm.threads import side_by_side
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+-]([\d.,' ]+([eE][+-]?\d+)?%?)?\s*$"
@@ -53,7 +54,7 @@ def _write_parquet(batches: Iterator[pa.Table], path: Path) -> None:
 
     def batches_of(columns: list[str] | None = None) -> Iterator[pa.Table]:
         for piece in pieces:
-            with pyarrow.parquet.ParquetFile(piece) as file:
+            with pyarrow.parquet.ParquetFile(piece, pre_buffer=False) as file:
                 yield from (pa.Table.from_batches([batch]) for batch in file.iter_batches(columns=columns))
 
     def type_of(name: str) -> pa.DataType:
@@ -69,7 +70,7 @@ def _write_parquet_file(batches: Iterable[pa.Table], schema: pa.Schema, path: Pa
     # A third of the time would go on the range of each column of labels, and on dictionaries of probabilities.
     ranged = [field.name for field in schema if not pa.types.is_dictionary(field.type)]
     with pyarrow.parquet.ParquetWriter(
-        path, schema, write_statistics=ranged, dictionary_pagesize_limit=2**16
+        path, schema, write_statistics=ranged, dictionary_pagesize_limit=2**16, write_batch_size=2**14
     ) as writer:
         for batch in batches:
             writer.write_table(batch)
@@ -77,16 +78,24 @@ def _write_parquet_file(batches: Iterable[pa.Table], schema: pa.Schema, path: Pa
 
 def _write_csv(batches: Iterator[pa.Table], path: Path) -> None:
     with path.open("wb") as file:
-        for place, batch in enumerate(batches):
-            names = _for_csv(pa.chunked_array([batch.column_names])).to_pylist()
-            safe = pa.table([_for_csv(column) for column in batch.columns], names)
-            pyarrow.csv.write_csv(safe, file, pyarrow.csv.WriteOptions(include_header=place == 0))
+        file.writelines(side_by_side(_csv_lines, enumerate(batches)))
+
+
+def _csv_lines(numbered: tuple[int, pa.Table]) -> pa.Buffer:
+    place, batch = numbered
+    names, lines = _for_csv(pa.chunked_array([batch.column_names])).to_pylist(), pa.BufferOutputStream()
+    safe = pa.table([_for_csv(column) for column in batch.columns], names)
+    pyarrow.csv.write_csv(safe, lines, pyarrow.csv.WriteOptions(include_header=place == 0))
+    return lines.getvalue()
 
 
 def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """An apostrophe goes before text that a spreadsheet would run as a formula."""
     if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+        labels = pa.chunked_array([chunk.dictionary for chunk in column.chunks], column.type.value_type)
+        column = column.cast(labels.type)
+        if _for_csv(labels).equals(labels):  # far fewer to search than the rows
+            return column
     kind = column.type
     if pa.types.is_floating(kind):  # Arrow would write an id of eleven digits with an exponent
         return as_text(column) if (pc.max(pc.abs(column.cast(pa.float64()))).as_py() or 0) >= 1e10 else column
@@ -94,6 +103,9 @@ def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if any(test(kind) for test in is_plain):
         return column
     column = as_text(column)
+    first, last = (end.as_py() or "" for end in pc.min_max(column).values())
+    if first >= "A" or "0" <= first <= last < ":":  # all start with a letter, or all with a digit
+        return column
     risky = pc.match_substring_regex(column, _FORMULA_START)
     if not pc.any(risky).as_py():
         return column
