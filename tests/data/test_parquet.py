@@ -3,6 +3,7 @@
 import time
 from itertools import pairwise
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -49,3 +50,9 @@ def test_a_slow_consumer_does_not_fill_the_memory(tmp_path):
         time.sleep(0.01)
         most = max(most, pa.total_allocated_bytes() - before)
     assert most < amounts.nbytes / 4
+
+
+def test_a_uuid_stays_its_bytes_on_which_stored_fingerprints_rest(tmp_path):
+    duckdb.sql("SELECT '00000000-0000-0000-0000-0000000000ff'::UUID AS id").write_parquet(str(tmp_path / "a.parquet"))
+    _, batch = opened(tmp_path / "a.parquet").read()
+    assert batch.cells["id"].to_pylist() == [bytes(15) + b"\xff"]

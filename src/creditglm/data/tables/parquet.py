@@ -185,7 +185,7 @@ def _opened(file: DataFile) -> Iterator[pyarrow.parquet.ParquetFile]:
     else:
         stream = file.system.open(file.path)
     with stream:  # Spark's INT96 dates would wrap around in nanoseconds, and 9999-12-31 often means "still open"
-        yield pyarrow.parquet.ParquetFile(stream, coerce_int96_timestamp_unit="us")
+        yield pyarrow.parquet.ParquetFile(stream, coerce_int96_timestamp_unit="us", arrow_extensions_enabled=False)
 
 
 def _row_groups(content: pyarrow.parquet.ParquetFile) -> tuple[int, ...]:
