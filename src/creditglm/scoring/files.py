@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,7 @@ def score_file(job: ScoringJob, source: Source, output: Path) -> Tally:
 
     def batches() -> Iterator[pa.Table]:
         notes = set()
-        for raw, table in ahead(job.reader.batches(source, model.columns)):
+        for raw, table in _ahead_if_text(job.reader.batches(source, model.columns)):
             refuse_ambiguities(table, model.columns, job.accept_scale)
             if (note := table.origin.encoding_note) and note not in notes:
                 notes.add(note)
@@ -88,6 +89,12 @@ def score_file(job: ScoringJob, source: Source, output: Path) -> Tally:
 
     write_table(ahead(batches()), output)
     return tally
+
+
+def _ahead_if_text(batches: Iterator[tuple[RawRows, Table]]) -> Iterator[tuple[RawRows, Table]]:
+    """Typing text is worth a thread. For a file with types, one would only take the writer's core."""
+    raw, table = next(batches)
+    return chain([(raw, table)], batches if raw.delimiter is None else ahead(batches))
 
 
 def _as_arrow(values: object) -> pa.Array:
