@@ -15,6 +15,7 @@ import creditglm
 from creditglm import CreditGLMError
 from creditglm.data.tables.reading import Reader
 from creditglm.study.data import Source
+from creditglm.study.options import ColumnType
 from support import book, cli, edit, lender, read_whole, scored, write_study
 
 HEADER = "loan_id,income,years,dti,flag,region,fee"
@@ -213,3 +214,16 @@ def test_a_cell_that_shows_a_percentage_among_plain_ones_is_on_their_scale(tmp_p
 def test_spaces_part_the_columns_only_where_nothing_else_can(tmp_path, text, columns):
     (tmp_path / "a.txt").write_text(text)
     assert list(read(tmp_path, "a.txt").frame) == columns
+
+
+def test_amounts_in_two_currencies_are_not_taken_for_one(tmp_path):
+    (tmp_path / "a.csv").write_text("id,amount\nA,$100\nB,$250\nC,€300\n", encoding="utf-8")
+    ambiguity = read(tmp_path, "a.csv").ambiguities["amount"]
+    assert ambiguity.rows.tolist() == [2]
+
+
+def test_a_declared_date_that_is_stored_as_a_number(tmp_path):
+    pd.DataFrame({"made": [20240131, 202402, 45352, None, 20241341]}).to_parquet(tmp_path / "a.parquet")
+    table = read_whole(Reader(tmp_path, types={"made": ColumnType(kind="date")}), Source(path="a.parquet"))
+    assert table.frame["made"].dropna().astype(str).tolist() == ["2024-01-31", "2024-02-01", "2024-03-01"]
+    assert table.strays["made"].index.tolist() == [4]

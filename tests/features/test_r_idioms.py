@@ -43,7 +43,7 @@ def test_names_and_numbers_equal_r(case, missing):
         ("ifelse(x > 1, log(x - 5), 0)", r"log\(x - 5\) is not a finite number"),
         ("ifelse(x > 8, 'high', debt)", "One branch has labels"),
         ("ifelse(x > 8, 1)", "do not fit ifelse"),
-        ("as.numeric(factor(debt > 50 & w) ) + as.numeric(factor(w * 10))", "places of these labels or their numbers"),
+        ("as.numeric(factor(debt > 50 & w) ) + as.numeric(factor(w * 10))", "either their values or their places"),
         ("I(x:debt)", 'For a product, use "\\*"'),
         ("I(x %in% 1:1e9)", "lists up to 10,000"),
         ("os::system(x)", "where there should be"),

@@ -182,3 +182,14 @@ def test_the_profit_rule_finds_the_theoretical_cutoff():
     exposure = np.random.default_rng(9).uniform(500, 1500, len(rows))
     cutoff = choose_cutoff(CutoffRule(best="profit"), rows, Stakes(0.6 * exposure, 0.15 * exposure))
     assert cutoff == pytest.approx(0.15 / (0.15 + 0.6), abs=0.015)
+
+
+@pytest.mark.parametrize(("days", "first", "count"), [(365, "2021-01", 12), (1095, "2021Q1", 12), (2556, "2021", 7)])
+def test_dates_are_segmented_by_the_finest_period_that_stays_readable(days, first, count):
+    groups = groups_of(pd.Series(pd.date_range("2021-01-01", periods=days)))
+    assert (groups.levels[0], np.count_nonzero(groups.counts())) == (first, count)
+
+
+def test_numbers_are_segmented_in_fifths_with_the_blanks_apart():
+    groups = groups_of(pd.Series([*range(1, 101), *[np.nan] * 15]))
+    assert groups.counts().tolist() == [20, 20, 20, 20, 20, 15, 0]

@@ -126,7 +126,7 @@ def test_each_fold_selects_for_itself(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"keep": ["age"]}, "keep goes with select"),
+        ({"keep": ["age"]}, "keep has no effect without select"),
         ({"select": 1, "keep": ["age", "rate"]}, "Raise select"),
         ({"select": 2, "keep": ["agee"]}, 'keep names "agee".*Did you mean "age"'),
         ({"select": 0}, "select"),

@@ -162,6 +162,12 @@ def test_corners_of_arithmetic(database, right):
     assert_agree(creditglm.glm(f"default ~ {right}", loans[loans["code"] != 2]), database, table(1, hostile=True))
 
 
+def test_an_infinite_ratio_under_a_cap_scores_as_in_python(database):
+    loans = table(0, False)
+    model = creditglm.glm("default ~ pmin(income / (code - 1), 60000) + log(pmin(1 / (code - 1), 2))", loans)
+    assert_agree(model, database, table(1, hostile=True))
+
+
 def test_t_sql_has_none_of_the_forms_that_sql_server_refuses_or_misreads():
     model = creditglm.glm("default ~ I(income^0.3) + as.integer(age / 7) + home", table(0, False)).changed(cutoff=0.3)
     query = model_sql(model, dialect="tsql", id_column="n")

@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from scipy import optimize, stats
 
 from creditglm import SeparationWarning, glm
+from creditglm.solver import separation
 from creditglm.solver.links import LINKS as OUR_LINKS
 from creditglm.solver.row_terms import row_terms
 from support import LINKS, book
@@ -103,7 +104,7 @@ def test_a_level_without_defaults_is_named_and_bias_reduced(link, rows):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_separation_is_found_exactly_where_a_linear_program_finds_it(seed):
+def test_separation_is_found_exactly_where_a_linear_program_finds_it(monkeypatch, seed):
     rng = np.random.default_rng(seed)
     numbers = rng.normal(size=(rows := rng.integers(12, 40), 3)).round(seed % 2)
     event = np.append([True, False], rng.logistic(size=rows - 2) < 3 * numbers[2:, 0])
@@ -112,6 +113,13 @@ def test_separation_is_found_exactly_where_a_linear_program_finds_it(seed):
     with warnings.catch_warnings(action="ignore", category=SeparationWarning):
         model = glm("y ~ .", pd.DataFrame(numbers, columns=list("abc")).assign(y=event), link=LINKS[seed % 3])
     assert (model.record.estimator == "firth") == separated
+
+    # The last resort, which a fit seldom needs: here every row is a suspect, and only a few are taken at first.
+    monkeypatch.setattr(separation, "_ROWS_PER_PROGRAM", 5)
+    problem = model.spec.sample.problem(model.spec.layout)
+    direction = separation._by_linear_program(problem, lambda _: (np.ones(rows, dtype=bool), True), np.eye(4))
+    assert (direction is not None) == separated
+    assert direction is None or (gains @ direction > -1e-6).all()
 
 
 @pytest.mark.parametrize("link", LINKS[:3])
