@@ -6,6 +6,7 @@ from creditglm.assets.common import Metadata, author_in, key, refusing, stage, t
 from creditglm.assets.resources import StoreResource
 from creditglm.registry.assessment import assess
 from creditglm.registry.registry import Registry
+from creditglm.report.charts import drawing
 from creditglm.store import artifacts
 from creditglm.store.client import store_errors
 from creditglm.study.schema import Study
@@ -47,10 +48,10 @@ def compare_and_log(
         run = instance.get_run_by_id(run_id)
         return run_id != author.dagster_run_id and run is not None and run.is_finished
 
-    with store_errors():
+    with store_errors(), drawing() as plotter:  # it imports matplotlib while the winner is assessed
         assessment = assess(evaluation, registry.study, registry.champion())
         close_abandoned(registry.store, has_ended)
-        return log_training(registry.store, assessment, author)
+        return log_training(registry.store, assessment, author, plotter)
 
 
 def _will_register(run: dg.DagsterRun, registered_model: dg.AssetKey) -> bool:

@@ -44,7 +44,7 @@ class Store:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.workspace = Workspace.beside(study.file)
-        self._repositories: dict[str, ArtifactRepository] = {}
+        self._artifact_locations: dict[str, str] = {}
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it logs what it then raises
 
@@ -95,7 +95,9 @@ class Store:
     def create_run(self, experiment_id: str, name: str, tags: dict[str, str]) -> RunInfo:
         """Exactly one, though a proxy may lose the answer."""
         if not self.is_server:
-            return self.client.create_run(experiment_id, None, tags, name).info
+            run = self.client.create_run(experiment_id, None, tags, name).info
+            self._artifact_locations[run.run_id] = run.artifact_uri  # to ask later would load all its metrics
+            return run
         request = uuid.uuid4().hex
         find = partial(self.runs, f"tags.`{_REQUEST_TAG}` = '{request}'", experiment_id=experiment_id)
         ensure_created(partial(self.client.create_run, experiment_id, None, tags | {_REQUEST_TAG: request}, name), find)
@@ -173,12 +175,12 @@ class Store:
 
     def _files_of(self, run_id: str) -> ArtifactRepository:
         """The client would cache this by run id for the whole process, and copies of a workspace share ids."""
-        if run_id not in self._repositories:
-            location = self.client.get_run(run_id).info.artifact_uri
-            if self.workspace.is_read_only and not os.environ.get("MLFLOW_TRACKING_URI"):
-                location = as_moved(location, self.workspace)
-            self._repositories[run_id] = get_artifact_repository(location, tracking_uri=self.uri)
-        return self._repositories[run_id]
+        if run_id not in self._artifact_locations:
+            self._artifact_locations[run_id] = self.client.get_run(run_id).info.artifact_uri
+        location = self._artifact_locations[run_id]
+        if self.workspace.is_read_only and not os.environ.get("MLFLOW_TRACKING_URI"):
+            location = as_moved(location, self.workspace)
+        return get_artifact_repository(location, tracking_uri=self.uri)
 
 
 def _all_pages(search: Callable[..., Any]) -> list:

@@ -11,7 +11,7 @@ from creditglm.models.summary import separation_note
 from creditglm.models.variants import Variant
 from creditglm.registry.assessment import Assessment
 from creditglm.report.caveats import caveats
-from creditglm.report.charts import Chart, Plotter, drawing
+from creditglm.report.charts import Chart, Plotter
 from creditglm.report.leaderboard import leaderboard_text
 from creditglm.report.page import Provenance, report_charts, report_html
 from creditglm.report.plots import variant_plots
@@ -37,30 +37,29 @@ class LoggedRun:
     caveats: list[str]
 
 
-def log_training(store: Store, assessment: Assessment, author: Author) -> LoggedRun:
+def log_training(store: Store, assessment: Assessment, author: Author, plotter: Plotter) -> LoggedRun:
     """The parent is left running: it is finished last of all, once the winner is registered."""
     comparison, runs = assessment.comparison, Runs(store, author)
-    with drawing() as plotter:
-        analysis = analyse(comparison)
-        in_report = report_charts(assessment, analysis)
-        winner_last = comparison.ranked[::-1]  # MLflow lists the newest run first
-        charts = list(map(variant_plots, winner_last))
-        plotter.order([chart for named in (*charts, in_report) for chart in named.values()])
+    analysis = analyse(comparison)
+    in_report = report_charts(assessment, analysis)
+    winner_last = comparison.ranked[::-1]  # MLflow lists the newest run first
+    charts = list(map(variant_plots, winner_last))
+    plotter.order([chart for named in (*charts, in_report) for chart in named.values()])
 
-        parent = runs.start("training", dated(store, comparison.winner.variant.name), _parent_tags(assessment))
-        with failing_with(store, parent.run_id):
-            children = _Children(store, runs, parent, assessment, plotter)
-            run_ids = {failed.variant.name: children.log_failure(failed) for failed in assessment.evaluation.failed}
-            for done, (result, own) in enumerate(zip(winner_last, charts, strict=True), start=1):
-                log.info("Logging %s to MLflow (%d of %d)", result.variant.name, done, len(winner_last))
-                run_ids[result.variant.name] = children.log_fit(result, own)
+    parent = runs.start("training", dated(store, comparison.winner.variant.name), _parent_tags(assessment))
+    with failing_with(store, parent.run_id):
+        children = _Children(store, runs, parent, assessment, plotter)
+        run_ids = {failed.variant.name: children.log_failure(failed) for failed in assessment.evaluation.failed}
+        for done, (result, own) in enumerate(zip(winner_last, charts, strict=True), start=1):
+            log.info("Logging %s to MLflow (%d of %d)", result.variant.name, done, len(winner_last))
+            run_ids[result.variant.name] = children.log_fit(result, own)
 
-            log.info("Writing the report")
-            made = Provenance(author.name, parent.start_time, parent.run_id)
-            store.log_values(parent, _parent_params(assessment, made), _parent_metrics(assessment))
-            report = report_html(assessment, analysis, plotter.pictures(in_report), made)
-            with store.artifacts(parent.run_id) as folder:
-                write_training_files(folder, assessment, analysis, report)
+        log.info("Writing the report")
+        made = Provenance(author.name, parent.start_time, parent.run_id)
+        store.log_values(parent, _parent_params(assessment, made), _parent_metrics(assessment))
+        report = report_html(assessment, analysis, plotter.pictures(in_report), made)
+        with store.artifacts(parent.run_id) as folder:
+            write_training_files(folder, assessment, analysis, report)
     return LoggedRun(assessment, parent.run_id, run_ids, list(caveats(assessment, analysis)))
 
 
