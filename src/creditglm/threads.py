@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -43,6 +43,12 @@ def for_each(work: Callable[[Item], Result], items: Collection[Item], rows: int)
     """Columns, folds or variants, in order. Work on few rows is not worth a thread."""
     is_worth_threads = rows >= BLOCK_ROWS and len(items) > 1 and thread_count() > 1
     return list(side_by_side(work, items, len(items)) if is_worth_threads else map(work, items))
+
+
+def in_rounds(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
+    """As `for_each`, for work that can share itself among threads. Items too few for a last round do that."""
+    in_full_rounds = len(items) - len(items) % thread_count()
+    return [*for_each(work, items[:in_full_rounds], rows), *map(work, items[in_full_rounds:])]
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:

@@ -134,3 +134,19 @@ def test_with_a_group_show_and_the_report_have_them(tmp_path):
     assert f"{error:.4g}" in cli("show", study).split("Standard errors clustered by borrower")[1]
     cli("report", study, "-o", tmp_path / "report.html")
     assert f"<td>{error:.4g}</td>" in (tmp_path / "report.html").read_text()
+
+
+def test_links_that_are_fitted_side_by_side_each_get_their_own_fit(monkeypatch):
+    monkeypatch.setattr("pyarrow.cpu_count", lambda: 2)  # a round of two links, and one left over
+    loans, formula = book(40_000), "default ~ rate + age + grade"
+    grid = creditglm.glm_grid({"a": formula}, loans, links=LINKS[:3])
+    assert list(grid) == [f"a-{link}" for link in LINKS[:3]]
+    for link, model in zip(LINKS, grid.values(), strict=False):
+        theirs = smf.glm(formula, loans, family=sm.families.Binomial(THEIR_LINKS[link]())).fit(tol=1e-12)
+        np.testing.assert_allclose(np.sort(model.params), np.sort(theirs.params), rtol=1e-6)
+        np.testing.assert_allclose(np.sort(model.bse), np.sort(theirs.bse), rtol=1e-6)
+
+    loans["pure"] = (loans.index < 200) & (loans["default"] == 1)
+    with pytest.warns(creditglm.SeparationWarning, match="pure") as caught:
+        creditglm.glm_grid({"a": "default ~ rate + pure"}, loans, links=LINKS[:2])
+    assert [one.filename for one in caught] == [__file__, __file__]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from creditglm.names import Headers
 from creditglm.solver.links import link_named
 from creditglm.study.options import DEFAULT_LINKS, EncodingOptions, EventIs, Missing, Penalty, PenaltyName, Search
 from creditglm.study.validation import validated
+from creditglm.threads import in_rounds
 
 
 class Grid(dict[str, FittedModel]):
@@ -142,7 +144,8 @@ def glm(
     settings = {"penalty": penalty, "C": C, "l1_ratio": l1_ratio, "standardize": standardize}
     search = validated(Search, {"pairs": pairs, "select": select, "keep": keep if isinstance(keep, str) else [*keep]})
     spec = specify(expanded, sample, search, validated(Penalty, settings) if penalty else None, date=None)
-    return _fit(Fitter(spec), link)
+    [model] = _fit(spec, [link])
+    return model
 
 
 def glm_grid(
@@ -188,17 +191,22 @@ def glm_grid(
     expanded, sample = _prepare(list(formulas.values()), data, event, event_is, weights, options)
     grid = Grid()
     for name, formula in zip(formulas, expanded, strict=True):
-        fitter = Fitter(ModelSpec(formula, sample))
-        for variant in under_links(name, formula.text, [links] if isinstance(links, str) else links):
-            grid[variant.name] = _fit(fitter, variant.link)
+        variants = under_links(name, formula.text, [links] if isinstance(links, str) else links)
+        models = _fit(ModelSpec(formula, sample), [variant.link for variant in variants])
+        grid.update(zip((variant.name for variant in variants), models, strict=True))
     return grid
 
 
-def _fit(fitter: Fitter, link: str) -> FittedModel:
-    model = FittedModel.fit(fitter, link_named(link))
-    if model.record.separated:
-        warnings.warn(separation_note(model.record.separated), SeparationWarning, stacklevel=3)
-    return model
+def _fit(spec: ModelSpec, link_names: list[str]) -> list[FittedModel]:
+    links, fitter = list(map(link_named, link_names)), Fitter(spec)
+    if spec.is_smooth or spec.penalty:
+        models = [FittedModel.fit(fitter, link) for link in links]
+    else:  # side by side, the links also keep the cores busy in the steps that one fit cannot share
+        models = in_rounds(partial(FittedModel.fit, fitter), links, len(fitter.conditioned.problem))
+    for model in models:
+        if model.record.separated:
+            warnings.warn(separation_note(model.record.separated), SeparationWarning, stacklevel=3)
+    return models
 
 
 def _prepare(
