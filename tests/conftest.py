@@ -44,8 +44,10 @@ def _databases_from_a_template(tmp_path_factory):
         shutil.copy(template, database)
 
     def home_copied(workspace):
-        if not (os.environ.get("DAGSTER_HOME") or workspace.is_read_only or (workspace.root / "dagster").exists()):
-            shutil.copytree(dagster_home(Workspace(template.parent)), workspace.created() / "dagster")
+        if not (os.environ.get("DAGSTER_HOME") or workspace.is_read_only):
+            with workspace.lock("dagster"):  # a command's warm-up process makes it too
+                if not (home := workspace.created() / "dagster").exists():
+                    shutil.copytree(dagster_home(Workspace(template.parent)), home)
         return dagster_home(workspace)
 
     with mock.patch.object(embedded, "_create", copied), mock.patch.object(running, "dagster_home", home_copied):

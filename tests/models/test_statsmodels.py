@@ -142,8 +142,10 @@ def test_links_that_are_fitted_side_by_side_each_get_their_own_fit(monkeypatch):
     grid = creditglm.glm_grid({"a": formula}, loans, links=LINKS[:3])
     assert list(grid) == [f"a-{link}" for link in LINKS[:3]]
     for link, model in zip(LINKS, grid.values(), strict=False):
-        theirs = smf.glm(formula, loans, family=sm.families.Binomial(THEIR_LINKS[link]())).fit(tol=1e-12)
-        np.testing.assert_allclose(np.sort(model.params), np.sort(theirs.params), rtol=1e-6)
+        family = sm.families.Binomial(THEIR_LINKS[link]())
+        theirs = smf.glm(formula, loans, family=family).fit(tol=1e-11, tol_criterion="params")
+        ours = model.params.sort_values()
+        assert (abs(ours - np.sort(theirs.params)) < 1e-6 * model.bse[ours.index]).all()
         np.testing.assert_allclose(np.sort(model.bse), np.sort(theirs.bse), rtol=1e-6)
 
     loans["pure"] = (loans.index < 200) & (loans["default"] == 1)
