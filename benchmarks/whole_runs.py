@@ -38,9 +38,9 @@ def huge() -> Iterator[str]:
         million, ten_million = _run(folder, 1_000_000, "book.csv"), _run(folder, 10_000_000, "book.parquet")
         yield row("`run`, 10M rows from Parquet", "our run of 1M", million, ten_million)
 
-        theirs = timed_command([sys.executable, "-c", _COPY], folder)
+        copy = [sys.executable, "-c", _COPY]
         score = [*CREDITGLM, "score", "study.yaml", "book.parquet", "--version", "1", "-o", "scored.parquet"]
-        ours = timed_command(score, folder)
+        theirs, ours = _quickest([(timed_command(copy, folder), timed_command(score, folder)) for _ in range(3)])
         scored = pyarrow.parquet.read_table(folder / "scored.parquet", columns=["default", "probability"]).to_pandas()
         np.testing.assert_allclose(scored["probability"].sum(), scored["default"].sum(), rtol=0.01)
         yield row("`score`, 10M rows of Parquet", "PyArrow, copying the file", theirs, ours)
@@ -51,12 +51,17 @@ def _against_plain(rows: int, repeats: int = 1) -> str:
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as name:
             pairs.append((_run(Path(name), rows, "book.csv"), timed_command(_PLAIN, Path(name))))
-    ours, theirs = (min(side, key=lambda timed: timed.seconds) for side in zip(*pairs, strict=True))
+    ours, theirs = _quickest(pairs)
     deviances = json.loads(theirs.result.splitlines()[-1])
     for variant in json.loads(ours.result)["variants"]:  # both draw the split with scikit-learn, from one seed
         if variant["estimator"] == "ml":
             np.testing.assert_allclose(variant["metrics"]["residual_deviance"], deviances[variant["name"]], rtol=1e-6)
     return row(f"`run` from CSV, 12 variants, {rows:,} rows", "the plain pipeline", theirs, ours)
+
+
+def _quickest(pairs: list[tuple[Timed, Timed]]) -> list[Timed]:
+    """Of each side. A command of a few seconds may take a fifth longer by chance."""
+    return [min(side, key=lambda timed: timed.seconds) for side in zip(*pairs, strict=True)]
 
 
 def _run(folder: Path, rows: int, file_name: str) -> Timed:
