@@ -1,5 +1,7 @@
 """Share work among threads: rows in cache-sized blocks, whole columns, or the parts of a table."""
 
+import ctypes
+import platform
 import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -78,6 +80,12 @@ def _keep_to(threads: int) -> None:
 
 def thread_count() -> int:
     return getattr(_this_thread, "threads", 0) or min(pyarrow.cpu_count(), _MOST_THREADS)  # it follows OMP_NUM_THREADS
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what threads have freed, which is a tenth of the memory of a million-row run."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def single_threaded_blas() -> AbstractContextManager[object]:

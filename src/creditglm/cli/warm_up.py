@@ -4,6 +4,7 @@ The run would make each of them itself, and waits for one that is under way.
 """
 
 import gc
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -35,3 +36,4 @@ if __name__ == "__main__":
     from creditglm.store.client import Store
 
     Store(load_study(study_file)).uri  # noqa: B018  (made on first use)
+    os._exit(0)  # a tidy exit would hold its memory while the run reads the data

@@ -23,7 +23,7 @@ from creditglm.metrics.strategy import Stakes, choose_cutoff, strategy
 from creditglm.models.model import Model
 from creditglm.models.variants import Variant
 from creditglm.study.schema import Study
-from creditglm.threads import for_each
+from creditglm.threads import for_each, return_freed_memory
 from creditglm.training.fairness import ProhibitedGroups
 from creditglm.training.finalize import Finalizer
 from creditglm.training.fits import FailedFit, Fit
@@ -131,6 +131,7 @@ def evaluate(fits: list[Fit | FailedFit], prepared: Prepared, study: Study) -> E
         counts["rows_without_incumbent"] = int(np.isnan(incumbent.train).sum() + np.isnan(incumbent.test).sum())
     unscored = {cause: count for fit in fitted for cause, count in fit.unscored_test_rows.items()}
     results = for_each(lambda one: evaluator.result(one, whole), decided, len(split.test))
+    return_freed_memory()
     return Evaluation(
         prepared, results, failed, fold_rows, test_rows, counts, whole.unscored_by_cause if whole else unscored
     )
