@@ -196,7 +196,9 @@ def _batches(content: pyarrow.parquet.ParquetFile, rows: range | None) -> Iterat
     """Arrow's datasets are no use here: they read on into memory, however slowly the batches are taken."""
     rows = range(content.metadata.num_rows) if rows is None else rows
     for group, (start, end) in enumerate(pairwise(accumulate(_row_groups(content), initial=0))):
-        for batch in content.iter_batches(_BATCH_ROWS, [group]) if max(start, rows.start) < min(end, rows.stop) else ():
+        if max(start, rows.start) >= min(end, rows.stop):
+            continue
+        for batch in content.iter_batches(_BATCH_ROWS, [group]):
             if start + len(batch) > rows.start:
                 yield batch[max(rows.start - start, 0) : rows.stop - start]
             start += len(batch)

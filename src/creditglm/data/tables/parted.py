@@ -134,8 +134,10 @@ def _read_ranges(reader: Reader, heading: RawRows, ranges: Sequence[tuple[parque
     """A cluster does this again for a part whose worker is lost, and by then the file may be another."""
     spans: list[tuple[parquet.ParquetFile, range]] = []
     for file, rows in ranges:  # a file is opened once, since its footer grows with its row groups
-        follows = spans and spans[-1][0] is file and spans[-1][1].stop == rows.start
-        spans.append((file, range(spans.pop()[1].start, rows.stop) if follows else rows))
+        if spans and spans[-1][0] is file and spans[-1][1].stop == rows.start:
+            spans[-1] = file, range(spans[-1][1].start, rows.stop)
+        else:
+            spans.append((file, rows))
     try:
         batches = chain.from_iterable(read_parquet_file(file, rows) for file, rows in spans)
         table = reader.typed_together(list(reader.lined_up(batches, first=heading)))
