@@ -11,7 +11,7 @@ import pytest
 
 import creditglm
 from creditglm.registry.registry import Registry
-from support import book, cli, history, make_champion, store_of, write_study
+from support import book, cli, history, make_champion, mlflow_gc, store_of, write_study
 
 WHY = ("--by", "validator", "--reason", "reviewed")
 
@@ -119,8 +119,8 @@ def the_champion_loads_without_its_runs_and_without_creditglm(study):
     for run in store.runs(""):
         client.delete_run(run.info.run_id)
     if not store.is_server:
-        collect = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", store.uri, "--tracking-uri", store.uri]
-        subprocess.run(collect, check=True, capture_output=True)
+        mlflow_gc(store.uri)
+        cli("history", study)  # which removes the files
     with tempfile.TemporaryDirectory() as folder:
         source = client.get_model_version_download_uri(name, str(champion_alias(client, name)))
         files = Path(mlflow.artifacts.download_artifacts(source, dst_path=folder, tracking_uri=store.uri))

@@ -2,11 +2,13 @@
 
 import io
 import json
+import os
 from contextlib import redirect_stdout
 from importlib import resources
 from pathlib import Path
 from unittest import mock
 
+import mlflow.cli
 import numpy as np
 import pandas as pd
 import pytest
@@ -199,3 +201,9 @@ def wide_extract(rows=6000, seed=0, noise=30, fades=True):
         **{f"extra_{place}": rng.normal(size=rows).round(2) for place in range(noise)},
     }
     return pd.DataFrame(loans).assign(default=(rng.logistic(size=rows) < risk - 2.4).astype(int))
+
+
+def mlflow_gc(uri):
+    """MLflow's own command, in this process, which is left with the tracking URI that it had."""
+    with mock.patch.dict(os.environ, MLFLOW_TRACKING_URI=uri):
+        mlflow.cli.gc.main(["--backend-store-uri", uri], standalone_mode=False)

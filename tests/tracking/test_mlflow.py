@@ -1,9 +1,6 @@
 """What MLflow itself does, and what users do to it: pages, limits, lost answers and tidying up."""
 
-import os
 import shutil
-import subprocess
-import sys
 from functools import partialmethod
 from pathlib import Path
 
@@ -15,7 +12,7 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 import creditglm
 from creditglm.registry.history import Event
 from creditglm.registry.record import ApprovalRecord
-from support import book, cli, edit, history, make_champion, store_of, write_study
+from support import book, cli, edit, history, make_champion, mlflow_gc, store_of, write_study
 
 
 def test_searches_follow_every_page(trained, monkeypatch):
@@ -60,11 +57,10 @@ def test_versions_outlive_their_runs(live):
     store, before = store_of(live), creditglm.load(live).predict(book())
     for run in store.runs(""):
         store.client.delete_run(run.info.run_id)
-    command = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", store.uri]
-    subprocess.run(command, env=os.environ | {"MLFLOW_TRACKING_URI": store.uri}, check=True, capture_output=True)
-    assert not list(live.parent.glob(".creditglm/artifacts/book/*/artifacts/*"))
+    mlflow_gc(store.uri)
 
     assert creditglm.load(live).predict(book()).equals(before)
+    assert not list(live.parent.glob(".creditglm/artifacts/book/*/artifacts/*"))
     assert "on version 1" in cli("report", live, "--version", 1, "-o", live.with_name("report.html"))
     assert "have been deleted" in cli("show", live, "--version", 1, code=1)
     edit(live, formulas={"small": "default ~ rate + age + grade + income"})

@@ -26,6 +26,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 
 from creditglm.errors import StoreError, suggestion
+from creditglm.store.deleted import HIDDEN
 from creditglm.store.embedded import as_moved, embedded_uri
 from creditglm.study.schema import Study
 from creditglm.workspace import Workspace
@@ -176,7 +177,7 @@ class Store:
     def _files_of(self, run_id: str) -> ArtifactRepository:
         """The client would cache this by run id for the whole process, and copies of a workspace share ids."""
         if run_id not in self._artifact_locations:
-            self._artifact_locations[run_id] = self.client.get_run(run_id).info.artifact_uri
+            self._artifact_locations[run_id] = self.client.get_run(run_id).info.artifact_uri.removesuffix(HIDDEN)
         location = self._artifact_locations[run_id]
         if self.workspace.is_read_only and not os.environ.get("MLFLOW_TRACKING_URI"):
             location = as_moved(location, self.workspace)

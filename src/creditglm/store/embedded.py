@@ -9,10 +9,10 @@ from pathlib import Path
 
 from creditglm.errors import StoreError
 from creditglm.files import written_whole
+from creditglm.store.deleted import drop_triggers, hide_what_is_deleted, remove_purged_files
 from creditglm.workspace import Workspace
 
 log = logging.getLogger(__name__)
-_MOVED = "This workspace was copied or moved. Run creditglm history on its study, and then delete this again."
 _PLACES_OF_ARTIFACTS = {
     "experiments": ["artifact_location"],
     "runs": ["artifact_uri"],
@@ -30,8 +30,10 @@ def embedded_uri(workspace: Workspace) -> str:
         else:
             _create(workspace.created() / database.name, workspace.artifact_root)
         if not workspace.is_read_only:
-            _follow_move(database, workspace.artifact_root)
-            _guard_against_copies(database)
+            with _opened(database) as connection, connection:
+                _follow_move(connection, workspace.artifact_root)
+                hide_what_is_deleted(connection, workspace.artifact_root)
+                remove_purged_files(connection, workspace.artifact_root)
     return _uri(database)
 
 
@@ -69,6 +71,8 @@ def _migrate(database: Path) -> None:
         _copy(database, draft)
     with written_whole(database) as draft:
         _copy(database, draft)
+        with _opened(draft) as connection:
+            drop_triggers(connection)  # SQLite rebuilds no table that another one's trigger names
         mlflow.db.upgrade.main([_uri(draft)], standalone_mode=False)
         gc.collect()  # only this closes its engine, and Windows renames no open file
 
@@ -82,38 +86,17 @@ def _revisions() -> list[str]:
     return [script.revision for script in ScriptDirectory(db_migrations.__path__[0]).walk_revisions()]
 
 
-def _follow_move(database: Path, artifact_root: str) -> None:
-    with _opened(database) as connection, connection:
-        old_root = _recorded_root(connection)
-        if old_root == artifact_root or not old_root.endswith("/artifacts"):
-            return
-        for table, columns in _PLACES_OF_ARTIFACTS.items():
-            for column in columns:
-                connection.execute(
-                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                    f"WHERE substr({column}, 1, length(:old)) = :old",
-                    {"old": old_root + "/", "new": artifact_root + "/"},
-                )
-
-
-def _guard_against_copies(database: Path) -> None:
-    """In a copy that still has the original's paths, `mlflow gc` would remove the original's files.
-
-    So until `_follow_move` has put them right, the database itself lets nothing be marked as deleted.
-    """
-    own_place = "(SELECT file FROM pragma_database_list WHERE name = 'main')"
-    with _opened(database) as connection, connection:
-        [(here,)] = connection.execute(f"SELECT quote({own_place})")
-        existing = dict(connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"))
-        for table in ("runs", "experiments", "logged_models"):
-            trigger = (
-                f"CREATE TRIGGER creditglm_{table}_at_home BEFORE UPDATE OF lifecycle_stage ON {table} "
-                f"WHEN new.lifecycle_stage = 'deleted' AND {own_place} != {here} "
-                f"BEGIN SELECT RAISE(ABORT, '{_MOVED}'); END"
+def _follow_move(connection: sqlite3.Connection, artifact_root: str) -> None:
+    old_root = _recorded_root(connection)
+    if old_root == artifact_root or not old_root.endswith("/artifacts"):
+        return
+    for table, columns in _PLACES_OF_ARTIFACTS.items():
+        for column in columns:
+            connection.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": old_root + "/", "new": artifact_root + "/"},
             )
-            if existing.get(f"creditglm_{table}_at_home") != trigger:
-                connection.execute(f"DROP TRIGGER IF EXISTS creditglm_{table}_at_home")
-                connection.execute(trigger)
 
 
 def _recorded_root(connection: sqlite3.Connection) -> str:
