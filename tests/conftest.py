@@ -2,15 +2,21 @@ import gc
 import json
 import os
 import shutil
+import sqlite3
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
+import sqlalchemy
 
 import creditglm
+from creditglm.assets import comparison
 from creditglm.pipelines import running
 from creditglm.pipelines.instance import dagster_home
+from creditglm.report.canvas import Canvas
 from creditglm.store import embedded
 from creditglm.threads import single_threaded_blas
 from creditglm.workspace import Workspace
@@ -51,6 +57,40 @@ def _databases_from_a_template(tmp_path_factory):
         return dagster_home(workspace)
 
     with mock.patch.object(embedded, "_create", copied), mock.patch.object(running, "dagster_home", home_copied):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sqlite_waits_for_no_disk():
+    """Only a power cut could tell. Commands in their own processes still wait."""
+
+    @sqlalchemy.event.listens_for(sqlalchemy.Pool, "connect")
+    def without_waiting(connection, _):
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("PRAGMA synchronous = OFF")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _runs_share_a_canvas(tmp_path_factory):
+    """To import matplotlib anew is half the work of a small run. Commands in their own processes still do that."""
+    canvas, file, drawn, lock = Canvas(), tmp_path_factory.mktemp("charts") / "chart.png", {}, threading.Lock()
+
+    def picture(chart):
+        with lock:
+            if (key := repr(chart)) not in drawn:
+                canvas.save(chart, file)
+                drawn[key] = file.read_bytes()
+        return drawn[key]
+
+    @contextmanager
+    def drawing():
+        ordered = []
+        yield SimpleNamespace(
+            order=ordered.extend,
+            pictures=lambda charts: {name: picture(ordered[ordered.index(one)]) for name, one in charts.items()},
+        )
+
+    with mock.patch.object(comparison, "drawing", drawing):
         yield
 
 

@@ -1,6 +1,7 @@
 """The pages' templates. Whatever is put into one is escaped."""
 
 import base64
+from functools import cache
 
 import jinja2
 import pandas as pd
@@ -9,6 +10,7 @@ from creditglm.models.summary import p_text
 from creditglm.report.cells import cell_lines
 
 
+@cache
 def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
