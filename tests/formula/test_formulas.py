@@ -73,6 +73,15 @@ def test_dot_leaves_out_row_numbers_dates_and_weights():
     assert glm("default ~ .", loans, weights="w").columns == ["age", "income", "rate", "grade", "home"]
 
 
+@pytest.mark.parametrize("kind", ["int64", "Int64", "int64[pyarrow]", "str"])
+def test_dot_leaves_out_a_borrowers_id_that_repeats(kind):
+    rng, loans = np.random.default_rng(0), book()[["rate", "default"]]
+    loans["customer_id"] = pd.Series(rng.integers(10_000, 10_200, 600)).astype(kind)
+    loans["branch_id"], loans["key"] = rng.integers(1, 9, 600), rng.normal(size=600)
+    assert glm("default ~ .", loans).columns == ["rate", "branch_id", "key"]
+    assert "customer_id" in glm("default ~ . + customer_id", loans.astype({"customer_id": int})).columns
+
+
 def test_what_is_learned_does_not_depend_on_the_scoring_batch():
     loans = book()
     model = glm("default ~ I(age - mean(age)) + scale(rate) + poly(income, 2) + cut(age, 3)", loans)

@@ -15,7 +15,7 @@ _LEAST_ROWS_TO_TELL = 30
 
 def not_predictors(frame: pd.DataFrame) -> list[str]:
     """What `.` leaves out by itself."""
-    return [str(name) for name, column in frame.items() if holds_dates(column) or _numbers_the_rows(column)]
+    return [str(name) for name, column in frame.items() if holds_dates(column) or identifies_rows(column)]
 
 
 def keys_of(frame: pd.DataFrame) -> list[str]:
@@ -23,7 +23,7 @@ def keys_of(frame: pd.DataFrame) -> list[str]:
 
     def is_a_key(column: pd.Series) -> bool:
         if holds_numbers(column) or holds_dates(column):
-            return _numbers_the_rows(column) and _is_headed_like_an_id(column)
+            return numbers_the_rows(column) and _is_headed_like_an_id(column)
         has_spaces = column.iloc[:50].astype("str").str.contains(" ").any()
         return bool(column.is_unique and column.notna().all() and not has_spaces)
 
@@ -33,7 +33,11 @@ def keys_of(frame: pd.DataFrame) -> list[str]:
 
 def identifies_rows(column: pd.Series) -> bool:
     """A row number, or an id that may repeat, as a borrower's does."""
-    return _numbers_the_rows(column) or (_is_headed_like_an_id(column) and column.nunique() > len(column) / 10)
+    if numbers_the_rows(column):
+        return True
+    if not _is_headed_like_an_id(column) or (holds_numbers(column) and (column.astype(float) % 1 > 0).any()):
+        return False
+    return column.nunique() > max(len(column) / 10, _LEAST_ROWS_TO_TELL)
 
 
 def refuse_id(name: str, levels: int, rows: int) -> None:
@@ -45,7 +49,7 @@ def refuse_id(name: str, levels: int, rows: int) -> None:
         )
 
 
-def _numbers_the_rows(column: pd.Series) -> bool:
+def numbers_the_rows(column: pd.Series) -> bool:
     """Whole numbers that differ in every row, and either count up or are headed like an id."""
     if len(column) < 2 or not holds_numbers(column):
         return False

@@ -5,8 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from creditglm.data.identifiers import not_predictors
-from creditglm.data.labels import holds_dates
+from creditglm.data.identifiers import not_predictors, numbers_the_rows
 from creditglm.errors import FormulaError
 from creditglm.formula.terms import Formula, expand
 from creditglm.formula.tree import Node
@@ -90,7 +89,7 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         header(name, "numeric")
 
     unfit = not_predictors(frame)
-    counters = {target, id_column, *(column for column in unfit if not holds_dates(frame[column]))}
+    counters = {target, id_column, *(column for column in unfit if numbers_the_rows(frame[column]))}
     not_in_dot = {target, id_column, date, split_date, group, weights, incumbent, *prohibited, *unfit}
     listed = [header(name, "predictors") for name in study.predictors] or headers.all
     candidates = [column for column in headers.all if column in listed and column not in not_in_dot]
