@@ -9,10 +9,8 @@ from creditglm.arrays import Mask
 from creditglm.data.labels import BLANK, folded, holds_numbers, to_factor
 from creditglm.data.naming import mentions, words
 from creditglm.metrics.screening import LEAKING_AUC, strength_alone
-from creditglm.sampling import evenly_spaced
 
-_LEAST_ROWS, _ROWS_FOR_RANKS = 100, 5_000
-_NEARLY_THE_SAME = 0.98
+_LEAST_ROWS = 100
 _PROTECTED_LABELS = ({"m", "f"}, {"male", "female"}, {"man", "woman"}, {"married", "single"}, {"white", "black"})
 
 
@@ -68,20 +66,3 @@ def repays_another_column(name: str, frame: pd.DataFrame, event: Mask) -> bool:
     others = frame.select_dtypes("number").drop(columns=name).corrwith(frame[name].where(np.isfinite)).dropna()
     closest = others.nlargest(3).index
     return any(strength_alone(frame[name] / frame[other], event) > LEAKING_AUC for other in closest)
-
-
-def near_repeats(numbers: pd.DataFrame) -> dict[str, str]:
-    """Each column whose ranks are all but those of an earlier one, with that one.
-
-    Columns with a large pile are passed over: they may share only their zeros.
-    """
-    some = numbers.iloc[evenly_spaced(len(numbers), _ROWS_FOR_RANKS)]
-    spread = [name for name, column in some.items() if column.value_counts(dropna=False).max() < len(some) / 5]
-    ranks = some[spread].rank(pct=True).fillna(0.5).to_numpy()
-    are_alike = np.abs(np.atleast_2d(np.corrcoef(ranks, rowvar=False))) > _NEARLY_THE_SAME if spread else []
-    found: dict[str, str] = {}
-    for place, name in enumerate(spread):
-        earlier = (spread[other] for other in np.flatnonzero(are_alike[place][:place]))
-        if original := next((one for one in earlier if one not in found), None):
-            found[name] = original
-    return found

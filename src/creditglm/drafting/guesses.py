@@ -18,7 +18,9 @@ from creditglm.drafting import evidence
 from creditglm.errors import DataError, listing
 from creditglm.features.ranges import is_clear_of_zero
 from creditglm.metrics.screening import LEAKING_AUC, strength_alone
+from creditglm.models.near_repeats import near_repeats
 from creditglm.names import Headers
+from creditglm.sampling import evenly_spaced
 from creditglm.study.data import Target
 from creditglm.study.validation import validated
 
@@ -27,6 +29,7 @@ _QUANTITY = r"num|number|no|count|cnt|n|years?|\d*months?|\d*mths|age|amount|rat
 _GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"})
 _GOOD_TARGETS = r"creditability|good|repaid|creditworth\w*"
 _NEGATIONS = r"not|non|no|never|un|bad"
+_ROWS_FOR_RANKS = 5_000
 _SPECIAL_CODES = (-999999, -99999, -9999, -999, -99, 99999999, 9999999, 999999)
 _MOST_CODES, _MOST_LEVELS = 12, 200
 
@@ -64,7 +67,8 @@ class Guesses:
     def repeats(self) -> dict[str, str]:
         """Each number that nearly repeats a stronger one. Fitted together, the two would trade opposite effects."""
         numbers = sorted(filter(self.is_quantity, self.predictors), key=lambda name: -self._strengths[name])
-        return evidence.near_repeats(self._frame[numbers])
+        some = self._frame.iloc[evenly_spaced(len(self._frame), _ROWS_FOR_RANKS)]
+        return near_repeats({name: some[name].to_numpy(float, na_value=np.nan) for name in numbers})
 
     @property
     def id(self) -> str | None:

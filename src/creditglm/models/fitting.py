@@ -11,6 +11,7 @@ from creditglm.features.layout import Layout
 from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula
 from creditglm.formula.tree import backticked
+from creditglm.models.near_repeats import reasons_counted_with
 from creditglm.models.pairs import with_pairs
 from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Choice, Coefficient, ModelRecord, Separated
 from creditglm.models.smooth_terms import smooth_terms
@@ -92,7 +93,7 @@ class Fitter:
         statistics = fit_statistics(self.problem, link, found, spec.layout.intercept)
         if isinstance(found, SmoothEstimate):
             statistics = statistics.model_copy(update={"df_residual": len(self.problem) - float(found.parameters)})
-        return ModelRecord(
+        record = ModelRecord(
             formula=spec.formula.text,
             link=link.name,  # type: ignore[arg-type]
             estimator=found.estimator,
@@ -110,6 +111,8 @@ class Fitter:
             layout=spec.layout,
             covariance_root=stored_root,
         )
+        counted_with = reasons_counted_with(record, self.problem.sample.design, spec.sample.rows)
+        return record.model_copy(update={"counted_with": counted_with})
 
 
 def _listed(values: Floats) -> list[float | None]:

@@ -64,6 +64,7 @@ class ModelRecord(Frozen):
     whole_points: WholePoints | None = None  # with these, probabilities come from the rounded card
     reasons: dict[str, str] = Field(default_factory=dict)  # wordings, by column
     baseline: dict[str, float]  # each column's mean effect in training, from which reasons are measured
+    counted_with: dict[str, str] = Field(default_factory=dict)  # a near repeat, and the column that is its reason
     profile: Profile | None = None
     file_format: FileFormat = FileFormat()
     coefficients: tuple[Coefficient, ...]

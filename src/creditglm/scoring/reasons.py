@@ -3,6 +3,7 @@
 A term's effect is its part of the linear predictor, less the training rows' mean of that. Each term counts
 toward the columns that it is made from; one with several, such as an interaction, is shared equally. A smooth
 pair is shared by Shapley's rule, so that a column at its safest value is no reason for what the other one does.
+Alike numbers with opposite effects give one reason for their sum, where its column is itself behind.
 """
 
 from collections.abc import Callable
@@ -69,6 +70,14 @@ def tie_breaks(record: ModelRecord) -> Floats:
     return np.arange(len(record.layout.columns), dtype=np.float64) * 1e-12
 
 
+def counted_together(record: ModelRecord) -> dict[int, list[int]]:
+    """By places in `layout.columns`: each column that stands for others, with those."""
+    place, groups = record.layout.columns.index, dict[int, list[int]]()
+    for other, leader in record.counted_with.items():
+        groups.setdefault(place(leader), []).append(place(other))
+    return groups
+
+
 def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, declined: Integers) -> Integers:
     """For each rank and row, the reason's place in `layout.columns`; -1 where there is none."""
     codes = np.full((MOST_REASONS, len(design)), -1, dtype=np.int16)
@@ -77,7 +86,11 @@ def reason_codes(record: ModelRecord, design: Design, rows: EncodedRows, decline
     effects, negligible = column_effects(record, design, rows), negligible_effect(record)
 
     def fill(block: slice) -> None:
-        _rank(effects(declined[block]), tie_breaks(record), negligible, declined[block], codes)
+        behind = effects(declined[block])
+        for leader, others in counted_together(record).items():
+            own = behind[leader]
+            behind[leader], behind[others] = np.where(own > negligible, own + behind[others].sum(axis=0), 0), 0
+        _rank(behind, tie_breaks(record), negligible, declined[block], codes)
 
     for_each_block(fill, len(declined))
     return codes
