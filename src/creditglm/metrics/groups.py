@@ -9,6 +9,7 @@ from scipy import special
 from creditglm.arrays import Floats, Integers
 from creditglm.data.labels import BLANK, Factor, label_of
 from creditglm.features.columns import Column
+from creditglm.features.terms.bin_search import places_of
 from creditglm.features.terms.binning import candidate_edges
 from creditglm.metrics.recalibration import times_odds
 from creditglm.metrics.scored import Scored
@@ -35,9 +36,8 @@ class Cells:
             return cls(np.concatenate([part.values.codes for part in parts]), first.levels)  # type: ignore[union-attr]
         numbers = np.concatenate([np.where(part.is_blank, np.nan, np.asarray(part.values)) for part in parts])
         sample = numbers[evenly_spaced(len(numbers))]
-        edges = candidate_edges(sample[np.isfinite(sample)])
-        codes = np.where(np.isnan(numbers), len(edges) + 1, edges.searchsorted(numbers)).astype(np.int16)
-        return cls(codes, edges=tuple(edges.tolist()))
+        edges = candidate_edges(sample[np.isfinite(sample)]).tolist()
+        return cls(places_of(numbers, edges, []).astype(np.int16), edges=tuple(edges))
 
     def groups(self) -> tuple[Integers, Integers]:
         """The first cell of each, and the one after its last."""
