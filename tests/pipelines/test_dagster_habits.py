@@ -136,6 +136,7 @@ class Sensor:
         return fresh[0] if fresh else None
 
 
+@pytest.mark.processes
 def test_the_data_sensor_goes_by_the_last_finished_training(tmp_path, instance):
     (tmp_path / "book").mkdir()
     book().to_csv(tmp_path / "book" / "first.csv", index=False)

@@ -175,6 +175,7 @@ def test_t_sql_has_none_of_the_forms_that_sql_server_refuses_or_misreads():
     assert not [text for text in re.findall(r"N?'(?:[^']|'')*'", query) if not text.isascii() and text[0] != "N"]
 
 
+@pytest.mark.processes
 def test_a_wide_smooth_model_with_its_reasons(database):
     loans = wide_extract(1500, noise=110).drop(columns=["loan_id", "made_on"])
     assert_agree(creditglm.glm("default ~ s(.) + s(score, use)", loans), database, loans[:40].reset_index(names="n"))

@@ -46,6 +46,13 @@ def test_a_model_of_format_2_scores_as_it_did(variant):
     pd.testing.assert_frame_equal(now.astype({"points": float}), then.astype({"points": float}), rtol=1e-12)
 
 
+def test_a_model_with_alike_numbers_gives_the_reasons_that_it_gave():
+    then = pd.read_csv(DATA / "release_0_3" / "alike-logit.csv", dtype={"reason_1": "str", "reason_2": "str"})
+    now = creditglm.Model.read(DATA / "release_0_3" / "alike-logit.json").score(then[["amount", "instalment", "age"]])
+    compared = ["probability", "decision", "reason_1", "reason_2"]
+    pd.testing.assert_frame_equal(now[compared], then[compared], rtol=1e-12)
+
+
 def test_the_workspace_of_release_0_3_opens_with_its_monitored_periods(tmp_path):
     with tarfile.open(DATA / "release_0_3" / "workspace.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

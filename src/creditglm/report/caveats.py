@@ -45,6 +45,9 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
         inflation = analysis.inflation["std_error_inflation"]
         if repeating := inflation.index[inflation > _MOST_INFLATION].tolist():
             yield f"Other terms nearly repeat {listing(repeating)}, so signs and decline reasons are unreliable there."
+    for leader in dict.fromkeys(record.counted_with.values()):
+        alike = listing(name for name, its in record.counted_with.items() if its == leader)
+        yield f"The decline reason {leader} also stands for {alike}: they are much alike, and their effects offset."
     if opposed := opposed_columns(subject.model, assessment.evaluation.prepared.final.sample):
         yield f"Beside the other columns, {listing(opposed)} moves the PD against its own default rates."
     gain = assessment.benchmark.auc_gain if assessment.benchmark else None

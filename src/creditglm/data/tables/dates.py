@@ -58,6 +58,7 @@ def dates_from_numbers(numbers: np.ndarray) -> np.ndarray:
 def _first_that_fits(texts: pd.Series, formats: tuple[str, ...]) -> pd.Series:
     dates = pd.Series(pd.NaT, index=texts.index, dtype=DATE_TYPE)
     for pattern in formats:
-        if len(left := texts[dates.isna()].dropna()):
-            dates = dates.fillna(pd.to_datetime(left, format=pattern, errors="coerce").astype(DATE_TYPE))
+        if not len(left := texts[dates.isna()].dropna()):
+            break
+        dates = dates.fillna(pd.to_datetime(left, format=pattern, errors="coerce").astype(DATE_TYPE))
     return dates

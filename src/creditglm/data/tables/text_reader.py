@@ -124,7 +124,8 @@ class TextReader:
         choices = (self._reading.day_first, written.evident_day_first(), as_in_training)
         day_first = next((choice for choice in choices if choice is not None), None)
         dates = written.day_first if day_first else written.month_first
-        dates = np.where(np.isnat(dates), dates_from_numbers(self.numbers.values(".")), dates)
+        if np.isnat(dates).any():
+            dates = np.where(np.isnat(dates), dates_from_numbers(self.numbers.values(".")), dates)
         ambiguity = None
         if written.ambiguous.any() and (day_first is None or written.evident_day_first() == (not day_first)):
             cause = "have a date whose day and month cannot be told apart, as in 03/04/2024"
