@@ -64,10 +64,12 @@ def nearest_keeping(
     from scipy.optimize import nnls
 
     pulls = rows @ covariance
-    gram, wanted = rows @ pulls.T, 2 * _MARGIN - rows @ beta
+    gram = rows @ pulls.T
     gram[np.diag_indices(len(gram))] *= 1 + 1e-11
     multipliers = np.zeros(len(gram))
     is_held = multipliers > 0 if were_binding is None else were_binding
+    # The others ask for less, or each row that the held ones imply would come to bind too.
+    wanted = np.where(is_held, 2 * _MARGIN, _MARGIN) - rows @ beta
     while True:
         order, held = np.argsort(~is_held, kind="stable"), np.count_nonzero(is_held)
         upper = damped_factor(gram.take(order, 0).take(order, 1)).upper
