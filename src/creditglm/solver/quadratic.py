@@ -14,7 +14,7 @@ from creditglm.solver.fisher import damped_factor
 LIGHTEST, HEAVIEST = 0.1, 1e6  # a lighter penalty would let a group with one outcome run away
 _USUAL_WEIGHT = 30.0
 _MARGIN = 1e-9  # so that rounding cannot turn a flat stretch the wrong way
-_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 300, 5
+_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 300, 2
 BrokenRows = Callable[[Floats], sparse.csr_array]  # given coefficients b, rows a for which a'b >= 0 does not hold
 
 
