@@ -52,6 +52,13 @@ def test_a_last_row_is_a_total_only_if_it_is_no_loan(lending, last, rows):
     assert len(scored(lending, "new.csv")) == rows
 
 
+@pytest.mark.parametrize("last", ["Total,42000,4,80,0,2", "Total,42000,4,80,0,"])
+def test_a_total_under_numbered_loans_is_left_out_however_full_it_is(lending, last):
+    text = f"number,income,years,dti,flag,region\n1,21000,2,40,0,01\n2,21000,2,40,0,01\n{last}\n"
+    lending.with_name("new.csv").write_text(text)
+    assert len(scored(lending, "new.csv")) == 2
+
+
 @pytest.mark.parametrize("ending", ["parquet", "xlsx"])
 @pytest.mark.parametrize("word", ["21k", "unknown", "$21,000", "0021000"])
 def test_what_is_no_plain_number_in_a_models_column_is_kept(lending, monkeypatch, ending, word):

@@ -15,6 +15,7 @@ from creditglm.names import looks_like_a_value, squeezed
 
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt)\b:?", re.IGNORECASE)
 _FILLERS = ("-", "%", "$", "€", "£", "¥", "USD", "EUR", "GBP")  # as in a row of units under the header
+_ROWS_COMPARED = 100
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
 
@@ -84,7 +85,7 @@ def _hold_no_loan(cells: pa.Table) -> Mask:
 
 
 def _is_a_total(cells: pa.Table, row: int, is_a_loan: Mask) -> bool:
-    """A branch may be called Sum. A total also has no other words, and lacks what every loan has."""
+    """A branch may be called Sum. A total has no other words, and stands under numbers or lacks what loans have."""
     named = cells.select([name for name in cells.column_names if not is_unnamed(name)])
     if not _TOTALS.fullmatch(_trimmed(named.column(0).slice(row, 1))[0].as_py()):
         return False
@@ -92,6 +93,9 @@ def _is_a_total(cells: pa.Table, row: int, is_a_loan: Mask) -> bool:
     if not all(looks_like_a_value(text) for text in texts if text):
         return False
     loans = np.flatnonzero(is_a_loan[:row])
+    above = _trimmed(named.column(0).take(loans[-_ROWS_COMPARED:])).to_pylist()
+    if above and all(map(looks_like_a_value, above)):
+        return True
     always_filled = [
         (text, _trimmed(column.take(loans[:1]))[0].as_py())
         for text, column in zip(texts, named.columns[1:], strict=True)
