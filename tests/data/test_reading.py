@@ -73,6 +73,17 @@ def test_ordinary_files_equal_the_clean_one(tmp_path, text):
     assert_clean(read_text(tmp_path, text))
 
 
+@pytest.mark.parametrize("written", ["^", ",", ";", "|"])
+def test_a_set_delimiter_holds_for_the_files_that_have_it(tmp_path, written):
+    assert_clean(read_text(tmp_path, CLEAN.to_csv(index=False, sep=written), delimiter="^"))
+
+
+@pytest.mark.parametrize(("delimiter", "in_a_label"), [(",", ";"), (",", "|"), (";", ","), ("\t", ",")])
+def test_a_mark_within_labels_is_no_delimiter(tmp_path, delimiter, in_a_label):
+    loans = pd.DataFrame({"purpose": [f"car{in_a_label}new", f"car{in_a_label}used"] * 3, "bad": CLEAN["bad"]})
+    assert read_text(tmp_path, loans.to_csv(index=False, sep=delimiter)).frame.to_dict() == loans.to_dict()
+
+
 def test_every_kind_of_source(tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:

@@ -60,8 +60,6 @@ def read_delimited(opener: Opener, name: str, reading: ReadOptions) -> Iterator[
 
 
 def _shape_of(sample: bytes, name: str, reading: ReadOptions) -> _Shape:
-    import clevercsv  # slow to import, and only this kind of file needs it
-
     if len(sample) == _SAMPLE_BYTES:  # end it between characters
         sample = sample[: next((end for end in range(len(sample), 0, -2) if sample[end - 1] < 0x40), 0)]
     # Guessing among more code pages garbles labels.
@@ -75,10 +73,7 @@ def _shape_of(sample: bytes, name: str, reading: ReadOptions) -> _Shape:
     lines = list(islice(io.StringIO(sample.decode(encoding).removeprefix("\ufeff"), newline=None), ROWS_SEARCHED))
 
     opening = "".join(lines)[:20_000].replace("\0", "")
-    delimiters = [" "] if _is_parted_by_spaces(lines) else _DELIMITERS
-    dialect = clevercsv.Detector().detect(opening, delimiters=delimiters) if opening.strip() else None
-    is_as_set = reading.delimiter and (reading.delimiter in opening or not dialect)
-    delimiter = (reading.delimiter if is_as_set else dialect and dialect.delimiter) or ","
+    delimiter = _delimiter(opening, [" "] if _is_parted_by_spaces(lines) else _DELIMITERS, reading.delimiter)
     records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, ends = zip(([], 0), *((row, records.line_num) for row in records), strict=True)
     place = header_place(rows, name)
@@ -90,6 +85,17 @@ def _shape_of(sample: bytes, name: str, reading: ReadOptions) -> _Shape:
         header = [*header, ""] if trailing else ["", *header]
     spaced = f'{delimiter} "' in opening and f'{delimiter}"' not in opening
     return _Shape(encoding, is_assumed, delimiter, column_names(header, name), ends[place], spaced)
+
+
+def _delimiter(opening: str, candidates: list[str], setting: str | None) -> str:
+    if setting and setting in opening:
+        return setting
+    if all(mark == "," or mark not in opening for mark in candidates):  # there is nothing to choose from
+        return ","
+    import clevercsv  # slow to import
+
+    dialect = clevercsv.Detector().detect(opening, delimiters=candidates)
+    return (dialect.delimiter if dialect else setting) or ","
 
 
 def _is_parted_by_spaces(lines: list[str]) -> bool:
