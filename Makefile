@@ -24,6 +24,7 @@ lint: .venv/installed-dev .venv/installed-cluster
 	$(BIN)/lint-imports
 
 bench: .venv/installed-bench $(if $(ONLY),$(if $(filter spark,$(ONLY)),.venv-peers/installed),.venv-peers/installed)
+	$(BIN)/python -m compileall -q src pipelines assets expectations  # as pip has done for the peers
 	$(BIN)/python -m benchmarks $(ONLY)
 
 bench-cluster: .venv/installed-bench .venv/installed-cluster
