@@ -9,6 +9,7 @@ import dagster as dg
 from creditglm.assets.common import RESUMES_TAG
 from creditglm.cluster.connection import dask_client, scheduler_address
 from creditglm.cluster.storage import RunFolder
+from creditglm.interrupts import keeping_interrupts
 from creditglm.parts import Workers
 from creditglm.registry.registry import Registry
 from creditglm.store.client import Store
@@ -53,7 +54,7 @@ class RunWorkers:
 
 @dg.resource(description=RunWorkers.__doc__)
 def run_workers(context: dg.InitResourceContext) -> Iterator[RunWorkers]:
-    with ExitStack() as cleanup:
+    with keeping_interrupts(), ExitStack() as cleanup:  # every run has this resource, whoever launched it
         yield RunWorkers(context.run, cleanup)
 
 

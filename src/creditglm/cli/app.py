@@ -1,10 +1,8 @@
 """The `creditglm` command."""
 
-import _thread
 import gc
 import os
 import sys
-import threading
 from importlib import metadata
 from typing import Annotated
 
@@ -12,6 +10,7 @@ import typer
 
 from creditglm.cli import approval, inspection, scoring, training
 from creditglm.errors import CreditGLMError
+from creditglm.interrupts import keeping_interrupts
 from creditglm.progress import showing_progress
 
 app = typer.Typer(
@@ -47,21 +46,12 @@ def _options(
         raise typer.Exit
 
 
-def _repeat_a_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
-    """Python drops a Ctrl-C that lands in a callback of the garbage collector, and the command would go on."""
-    if lost.exc_type.__name__ in ("KeyboardInterrupt", "DagsterExecutionInterruptedError"):
-        threading.Timer(0.05, _thread.interrupt_main).start()
-    else:
-        sys.__unraisablehook__(lost)
-
-
 def main() -> None:
-    sys.unraisablehook = _repeat_a_lost_interrupt
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the cores that ours need
-    gc.set_threshold(200_000)  # the stack's imports make objects by the million, and hardly any garbage
+    gc.set_threshold(1_000_000)  # the stack's imports make objects by the million, and hardly any garbage
     try:
-        with showing_progress():
+        with keeping_interrupts(), showing_progress():
             app(prog_name="creditglm")
     except CreditGLMError as refusal:
         sys.exit(str(refusal))
