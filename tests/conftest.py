@@ -13,7 +13,6 @@ import pytest
 import sqlalchemy
 
 import creditglm
-from creditglm.assets import comparison
 from creditglm.pipelines import running
 from creditglm.pipelines.instance import dagster_home
 from creditglm.report.canvas import Canvas
@@ -71,7 +70,7 @@ def _sqlite_waits_for_no_disk():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _runs_share_a_canvas(tmp_path_factory):
+def _pages_share_a_canvas(tmp_path_factory):
     """To import matplotlib anew is half the work of a small run. Commands in their own processes still do that."""
     canvas, file, drawn, lock = Canvas(), tmp_path_factory.mktemp("charts") / "chart.png", {}, threading.Lock()
 
@@ -90,7 +89,11 @@ def _runs_share_a_canvas(tmp_path_factory):
             pictures=lambda charts: {name: picture(ordered[ordered.index(one)]) for name, one in charts.items()},
         )
 
-    with mock.patch.object(comparison, "drawing", drawing):
+    with (
+        mock.patch("creditglm.assets.comparison.drawing", drawing),
+        mock.patch("creditglm.report.page.drawing", drawing),
+        mock.patch("creditglm.monitoring.page.drawing", drawing),
+    ):
         yield
 
 
