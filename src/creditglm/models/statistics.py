@@ -9,6 +9,7 @@ from scipy import special
 
 from creditglm.arrays import Floats, Mask
 from creditglm.frozen import Frozen
+from creditglm.sampling import exact_quantiles
 from creditglm.solver.estimate import Estimate, null_deviance
 from creditglm.solver.kernels import compiled, read_only
 from creditglm.solver.links import Link
@@ -80,15 +81,8 @@ def fit_statistics(problem: Rows, link: Link, estimate: Estimate, intercept: boo
 
 def _summary(link: Link, beta: Floats, problem: Problem) -> tuple[float, Floats, list[list[float]]]:
     residuals, hits = _residuals_and_hits(problem, link, beta)
-    quartiles = [_quantile(residuals, share) for share in (0.25, 0.5, 0.75)]
+    quartiles = exact_quantiles(residuals, (0.25, 0.5, 0.75))
     return float(np.einsum("i,i", residuals, residuals)), hits, [[residuals.min(), *quartiles, residuals.max()]]
-
-
-def _quantile(values: Floats, share: float) -> float:
-    """As np.quantile, which picks both neighbours at once, and so takes several times as long. It reorders them."""
-    below, fraction = divmod(share * (len(values) - 1), 1)
-    values.partition(place := int(below))
-    return values[place] + fraction * (values[place + 1 :].min(initial=values[-1]) - values[place])
 
 
 def _residuals_and_hits(problem: Problem, link: Link, beta: Floats) -> tuple[Floats, Floats]:
