@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import dagster as dg
 
 from creditglm.assets.common import identifier, monitoring_job_name, training_job_name
+from creditglm.interrupts import INTERRUPTIONS
 from creditglm.notices import notify_of_failure
 from creditglm.pipelines.triggers import ALWAYS_LOOKING
 from creditglm.study.schema import Study
-
-_INTERRUPTION = "DagsterExecutionInterruptedError"
 
 
 def failure_sensors(study: Study) -> list[dg.SensorDefinition]:
@@ -31,5 +30,5 @@ def kinds_of_error(instance: dg.DagsterInstance, run_id: str) -> Iterator[str]:
     for entry in instance.all_logs(run_id):
         failure = entry.dagster_event and getattr(entry.dagster_event.event_specific_data, "error", None)
         while failure:
-            yield KeyboardInterrupt.__name__ if failure.cls_name == _INTERRUPTION else failure.cls_name
+            yield KeyboardInterrupt.__name__ if failure.cls_name in INTERRUPTIONS else failure.cls_name
             failure = failure.cause

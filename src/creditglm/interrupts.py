@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_INTERRUPTIONS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError")  # by name, so as not to import Dagster
+INTERRUPTIONS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError")  # by name, so as not to import Dagster
 
 
 @contextmanager
@@ -15,7 +15,7 @@ def keeping_interrupts() -> Iterator[None]:
     earlier_hook = sys.unraisablehook
 
     def repeat(dropped: "sys.UnraisableHookArgs") -> None:
-        if dropped.exc_type.__name__ in _INTERRUPTIONS:
+        if dropped.exc_type.__name__ in INTERRUPTIONS:
             threading.Timer(0.05, _thread.interrupt_main).start()  # by then the finalizer is over
         else:
             earlier_hook(dropped)
