@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Keys = NDArray[np.uint64]  # hashes, by which rows are grouped or drawn
 
 
 def are_finite(numbers: Floats) -> bool:

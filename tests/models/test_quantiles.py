@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from creditglm.sampling import evenly_spaced, exact_quantiles
+from creditglm.sampling import exact_quantiles, sampled_rows
 
 SHARES = (0, 0.25, 0.5, 0.75, 1)
 
@@ -12,6 +12,6 @@ SHARES = (0, 0.25, 0.5, 0.75, 1)
 def test_they_are_numpys_whatever_the_values_and_their_order(rows):
     drawn = np.random.default_rng(rows).normal(size=rows)
     misleading = drawn.copy()
-    misleading[evenly_spaced(rows, 10_000)] += 9
+    misleading[sampled_rows(rows, 10_000)] += 9
     for values in (drawn, np.sort(drawn), drawn.round(1), np.sign(drawn), np.ones(rows), misleading, -misleading):
         np.testing.assert_allclose(exact_quantiles(values, SHARES), np.quantile(values, SHARES), rtol=0, atol=1e-14)

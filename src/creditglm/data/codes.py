@@ -3,7 +3,7 @@
 import numpy as np
 
 from creditglm.arrays import Floats
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 
 _FEWEST_ROWS, _FEWEST_ORDINARY_VALUES, _MOST_CODES = 5, 5, 5
 _GAP = 3  # in widths of the range of the ordinary values
@@ -14,7 +14,7 @@ def standing_apart(numbers: Floats) -> dict[float, int]:
 
     Each comes with its count of rows.
     """
-    sample = numbers[evenly_spaced(len(numbers))]
+    sample = numbers[sampled_rows(len(numbers))]
     values, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
     found: dict[float, int] = {}
     for ordered, rows in ((values, counts), (values[::-1], counts[::-1])):

@@ -46,12 +46,6 @@ def _tallied(positions_by_share: Iterator[Integers]) -> tuple[int, Integers]:
     return count, first
 
 
-def lots(hashes: np.ndarray, seed: int) -> np.ndarray:
-    """A number from 0 to 1 that depends on the hash and the seed alone, so not on the other rows."""
-    salt = pd.util.hash_array(np.array([seed + 1], dtype=np.uint64))
-    return pd.util.hash_array(hashes.astype(np.uint64, copy=False) ^ salt) / 2.0**64
-
-
 def _share_of(share: int, shares: int, keyed: Keyed) -> Keyed:
     if shares == 1:
         return keyed

@@ -14,10 +14,9 @@ import pandas as pd
 
 from creditglm.arrays import Floats, Integers, are_counts
 from creditglm.data.loans import LoanPart, Loans
-from creditglm.data.repeats import lots
 from creditglm.data.roles import Roles
 from creditglm.parts import Parts, added
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import random_fractions, sampled_rows
 
 SAMPLE_ROWS, SAMPLE_CELLS = 1_000_000, 60_000_000  # of the training and test rows together
 _LEAST_SHARE_OF_THE_RARER = 0.14
@@ -65,8 +64,8 @@ class Side:
     def typical_rows(self) -> Integers:
         """Enough of them to show a distribution."""
         if self.typical is None:
-            return evenly_spaced(len(self.sample))
-        return self.typical[evenly_spaced(len(self.typical))]
+            return sampled_rows(len(self.sample))
+        return self.typical[sampled_rows(len(self.typical))]
 
     def with_rows(self, positions: Integers) -> "Side":
         """The sample has these rows too, each standing for itself alone."""
@@ -158,7 +157,7 @@ def _drawn(
         rows = np.flatnonzero(loans.frame[name].isin(of_rare.index))
         own = of_rare.to_numpy().take(of_rare.index.get_indexer(loans.frame[name].iloc[rows].to_numpy()))
         chances[rows] = np.maximum(chances[rows], own)
-    drawn = lots(loans.frame.index.to_numpy(), _SEED_OF_THE_SAMPLE + seed)
+    drawn = random_fractions(loans.frame.index.to_numpy(), _SEED_OF_THE_SAMPLE + seed)
     sample = loans.take(rows := np.flatnonzero(drawn < chances))
     if (factors := share / chances[rows]).min(initial=1) < 1:
         sample = replace(sample, weights=sample.row_weights * factors)

@@ -9,12 +9,12 @@ import pandas as pd
 
 from creditglm.arrays import Integers, Mask
 from creditglm.data.loans import LoanPart, Loans
-from creditglm.data.repeats import lots
 from creditglm.data.sides import Side, count_rows, sampled, share_to_sample
 from creditglm.data.tables.table import row_hashes
 from creditglm.data.validated import ValidatedData
 from creditglm.errors import DataError, counted
 from creditglm.parts import Parts
+from creditglm.sampling import random_fractions
 from creditglm.study.data import SplitRule
 
 FOLDS = 5
@@ -109,11 +109,11 @@ def _made_from(column: str, start: pd.Timestamp, part: LoanPart) -> Mask:
 
 
 def _by_key(group: str | None, rule: SplitRule, part: LoanPart) -> Mask:
-    return lots(row_hashes(part.loans.frame[[group]]) if group else part.keys, rule.seed) < rule.test_size
+    return random_fractions(row_hashes(part.loans.frame[[group]]) if group else part.keys, rule.seed) < rule.test_size
 
 
 def _by_position(rule: SplitRule, part: LoanPart) -> Mask:
-    return lots(part.loans.frame.index.to_numpy(), rule.seed) < rule.test_size
+    return random_fractions(part.loans.frame.index.to_numpy(), rule.seed) < rule.test_size
 
 
 def _stratified(rule: SplitRule, part: LoanPart) -> Mask:

@@ -20,7 +20,7 @@ from creditglm.features.ranges import is_clear_of_zero
 from creditglm.metrics.screening import LEAKING_AUC, strength_alone
 from creditglm.models.near_repeats import near_repeats
 from creditglm.names import Headers
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.study.data import Target
 from creditglm.study.validation import validated
 
@@ -67,7 +67,7 @@ class Guesses:
     def repeats(self) -> dict[str, str]:
         """Each number that nearly repeats a stronger one. Fitted together, the two would trade opposite effects."""
         numbers = sorted(filter(self.is_quantity, self.predictors), key=lambda name: -self._strengths[name])
-        some = self._frame.iloc[evenly_spaced(len(self._frame), _ROWS_FOR_RANKS)]
+        some = self._frame.iloc[sampled_rows(len(self._frame), _ROWS_FOR_RANKS)]
         return near_repeats({name: some[name].to_numpy(float, na_value=np.nan) for name in numbers})
 
     @property

@@ -32,7 +32,7 @@ from creditglm.features.pooling import pool_of
 from creditglm.features.ranges import TrainingRange, is_a_flag, learn_range
 from creditglm.features.scale import Scale
 from creditglm.frozen import Frozen
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.study.options import EncodingOptions, ValueRule
 
 
@@ -184,7 +184,7 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions, typical
     if typical is not None and is_finite[typical].any():
         finite_and_typical = numbers[typical][is_finite[typical]]
     else:
-        finite_and_typical = finite if may_be_used else finite[evenly_spaced(len(finite), 20_000)]
+        finite_and_typical = finite if may_be_used else finite[sampled_rows(len(finite), 20_000)]
     return NumericCoding(
         fill=float(np.median(finite_and_typical)) if is_filled else None,
         had_blanks=blanks >= max(options.smallest_group, 1),

@@ -8,7 +8,7 @@ import numpy as np
 from creditglm.arrays import Floats, Mask
 from creditglm.data.labels import label_of, numbers_of
 from creditglm.frozen import Frozen
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.study.options import ValueRule
 
 _SAMPLE_ROWS = 20_000
@@ -41,7 +41,7 @@ def learn_range(numbers: Floats, codes: Sequence[float], screen: ValueRule | Non
     The limits lie about one width beyond the range. They are measured without the outermost row in 4,000,
     since a single mistyped income would otherwise let every other mistake through.
     """
-    sample = np.sort(numbers[evenly_spaced(len(numbers), _SAMPLE_ROWS)])
+    sample = np.sort(numbers[sampled_rows(len(numbers), _SAMPLE_ROWS)])
     first, median, last = (float(sample[round(share * (len(sample) - 1))]) for share in (0.01, 0.5, 0.99))
     bottoms = np.append(np.sort(numbers[numbers < first]), first)  # each from the outermost inward
     tops = np.append(np.sort(numbers[numbers > last])[::-1], last)

@@ -10,7 +10,7 @@ from scipy import special
 
 from creditglm.arrays import Floats
 from creditglm.frozen import Frozen
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 
 _MOST_VALUES = 20_000
 _SHARES = np.array([0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99])
@@ -60,5 +60,5 @@ class Scale(Frozen):
 
 def sizes_of(numbers: Floats) -> Floats:
     """Of some of the finite numbers other than zero, in rising order."""
-    sizes = np.abs(numbers[evenly_spaced(len(numbers), _MOST_VALUES)])
+    sizes = np.abs(numbers[sampled_rows(len(numbers), _MOST_VALUES)])
     return np.sort(sizes[(sizes > 0) & (sizes < np.inf)])

@@ -12,7 +12,7 @@ from creditglm.metrics.discrimination import auc
 from creditglm.metrics.scored import Scored, ratio
 from creditglm.metrics.screening import strength_alone
 from creditglm.metrics.segments import LEAST_ROWS
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 
 ROWS_TO_JUDGE = 30
 FOUR_FIFTHS = 0.8
@@ -93,7 +93,7 @@ def groups_below(tables: Mapping[str, pd.DataFrame], least: float) -> list[str]:
 
 def proxies(groups: Factor, columns: Mapping[str, pd.Series]) -> pd.DataFrame:
     """For each column, the group that it tells best from the rest, by the AUC on rows that it did not learn from."""
-    rows = evenly_spaced(len(groups.codes), _MOST_PROXY_ROWS)
+    rows = sampled_rows(len(groups.codes), _MOST_PROXY_ROWS)
     some = Factor(groups.codes[rows], groups.levels)
     counts = pd.Series(some.counts(), some.levels).drop([OTHER, BLANK], errors="ignore")
     counts = counts[(counts >= ROWS_TO_JUDGE) & (counts <= len(rows) - ROWS_TO_JUDGE)]

@@ -14,7 +14,7 @@ from creditglm.features.terms.binning import candidate_edges
 from creditglm.metrics.recalibration import times_odds
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.segments import LEAST_ROWS
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 
 TOLERANCE = 1.5  # the factor in the odds that a group must be shown to exceed
 LEAST_DIFFERENCE = 0.02
@@ -35,7 +35,7 @@ class Cells:
         if isinstance(first := parts[0].values, Factor):
             return cls(np.concatenate([part.values.codes for part in parts]), first.levels)  # type: ignore[union-attr]
         numbers = np.concatenate([np.where(part.is_blank, np.nan, np.asarray(part.values)) for part in parts])
-        sample = numbers[evenly_spaced(len(numbers))]
+        sample = numbers[sampled_rows(len(numbers))]
         edges = candidate_edges(sample[np.isfinite(sample)]).tolist()
         return cls(places_of(numbers, edges, []).astype(np.int16), edges=tuple(edges))
 

@@ -8,7 +8,7 @@ import pandas as pd
 from creditglm.arrays import Floats, Mask
 from creditglm.features.columns import Column
 from creditglm.metrics.stability import Histogram, psi
-from creditglm.sampling import evenly_spaced, quantile_edges
+from creditglm.sampling import quantile_edges, sampled_rows
 
 _PERIODS, _MOST_ROWS = 4, 50_000
 _LARGE_SHIFT = 0.25  # in PSI, by convention
@@ -26,7 +26,7 @@ class Periods:
     """Four stretches of time with equal numbers of loans, each of which is held against the other three."""
 
     def __init__(self, dates: pd.Series, bad: Mask, weights: Floats) -> None:
-        self._rows = rows = evenly_spaced(len(dates), _MOST_ROWS)
+        self._rows = rows = sampled_rows(len(dates), _MOST_ROWS)
         dates = dates.iloc[rows]
         days = ((dates - dates.min()) / pd.Timedelta(days=1)).to_numpy()
         periods = quantile_edges(days, _PERIODS).searchsorted(days)

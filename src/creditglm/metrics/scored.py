@@ -8,7 +8,7 @@ import numpy as np
 from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.target import declined, of_default
 from creditglm.metrics.recalibration import times_odds
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.study.options import EventIs
 
 
@@ -71,7 +71,7 @@ class Scored:
         """A group's value is repeated by its size."""
         if self.rows is None:
             return values
-        return values[np.cumsum(self.rows).searchsorted(evenly_spaced(self.count()), side="right")]
+        return values[np.cumsum(self.rows).searchsorted(sampled_rows(self.count()), side="right")]
 
     @cached_property
     def ranking(self) -> Ranking:

@@ -7,7 +7,7 @@ from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.labels import holds_numbers, to_factor, to_numbers
 from creditglm.metrics.discrimination import auc
 from creditglm.metrics.scored import Scored
-from creditglm.sampling import evenly_spaced, quantile_edges
+from creditglm.sampling import quantile_edges, sampled_rows
 
 LEAKING_AUC = 0.95
 MOST_ROWS = 50_000
@@ -17,7 +17,7 @@ _FENCE = 2.5
 
 def outlier_bounds(numbers: Floats) -> tuple[float, float] | None:
     """Beyond these a value is far from even the outer hundredth. None where hardly any values differ."""
-    sample = numbers[evenly_spaced(len(numbers), MOST_ROWS)]
+    sample = numbers[sampled_rows(len(numbers), MOST_ROWS)]
     sample = sample[np.isfinite(sample)]
     if not len(sample):
         return None
@@ -34,7 +34,7 @@ def outlier_bounds(numbers: Floats) -> tuple[float, float] | None:
 
 def strength_alone(column: pd.Series, event: Mask) -> float:
     """The AUC of a column's event rates by level or band."""
-    rows = evenly_spaced(len(column), MOST_ROWS)
+    rows = sampled_rows(len(column), MOST_ROWS)
     if (event := event[rows]).all() or not event.any():
         return 0.5
     return auc(Scored(crossed_rates(column.iloc[rows], event, prior_rows=1), event, np.ones(len(event)))).value

@@ -7,7 +7,7 @@ from creditglm.arrays import Floats, Integers
 from creditglm.data.labels import BLANK, Factor
 from creditglm.features.columns import Column
 from creditglm.frozen import Frozen
-from creditglm.sampling import evenly_spaced, quantile_edges
+from creditglm.sampling import quantile_edges, sampled_rows
 
 _BINS = 10
 _MOST_ROWS = 0.5
@@ -46,7 +46,7 @@ class Remainder(Frozen):
         if isinstance(column.values, Factor):
             return None
         present = column.present
-        distinct, counts = np.unique(present[evenly_spaced(len(present))], return_counts=True)
+        distinct, counts = np.unique(present[sampled_rows(len(present))], return_counts=True)
         if not len(distinct) or counts.max() < _MOST_ROWS * counts.sum():
             return None
         others = _other_than(usual := float(distinct[counts.argmax()]), column)

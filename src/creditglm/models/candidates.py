@@ -16,7 +16,7 @@ from creditglm.formula.terms import Formula, Term
 from creditglm.formula.tree import Call, columns_of
 from creditglm.models.fitting import Fitter, ModelSpec
 from creditglm.models.smoothing import SmoothEstimate
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.solver.links import LINKS
 
 _ROWS_FOR_OVERLAPS = 5_000
@@ -71,7 +71,7 @@ def overlaps(candidates: Sequence[Candidate], sample: Sample) -> Floats:
     """How far each two repeat each other: the correlation of their risks, or of their ranks if that is larger."""
     from scipy.stats import rankdata
 
-    rows = evenly_spaced(len(sample.loans), _ROWS_FOR_OVERLAPS)
+    rows = sampled_rows(len(sample.loans), _ROWS_FOR_OVERLAPS)
     risks, ranks = np.array([one.risk[rows] for one in candidates]), np.zeros((len(candidates), len(rows)))
     for line, one in zip(ranks, candidates, strict=True):
         column = sample.rows.column(one.columns[0])
@@ -91,7 +91,7 @@ def _df_of_bins(call: Call, woe: Woe, sample: Sample) -> float:
         return len(woe.groups) - 1
     assert isinstance(woe, WoeOfNumbers)
     numbers = sample.rows.unbounded_value(call.arguments[0])
-    places = min(len(np.unique(numbers[evenly_spaced(len(numbers), 10 * CANDIDATES)])), CANDIDATES)
+    places = min(len(np.unique(numbers[sampled_rows(len(numbers), 10 * CANDIDATES)])), CANDIDATES)
     steps = np.diff([one.woe or 0.0 for one in woe.bins[: len(woe.edges) + 1]])
     turns = int(np.count_nonzero(np.diff(np.sign(steps))))
     return max(_DF_FOR_A_DOUBLING * np.log2(places), 1) + _DF_FOR_A_TURN * turns + bins - len(woe.edges) - 1

@@ -12,7 +12,7 @@ import numpy as np
 from creditglm.arrays import Floats, Integers
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.solver.likelihood import Firth, Likelihood
 from creditglm.solver.problem import Problem
 from creditglm.threads import single_threaded_blas
@@ -62,7 +62,7 @@ def confirm(model: Model, fitter: Fitter, covariance_root: Floats | None) -> Con
 
 
 def _sample_rows(model: Model, problem: Problem) -> Integers:
-    rows = evenly_spaced(len(problem), min(_MOST_ROWS, _MOST_CELLS // problem.design.width))
+    rows = sampled_rows(len(problem), min(_MOST_ROWS, _MOST_CELLS // problem.design.width))
     probability = model.link.probability(problem.take(rows).predictor(model.beta))
     return rows[(probability > _SUREST) & (probability < 1 - _SUREST)]
 

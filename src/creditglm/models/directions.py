@@ -7,7 +7,7 @@ from creditglm.features.sample import Sample
 from creditglm.metrics.discrimination import auc
 from creditglm.metrics.scored import Scored
 from creditglm.models.model import Model
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.scoring.reasons import column_effects
 
 _MOST_ROWS = 20_000
@@ -22,7 +22,7 @@ def strongest_columns(model: Model, loans: pd.DataFrame) -> list[str]:
 
 def opposed_columns(model: Model, sample: Sample) -> list[str]:
     """The numbers whose effect clearly goes one way, and whose default rates clearly go the other."""
-    rows, opposed = evenly_spaced(len(sample.loans), _MOST_ROWS), []
+    rows, opposed = sampled_rows(len(sample.loans), _MOST_ROWS), []
     effects, bad, weights = _effects(model, sample.loans.frame), sample.loans.bad[rows], sample.loans.row_weights[rows]
     for name, coding in model.record.encoding.columns.items():
         column = sample.rows.column(name)
@@ -38,6 +38,6 @@ def opposed_columns(model: Model, sample: Sample) -> list[str]:
 
 
 def _effects(model: Model, loans: pd.DataFrame) -> pd.DataFrame:
-    prediction = model.prediction(loans.iloc[evenly_spaced(len(loans), _MOST_ROWS)], extrapolating=True)
+    prediction = model.prediction(loans.iloc[sampled_rows(len(loans), _MOST_ROWS)], extrapolating=True)
     effects = column_effects(model.record, prediction.design, prediction.rows)
     return pd.DataFrame(effects(np.arange(len(prediction.eta))).T, columns=model.columns)

@@ -16,7 +16,7 @@ from creditglm.metrics.normal import two_sided_p
 from creditglm.models.model import Model
 from creditglm.models.predictor import predict_rows
 from creditglm.names import r_name
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 
 MOST_ROWS_AVERAGED = 20_000
 _RELATIVE_STEP = 1e-5
@@ -29,7 +29,7 @@ def marginal_effects(model: Model, loans: Loans, in_words: bool = False) -> pd.D
     """
     if model.record.smooths:
         raise FitError("A smooth term has no single effect. See its table, from smooth_tables() or creditglm show.")
-    loans = loans.take(evenly_spaced(len(loans), MOST_ROWS_AVERAGED))
+    loans = loans.take(sampled_rows(len(loans), MOST_ROWS_AVERAGED))
     averages = _Averages(model.changed(whole_points=None) if model.record.whole_points else model, loans)
     effects = dict([*averages.slopes(), *averages.level_changes(in_words)])
     table = pd.DataFrame({"effect": [effect[0] for effect in effects.values()]}, pd.Index(effects, name="term"))
@@ -43,7 +43,7 @@ def marginal_effects(model: Model, loans: Loans, in_words: bool = False) -> pd.D
 
 def rise_across(model: Model, rows: pd.DataFrame, column: str) -> float:
     """The mean change in the linear predictor as a number goes from its lowest twentieth to its highest."""
-    encoded = model.prediction(rows.iloc[evenly_spaced(len(rows), MOST_ROWS_AVERAGED)], extrapolating=True).rows
+    encoded = model.prediction(rows.iloc[sampled_rows(len(rows), MOST_ROWS_AVERAGED)], extrapolating=True).rows
     values = encoded.column(column).present
     values = values[np.isfinite(values)]
     ends = np.quantile(values, [0.05, 0.95], method="nearest")

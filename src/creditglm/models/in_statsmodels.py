@@ -11,10 +11,10 @@ from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResu
 from statsmodels.stats.sandwich_covariance import S_white_simple
 
 from creditglm.arrays import Floats
-from creditglm.data.repeats import lots
 from creditglm.errors import DataError, FitError
 from creditglm.models.model import Model
 from creditglm.parts import Parts
+from creditglm.sampling import random_fractions
 from creditglm.solver.problem import Problem, Rows
 
 _LINKS = {
@@ -89,14 +89,14 @@ def _hashes_of_groups(groups: pd.Series) -> np.ndarray:
 
 
 def _drawn_to_count(hashes: np.ndarray) -> np.ndarray:
-    return np.unique(hashes[lots(hashes, seed=0) < _SHARE_COUNTED])
+    return np.unique(hashes[random_fractions(hashes, seed=0) < _SHARE_COUNTED])
 
 
 def _scores_by_group(
     link: str, beta: Floats, share: float, both: tuple[Problem, np.ndarray]
 ) -> tuple[np.ndarray, sparse.csr_array]:
     problem, hashes = both
-    drawn = np.flatnonzero(lots(hashes, seed=1) <= share)
+    drawn = np.flatnonzero(random_fractions(hashes, seed=1) <= share)
     matrices = [sparse.csr_array((0, len(beta)))]
     for start in range(0, len(drawn), _ROWS_AT_A_TIME):
         some = problem.take(drawn[start : start + _ROWS_AT_A_TIME])

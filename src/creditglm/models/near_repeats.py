@@ -8,7 +8,7 @@ import numpy as np
 from creditglm.arrays import Floats, Mask
 from creditglm.features.rows import EncodedRows
 from creditglm.models.record import ModelRecord
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.scoring.reasons import column_effects
 from creditglm.solver.design import Design
 
@@ -29,7 +29,7 @@ def near_repeats(numbers: dict[str, Floats]) -> dict[str, str]:
 
 def reasons_counted_with(record: ModelRecord, design: Design, rows: EncodedRows) -> dict[str, str]:
     """Alike numbers with opposite effects all count toward the one whose effect goes most with their sum."""
-    some, columns = evenly_spaced(len(design), _ROWS_COMPARED), record.layout.columns
+    some, columns = sampled_rows(len(design), _ROWS_COMPARED), record.layout.columns
     numbers = (name for name in columns if record.encoding.columns[name].kind == "numeric")
     names, are_alike = _alike({name: np.asarray(rows.column(name).values)[some] for name in numbers}, _MUCH_ALIKE)
     if not are_alike.any():

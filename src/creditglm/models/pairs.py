@@ -16,7 +16,7 @@ from creditglm.formula.terms import Formula
 from creditglm.formula.tree import Call
 from creditglm.models.smooth_terms import PlacedSmooth
 from creditglm.models.smoothing import Smoothing
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.solver.links import LINKS
 from creditglm.solver.problem import Problem
 from creditglm.threads import single_threaded_blas
@@ -36,7 +36,7 @@ def with_pairs(formula: Formula, smoothing: Smoothing, sample: Sample, most: int
         raise FormulaError("pairs are looked for among the columns in s(). Give two or more, as s(.) does.")
     with single_threaded_blas():
         beta = smoothing.smoothness(LINKS["logit"]).coefficients
-    problem = smoothing.problem.sample.take(rows := evenly_spaced(len(smoothing.problem.sample), _MOST_ROWS))
+    problem = smoothing.problem.sample.take(rows := sampled_rows(len(smoothing.problem.sample), _MOST_ROWS))
     singles = sorted(singles, key=lambda term: -_strength(term, beta))[:_MOST_COLUMNS]
     cells = [_coarse_cells(term, sample, rows) for term in singles]
     written = {frozenset(one.source for one in term.call.arguments) for term in smoothing.terms}

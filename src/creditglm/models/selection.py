@@ -26,7 +26,11 @@ def specify(formula: Formula, sample: Sample, search: Search, penalty: Penalty |
         return ModelSpec(formula, sample, penalty, search.pairs)
     kept = formula.columns_named(search.keep, "keep")
     chosen, choices = _select(
-        formula, sample.of_rows(keeping_the_rarer(sample.loans.event, _MOST_ROWS)), search.select, kept, date
+        formula,
+        sample.of_rows(keeping_the_rarer(sample.loans.event, np.arange(len(sample.loans)), _MOST_ROWS)),
+        search.select,
+        kept,
+        date,
     )
     while reversed_one := _most_reversed(chosen, formula, sample, kept):
         chosen.remove(reversed_one)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from creditglm.arrays import Integers
 from creditglm.data.maturity import outcomes_read_on
-from creditglm.data.repeats import Keyed, lots
+from creditglm.data.repeats import Keyed
 from creditglm.data.sides import share_to_sample
 from creditglm.data.tables.parted import PartedTable, read_table
 from creditglm.data.tables.table import Table, row_hashes
@@ -26,6 +26,7 @@ from creditglm.monitoring.periods import Findings
 from creditglm.monitoring.totals import Totals, totals_of
 from creditglm.names import Headers
 from creditglm.registry.champion import Champion
+from creditglm.sampling import random_fractions
 from creditglm.scoring.reading import reader_like_training, refuse_ambiguities
 from creditglm.study.data import Source
 from creditglm.study.decisions import MONTH
@@ -162,7 +163,7 @@ def _totals(
     months = _months(table, dates)
     for name, wanted in sets.items():
         if len(rows := np.arange(len(frame)) if wanted is None else np.flatnonzero(np.isin(months, wanted))):
-            sampled = None if share is None else np.flatnonzero(lots(rows + table.start, seed=0) < share)
+            sampled = None if share is None else np.flatnonzero(random_fractions(rows + table.start, seed=0) < share)
             found[name] = totals_of(frame.iloc[rows], outcomes.take(rows), champion.model, study, sampled)
     return found
 

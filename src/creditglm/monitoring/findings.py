@@ -28,7 +28,7 @@ from creditglm.monitoring.outcomes import Outcomes
 from creditglm.monitoring.periods import GRADE_TOTALS, Findings, Groups, Proxy
 from creditglm.monitoring.totals import Totals
 from creditglm.names import Headers
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.scoring.reasons import column_effects
 from creditglm.study.decisions import PointsScale
 from creditglm.study.schema import Study
@@ -91,7 +91,7 @@ def findings_of(totals: Totals, model: Model, study: Study, looks: int = 1) -> F
 
 def _points_moved(model: Model, prediction: Prediction, scored: Integers) -> dict[str, float]:
     """Each column's mean effect is measured from training's. Under another link than logit, that is approximate."""
-    if not len(rows := scored[evenly_spaced(len(scored))]):
+    if not len(rows := scored[sampled_rows(len(scored))]):
         return {}
     record, log_odds_per_unit = model.record, 1.0
     if record.link != "logit":

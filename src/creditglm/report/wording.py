@@ -12,7 +12,7 @@ from creditglm.formula.tree import Call, Name
 from creditglm.metrics.recalibration import times_odds
 from creditglm.models.model import Model
 from creditglm.models.record import ModelRecord
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.scoring.whole_points import why_no_card
 from creditglm.study.schema import Study
 
@@ -26,7 +26,7 @@ _CUTOFF_RULES = {
 def natural_step(values: Floats) -> float:
     """A power of ten near the spread of the middle values, and a whole number where they all are."""
     values = values[np.isfinite(values)]
-    values = values[evenly_spaced(len(values))]
+    values = values[sampled_rows(len(values))]
     low, high = np.quantile(values, [0.16, 0.84], method="nearest")
     distinct = np.unique(values)
     spread = (high - low) / 2 or (np.diff(distinct).min() if len(distinct) > 1 else 1)

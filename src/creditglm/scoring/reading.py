@@ -15,6 +15,7 @@ from creditglm.features.scale import Scale
 from creditglm.models.model import Model
 from creditglm.models.predictor import scaled_quantities
 from creditglm.names import Headers
+from creditglm.sampling import random_fractions
 from creditglm.study.options import ReadOptions
 
 _VALUES_KEPT_OF_A_FILE = 20_000
@@ -56,18 +57,21 @@ class FileScales:
     def __init__(self, accepted: Sequence[str]) -> None:
         self._accepted, self._file = accepted, ""
         self._samples: dict[str, tuple[Scale, Floats]] = {}
-        self._step = 1  # every so many rows are kept
+        self._rows_seen = 0
+        self._draws = np.zeros(0)  # of the rows that are kept, which are those with the lowest
 
     def add(self, file: str, rows: EncodedRows) -> None:
         if file != self._file:
             self.finish_file()
             self._file = file
+        positions = self._rows_seen + np.arange(len(rows))
+        self._rows_seen += len(rows)
+        draws = np.append(self._draws, random_fractions(positions, seed=0))
+        kept = np.flatnonzero(draws * self._rows_seen <= _VALUES_KEPT_OF_A_FILE)
+        self._draws = draws[kept]
         for name, (scale, numbers) in scaled_quantities(rows, self._accepted).items():
-            kept = self._samples[name][1] if name in self._samples else numbers[:0]
-            self._samples[name] = scale, np.append(kept, numbers[:: self._step])
-        while any(len(kept) > _VALUES_KEPT_OF_A_FILE for _, kept in self._samples.values()):
-            self._samples = {name: (scale, kept[::2]) for name, (scale, kept) in self._samples.items()}
-            self._step *= 2
+            earlier = self._samples[name][1] if name in self._samples else numbers[:0]
+            self._samples[name] = scale, np.append(earlier, numbers)[kept]
 
     def finish_file(self) -> None:
         for name, (scale, numbers) in self._samples.items():
@@ -77,7 +81,9 @@ class FileScales:
                     f"be on another scale, as fractions are for percentages. Nothing was written.\n"
                     f"Convert them. {_if_it_is_meant(name)}"
                 )
-        self._samples, self._step = {}, 1
+        self._samples = {}
+        self._rows_seen = 0
+        self._draws = np.zeros(0)
 
 
 def _if_it_is_meant(column: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from creditglm.arrays import Floats, Mask
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.solver.linear import independent_columns
 from creditglm.solver.problem import Problem, Rows
 from creditglm.threads import for_each_block, single_threaded_blas
@@ -95,7 +95,7 @@ def on_basis(basis: Floats, problem: Problem) -> Problem:
 
 def _typical_rows(dense: Floats) -> Floats:
     """A sample of rows with outliers shrunk, scaled so that a column's length is its typical size."""
-    sample = dense[:, evenly_spaced(dense.shape[1], max(_BASIS_ROWS, 4 * len(dense)))]
+    sample = dense[:, sampled_rows(dense.shape[1], max(_BASIS_ROWS, 4 * len(dense)))]
     low, middle, high = np.sort(sample)[:, np.arange(1, 10, 4) * sample.shape[1] // 10].T[:, :, None]
     distances = np.abs(sample - middle) / np.where(high > low, high - low, np.inf)
     shrink = 1 / np.maximum(distances.max(axis=0, initial=0), 1)

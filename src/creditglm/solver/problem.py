@@ -9,7 +9,7 @@ import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask, are_counts
 from creditglm.parts import Parts, added
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.solver.design import Design
 from creditglm.solver.packing import Packed, packed
 
@@ -109,11 +109,11 @@ class Problem(_Totals):
         return self.balanced_sample(rows_per_class) if len(self) > 4 * rows_per_class else None
 
     def balanced_sample(self, rows_per_class: int) -> "Problem":
-        """Evenly spaced events and non-events, weighted to stand for all rows."""
+        """Return a sample of events and of non-events, weighted to stand for all rows."""
         picks: list[Integers] = []
         stands_for: list[Floats] = []
         for members in (np.flatnonzero(self.event), np.flatnonzero(~self.event)):
-            pick = members[evenly_spaced(len(members), rows_per_class)]
+            pick = members[sampled_rows(len(members), rows_per_class)]
             picks.append(pick)
             stands_for.append(np.full(len(pick), len(members) / len(pick)))
         sample, weights = self.take(np.concatenate(picks)), np.concatenate(stands_for)

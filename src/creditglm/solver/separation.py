@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 from creditglm.solver.conditioning import Conditioned, cross_products
 from creditglm.solver.fisher import Checkpoint
 from creditglm.solver.likelihood import Likelihood
@@ -136,7 +136,7 @@ def _by_linear_program(problem: Rows, suspects_in: Suspects, moves: Floats) -> F
 
 def _some_suspects(suspects_in: Suspects, problem: Problem) -> Integers:
     candidates = np.flatnonzero(suspects_in(problem)[0])
-    return candidates[evenly_spaced(len(candidates), _ROWS_PER_PROGRAM)]
+    return candidates[sampled_rows(len(candidates), _ROWS_PER_PROGRAM)]
 
 
 def _gains_of_moves(moves: Floats, problem: Problem, rows: Integers) -> Floats:
@@ -145,4 +145,4 @@ def _gains_of_moves(moves: Floats, problem: Problem, rows: Integers) -> Floats:
 
 def _with_some_hurt(direction: Floats, rounding: float, problem: Problem, rows: Integers) -> Integers:
     hurt = np.setdiff1d(np.flatnonzero(_gains(direction, problem) < -rounding), rows)
-    return np.append(rows, hurt[evenly_spaced(len(hurt), _ROWS_PER_PROGRAM)])
+    return np.append(rows, hurt[sampled_rows(len(hurt), _ROWS_PER_PROGRAM)])

@@ -14,7 +14,7 @@ from creditglm.metrics.periods import Periods
 from creditglm.metrics.scored import Scored
 from creditglm.models.candidates import Candidate, candidate, overlaps, terms_by_columns
 from creditglm.models.selection import periods_of
-from creditglm.sampling import evenly_spaced
+from creditglm.sampling import sampled_rows
 
 _COLUMNS = ["iv", "gini", "blank_share", "bins", "direction", "psi", "repeats", "correlation", "note"]
 
@@ -24,7 +24,7 @@ def screen(split: Split) -> pd.DataFrame:
     roles, train = split.data.roles, split.train
     columns = [one for one in dict.fromkeys([*roles.candidates, *roles.predictors]) if one not in roles.prohibited]
     options = roles.options.model_copy(update={"missing": "impute"})
-    sample = Sample(train.take(evenly_spaced(len(train))), options)
+    sample = Sample(train.take(sampled_rows(len(train))), options)
     formula = expand(f"{backticked(roles.target)} ~ woe(.)", [roles.target, *columns])
     sample.learn_ahead(formula.variables())
 

@@ -10,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from creditglm.arrays import Integers
-from creditglm.data.repeats import lots
 from creditglm.data.tables import parquet
 from creditglm.data.tables.agreement import Agreement, Survey
 from creditglm.data.tables.locations import states_of
@@ -20,6 +19,7 @@ from creditglm.data.tables.sources import parquet_files, read_parquet_file
 from creditglm.data.tables.table import Table, row_hashes
 from creditglm.errors import DataError
 from creditglm.parts import Parts, Task, Workers
+from creditglm.sampling import random_fractions
 from creditglm.study.data import Source
 
 MOST_ROWS_OF_ONE_PART, MOST_CELLS_OF_ONE_PART = 1_500_000, 150_000_000  # up to here a table is read whole
@@ -168,5 +168,5 @@ def _glimpse(strides: Integers | None, run: int, table: Table) -> Table:
         return table
     rows, origin = table.frame.index.to_numpy(), table.origin
     # Every n-th line would miss most months of a table that has a line for each account and month.
-    drawn = lots(origin.lines[rows] // run, seed=0) * strides[origin.file_of_row[rows]] <= 1
+    drawn = random_fractions(origin.lines[rows] // run, seed=0) * strides[origin.file_of_row[rows]] <= 1
     return _taken(table, np.flatnonzero(drawn))

@@ -7,6 +7,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from creditglm.arrays import Floats, Integers
+from creditglm.sampling import sampled_rows
 from creditglm.study.options import ColumnType
 
 
@@ -31,7 +32,7 @@ class TypedColumn:
 
 def number_column(numbers: Floats, written_as: ColumnType, known: ColumnType | None) -> TypedColumn:
     """It is in doubt if its unit is not that of training."""
-    sizes = np.abs(numbers[:: len(numbers) // 1000 + 1])
+    sizes = np.abs(numbers[sampled_rows(len(numbers), 1000)])
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     column = TypedColumn(
         written_as.model_copy(update={"below_one": bool(np.median(sizes) < 1) if len(sizes) else None}), numbers
