@@ -67,7 +67,8 @@ def loan_part(terms: Terms, both: tuple[Table, Cleaning]) -> LoanPart:
 def loans_of(terms: Terms, frame: pd.DataFrame) -> Loans:
     assert terms.outcome is not None
     weights = frame[terms.roles.weights].to_numpy() if terms.roles.weights else None
-    return Loans(frame, terms.outcome, terms.outcome.events(frame[terms.roles.target]), weights)
+    borrowers = row_hashes(frame[list(terms.roles.group)]) if terms.roles.group else None
+    return Loans(frame, terms.outcome, terms.outcome.events(frame[terms.roles.target]), weights, borrowers)
 
 
 def quarantined(both: tuple[Table, Cleaning]) -> pd.DataFrame:

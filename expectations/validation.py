@@ -153,7 +153,7 @@ class _Inspection:
                 found = found.take(np.flatnonzero(found.frame[roles.id].duplicated(keep=False)))
                 count = len(found)
             self._judge([structure.unique_id_rule(roles.id, count)], at_fault=(count, found, found.frame.index))
-        if main is not self and (key := roles.group or roles.id):
+        if main is not self and (key := roles.borrower_id or roles.id):
             ours, theirs = (one._table.parts.viewed(partial(totals.keys, one._terms, key)) for one in (self, main))
             count, positions = repeats.also_in(ours.held(_DOING), theirs.held(_DOING))
             self._judge_positions(structure.overlap_rule(key, main._table.first.origin.name, count), count, positions)

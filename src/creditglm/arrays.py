@@ -17,6 +17,6 @@ def are_finite(numbers: Floats) -> bool:
     return math.isfinite(numbers[0]) if len(numbers) == 1 else bool(np.isfinite(numbers).all())
 
 
-def are_counts(weights: Floats | None) -> bool:
-    """Whole weights say how many loans each row stands for."""
+def are_whole(weights: Floats | None) -> bool:
+    """Return whether there are weights and all are whole numbers. Only such weights can be counts."""
     return weights is not None and bool((weights == np.round(weights)).all())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats, Keys, Mask
 from creditglm.data.labels import BLANK, holds_numbers, to_factor
 from creditglm.data.target import Outcome, of_default
 from creditglm.errors import DataError, counted
@@ -27,20 +27,23 @@ class Loans:
     outcome: Outcome
     event: Mask
     weights: Floats | None = None
+    borrowers: Keys | None = None  # rows with the same key are one borrower's
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def take(self, rows: np.ndarray) -> "Loans":
         weights = None if self.weights is None else self.weights[rows]
-        return Loans(self.frame.iloc[rows], self.outcome, self.event[rows], weights)
+        borrowers = None if self.borrowers is None else self.borrowers[rows]
+        return Loans(self.frame.iloc[rows], self.outcome, self.event[rows], weights, borrowers)
 
     @staticmethod
     def joined(parts: Sequence["Loans"]) -> "Loans":
         has_weights = any(part.weights is not None for part in parts)
         weights = np.concatenate([part.row_weights for part in parts]) if has_weights else None
         frame, event = pd.concat([part.frame for part in parts]), np.concatenate([part.event for part in parts])
-        return Loans(frame, parts[0].outcome, event, weights)
+        borrowers = [part.borrowers for part in parts if part.borrowers is not None]
+        return Loans(frame, parts[0].outcome, event, weights, np.concatenate(borrowers) if borrowers else None)
 
     @property
     def bad(self) -> Mask:

@@ -14,7 +14,7 @@ from creditglm.study.data import ColumnRule
 from creditglm.study.options import EncodingOptions
 from creditglm.study.schema import Study
 
-SMALLEST_GROUP = 5  # the coefficient or rate of fewer rows would tell how individual borrowers paid
+SMALLEST_GROUP = 5  # the coefficient or rate of fewer borrowers would tell how each of them paid
 _OPPOSITE: dict[str, Literal["+", "-"]] = {"+": "-", "-": "+"}
 
 
@@ -26,7 +26,7 @@ class Roles:
     id: str | None
     date: str | None
     split_date: str | None
-    group: str | None
+    group: tuple[str, ...]  # the columns in which the rows of one borrower agree
     weights: str | None
     incumbent: str | None
     money: dict[str, str]  # by the name in the study
@@ -42,6 +42,11 @@ class Roles:
     options: EncodingOptions
 
     @property
+    def borrower_id(self) -> str | None:
+        """The group's column, if it has only one. Several columns describe a borrower, and may be predictors too."""
+        return self.group[0] if len(self.group) == 1 else None
+
+    @property
     def predictors(self) -> list[str]:
         return list(dict.fromkeys(column for formula in self.formulas.values() for column in formula.columns()))
 
@@ -52,15 +57,16 @@ class Roles:
     @property
     def essential(self) -> list[str]:
         """The columns, other than target and predictors, without which a row cannot be used."""
-        named = [self.id, self.date, self.split_date, self.group, self.weights, *self.money.values()]
+        named = [self.id, self.date, self.split_date, self.borrower_id, self.weights, *self.money.values()]
         return list(dict.fromkeys(filter(None, named)))
 
     def within(self, columns: set[str]) -> "Roles":
         """Without the parts whose columns are missing, so that the rest can still be validated."""
-        singles = ("id", "date", "split_date", "group", "weights", "incumbent")
+        singles = ("id", "date", "split_date", "weights", "incumbent")
         return replace(
             self,
             **{key: None for key in singles if getattr(self, key) not in columns},  # type: ignore[arg-type]
+            group=self.group if columns.issuperset(self.group) else (),
             money={name: column for name, column in self.money.items() if column in columns},
             rules={column: rule for column, rule in self.rules.items() if column in columns},
             formulas={name: one for name, one in self.formulas.items() if columns.issuperset(one.columns())},
@@ -80,7 +86,8 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
 
     target, id_column = header(study.target.column, "target.column"), optional(study.id, "id")
     split_date = optional(study.split.date or (study.date if study.split.test_from else None), "split.date")
-    date, group = optional(study.date_column, "date"), optional(study.split.group, "split.group")
+    date = optional(study.date_column, "date")
+    group = tuple(header(name, "split.group") for name in study.split.group_columns)
     weights = optional(study.weights, "weights")
     incumbent = header(study.incumbent.column, "incumbent") if study.incumbent else None
     prohibited = tuple(header(name, "prohibited") for name in study.prohibited)
@@ -90,7 +97,8 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
 
     unfit = not_predictors(frame)
     counters = {target, id_column, *(column for column in unfit if numbers_the_rows(frame[column]))}
-    not_in_dot = {target, id_column, date, split_date, group, weights, incumbent, *prohibited, *unfit}
+    not_in_dot = {target, id_column, date, split_date, weights, incumbent, *prohibited, *unfit}
+    not_in_dot.update(group if len(group) == 1 else ())
     listed = [header(name, "predictors") for name in study.predictors] or headers.all
     candidates = [column for column in headers.all if column in listed and column not in not_in_dot]
     formulas, errors = {}, []
@@ -108,6 +116,7 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         missing=study.missing,
         median_for=tuple(header(name, "median_for") for name in study.median_for),
         accept_scale=tuple(header(name, "accept_scale") for name in study.accept_scale),
+        weights_are=study.weights_are,
         pool_below=study.pool_below,
         smallest_group=SMALLEST_GROUP,
         directions={

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, Integers, are_counts
+from creditglm.arrays import Floats, Integers, are_whole
 from creditglm.data.loans import LoanPart, Loans
 from creditglm.data.roles import Roles
 from creditglm.parts import Parts, added
@@ -31,11 +31,11 @@ class Counts(NamedTuple):
 
     rows: Integers
     weights: Floats
-    fractional_parts: int  # those whose weights are not counts of loans
+    fractional_parts: int  # those with a weight that is not a whole number
 
     @classmethod
     def of(cls, loans: Loans) -> "Counts":
-        is_fractional = loans.weights is not None and not are_counts(loans.weights)
+        is_fractional = loans.weights is not None and not are_whole(loans.weights)
         rows, weights = (np.bincount(loans.event, amounts, 2) for amounts in (None, loans.weights))
         return cls(rows, weights.astype(float), int(is_fractional))
 
@@ -56,6 +56,11 @@ class Side:
     @property
     def is_sampled(self) -> bool:
         return not self.parts.is_whole
+
+    @property
+    def has_whole_weights(self) -> bool:
+        """Whether all weights are whole numbers and some are above one, so that they could be counts."""
+        return not self.counts.fractional_parts and self.counts.weights.sum() > len(self)
 
     @property
     def event_rate(self) -> float:
@@ -95,7 +100,7 @@ def sampled(parts: Parts[LoanPart], counts: Counts, share: float, roles: Roles, 
         if (chances > share).any():
             by_value[name] = chances[chances > share].clip(upper=1)
     drawn, are_typical = zip(*parts.each(partial(_drawn, share, by_outcome, by_value, seed), "Sampling"), strict=True)
-    if counts.fractional_parts:
+    if counts.fractional_parts or roles.options.weights_are == "sampling":
         census = {name: table.assign(loans=table["rows"]) for name, table in census.items()}
     typical = np.flatnonzero(np.concatenate(are_typical))
     return Side(parts, counts, Loans.joined(drawn), share, typical, tuple(roles.predictors), census)

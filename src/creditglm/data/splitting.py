@@ -10,9 +10,8 @@ import pandas as pd
 from creditglm.arrays import Integers, Mask
 from creditglm.data.loans import LoanPart, Loans
 from creditglm.data.sides import Side, count_rows, sampled, share_to_sample
-from creditglm.data.tables.table import row_hashes
 from creditglm.data.validated import ValidatedData
-from creditglm.errors import DataError, counted
+from creditglm.errors import DataError, counted, listing
 from creditglm.parts import Parts
 from creditglm.sampling import random_fractions
 from creditglm.study.data import SplitRule
@@ -88,8 +87,8 @@ def _way_to_choose_test_rows(data: ValidatedData, rule: SplitRule) -> tuple[Call
     if roles.split_date:
         start = pd.Timestamp(rule.test_from or _first_test_day(data, roles.split_date, rule.test_size))
         return partial(_made_from, roles.split_date, start), f"out of time, testing from {start:%Y-%m-%d}"
-    if key := roles.group or roles.id:
-        return partial(_by_key, roles.group, rule), f"by {key}, {drawn}"
+    if roles.group or roles.id:
+        return partial(_by_key, rule), f"by {listing(roles.group) or roles.id}, {drawn}"
     if data.parts.is_whole:
         return partial(_stratified, rule), f"stratified, {drawn}"
     return partial(_by_position, rule), f"at random, {drawn}"
@@ -108,8 +107,9 @@ def _made_from(column: str, start: pd.Timestamp, part: LoanPart) -> Mask:
     return (part.loans.frame[column] >= start).to_numpy()
 
 
-def _by_key(group: str | None, rule: SplitRule, part: LoanPart) -> Mask:
-    return random_fractions(row_hashes(part.loans.frame[[group]]) if group else part.keys, rule.seed) < rule.test_size
+def _by_key(rule: SplitRule, part: LoanPart) -> Mask:
+    keys = part.keys if part.loans.borrowers is None else part.loans.borrowers
+    return random_fractions(keys, rule.seed) < rule.test_size
 
 
 def _by_position(rule: SplitRule, part: LoanPart) -> Mask:
@@ -132,16 +132,18 @@ def _on_one_side(wanted: bool, both: tuple[LoanPart, Mask]) -> LoanPart:
     return part.take(np.flatnonzero(is_test == wanted))
 
 
-def _folds(train: Loans, group: str | None, seed: int) -> list[Mask]:
+def _folds(train: Loans, group: tuple[str, ...], seed: int) -> list[Mask]:
     from sklearn.model_selection import GroupKFold, StratifiedKFold
 
     rows: Integers = np.arange(len(train))
-    if group is None:
+    if train.borrowers is None:
         splits = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(rows, train.event)
     else:
-        codes, groups = pd.factorize(train.frame[group])
+        codes, groups = pd.factorize(train.borrowers)
         if len(groups) < FOLDS:
-            raise DataError(f'The training rows have {len(groups)} values of "{group}"; {FOLDS} folds need more.')
+            raise DataError(
+                f'The training rows have {len(groups)} values of "{listing(group)}"; {FOLDS} folds need more.'
+            )
         splits = GroupKFold(FOLDS, shuffle=True, random_state=seed).split(rows, groups=codes)
     rarer = min(np.count_nonzero(train.event), np.count_nonzero(~train.event))
     count = 1 if len(train) >= _ONE_FOLD_ROWS and rarer >= _ONE_FOLD_EVENTS else FOLDS

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from creditglm.arrays import Floats, Integers, Mask, are_finite
 from creditglm.data.column_rules import labels_under_rule, under_rule
+from creditglm.data.evidence import Evidence
 from creditglm.data.identifiers import refuse_id
 from creditglm.data.labels import (
     BLANK,
@@ -153,21 +154,23 @@ Coding = Annotated[NumericCoding | CategoricalCoding, Field(discriminator="kind"
 
 
 def learn_coding(
-    name: str, series: pd.Series, options: EncodingOptions, weights: Floats | None, side: Side | None = None
+    name: str, series: pd.Series, options: EncodingOptions, evidence: Evidence, side: Side | None = None
 ) -> tuple[Coding, Column]:
     """The rows may be the sample of a `side`."""
     if holds_dates(series):
         raise DataError(f'Column "{name}" holds dates. Use a number made from it, such as an age in months.')
     if holds_numbers(series) and name not in options.categorical:
         numbers, _ = read_numbers(series)
-        numeric = _learn_numeric(name, numbers, options, side.typical if side else None)
+        numeric = _learn_numeric(name, numbers, options, evidence, side.typical if side else None)
         return numeric, numeric.apply(name, numbers)
     found = to_factor(series)
-    categorical = _learn_categorical(name, found, options, weights, is_ordered(series), side)
+    categorical = _learn_categorical(name, found, options, evidence, is_ordered(series), side)
     return categorical, categorical.apply(name, found)
 
 
-def _learn_numeric(name: str, written: Floats, options: EncodingOptions, typical: Integers | None) -> NumericCoding:
+def _learn_numeric(
+    name: str, written: Floats, options: EncodingOptions, evidence: Evidence, typical: Integers | None
+) -> NumericCoding:
     screen, codes = options.screens.get(name), options.codes.get(name, ())
     numbers, _ = under_rule(written, screen)
     is_finite = np.isfinite(numbers)
@@ -187,7 +190,7 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions, typical
         finite_and_typical = finite if may_be_used else finite[sampled_rows(len(finite), 20_000)]
     return NumericCoding(
         fill=float(np.median(finite_and_typical)) if is_filled else None,
-        had_blanks=blanks >= max(options.smallest_group, 1),
+        had_blanks=blanks > 0 and evidence.borrowers_among(np.isnan(numbers)) >= options.smallest_group,
         screen=screen,
         takes_blanks=blanks > coded_blanks or name in options.median_for,
         is_flag=is_a_flag(finite),
@@ -197,13 +200,13 @@ def _learn_numeric(name: str, written: Floats, options: EncodingOptions, typical
 
 
 def _learn_categorical(
-    name: str, found: Factor, options: EncodingOptions, weights: Floats | None, ordered: bool, side: Side | None
+    name: str, found: Factor, options: EncodingOptions, evidence: Evidence, ordered: bool, side: Side | None
 ) -> CategoricalCoding:
     refuse_id(name, len(found.levels), len(found.codes))
     screen = options.screens.get(name)
     labels = labels_under_rule(found.levels, screen)
     pool = pool_of(
-        found, labels, weights, options, options.grouped.get(name, ()), side.census.get(name) if side else None
+        found, labels, evidence, options, options.grouped.get(name, ()), side.census.get(name) if side else None
     )
     levels = pool.levels_left_of(labels)
     in_own_order = sorted(levels, key=lambda level: (level == BLANK, level == OTHER))

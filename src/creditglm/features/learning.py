@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Mask
+from creditglm.data.evidence import Evidence
 from creditglm.data.sides import Side
 from creditglm.features.columns import Column, learn_coding
 from creditglm.features.faults import refuse_faults, rows_at_fault
 from creditglm.features.rows import EncodedRows, Encoding
-from creditglm.features.terms.base import Defaults, LearnedTerm, Training
+from creditglm.features.terms.base import LearnedTerm, Training
 from creditglm.features.uses import constant_labels, keyword_arguments, only_tested_for_blanks
 from creditglm.features.values import Value
 from creditglm.formula.terms import Formula
@@ -40,16 +41,16 @@ class TrainingRows(EncodedRows):
         self,
         frame: pd.DataFrame,
         options: EncodingOptions,
-        defaults: Defaults,
+        evidence: Evidence,
         before_dropping: pd.DataFrame | None,
         side: Side | None,
     ) -> None:
         super().__init__(frame, Encoding(columns={}, learned={}, blanks_stay_blank=True), extrapolating=True)
-        self.options, self._defaults, self._side = options, defaults, side
+        self.options, self._evidence, self._side = options, evidence, side
         self._all_rows = None if before_dropping is None else EncodedRows(before_dropping, self.encoding, True)
 
     def _read_column(self, name: str) -> Column:
-        coding, column = learn_coding(name, self.series(name), self.options, self._defaults.weights, self._side)
+        coding, column = learn_coding(name, self.series(name), self.options, self._evidence, self._side)
         self.encoding.columns[name] = coding
         return column
 
@@ -70,6 +71,6 @@ class TrainingRows(EncodedRows):
         elif self._side and isinstance(x, np.ndarray):
             x = x[self._side.typical]
         codes = [self.encoding.special_codes_of(call, one) for one in call.arguments[: kind.applied_arguments]]
-        training = Training(call.label, self._defaults, self.options, codes, x)
+        training = Training(call.label, self._evidence, self.options, codes, x)
         self.encoding.learned[call.source] = term = kind.learn(training, *arguments, **keywords)
         return term

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats, are_counts
+from creditglm.data.evidence import Evidence
 from creditglm.data.labels import BLANK, OTHER, Factor, match_levels
 from creditglm.study.options import EncodingOptions
 
@@ -26,7 +26,7 @@ class Pool(NamedTuple):
 def pool_of(
     found: Factor,
     labels: Sequence[str],
-    weights: Floats | None,
+    evidence: Evidence,
     options: EncodingOptions,
     spared: Sequence[str] = (),
     census: pd.DataFrame | None = None,
@@ -40,10 +40,12 @@ def pool_of(
         return Pool()
     if census is None:
         rows = _by_label(labels, found.counts())
-        loans = _by_label(labels, np.bincount(found.codes, weights, len(labels))) if are_counts(weights) else rows
+        loans = _by_label(labels, np.bincount(found.codes, evidence.counts, len(labels)))
     else:
         whole = census.set_axis(census.index.fillna(BLANK)).loc[list(found.levels)]
         rows, loans = (_by_label(labels, whole[key].to_numpy()) for key in ("rows", "loans"))
+    if evidence.borrowers is not None:  # a sample has dozens of rows of each label, or all that there are
+        rows = _by_label(labels, evidence.borrowers_by_bin(found.codes, len(labels)))
     private = {label for label in rows if rows[label] < options.smallest_group and label not in options.never_pooled}
     rare = {label for label in rows if loans[label] < options.pool_below and label != BLANK}
     too_rare = (private | rare).difference(match_levels(spared, rows))

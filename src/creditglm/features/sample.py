@@ -1,5 +1,6 @@
 """The rows that all variants of a run are fitted on."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial, reduce
@@ -8,19 +9,22 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Integers
+from creditglm.arrays import Integers, Keys
+from creditglm.data.evidence import Evidence
+from creditglm.data.labels import Factor
 from creditglm.data.loans import LoanPart, Loans
 from creditglm.data.sides import Side
+from creditglm.data.tables.table import row_hashes
 from creditglm.errors import CreditGLMError, DataError
 from creditglm.features.faults import refuse_faults, rows_at_fault
 from creditglm.features.layout import Layout
 from creditglm.features.learning import TrainingRows
 from creditglm.features.rows import EncodedRows, Encoding
 from creditglm.features.small_groups import without_small_groups
-from creditglm.features.terms.base import Defaults
 from creditglm.features.values import Hats
 from creditglm.formula.tree import Node
 from creditglm.parts import Parts
+from creditglm.sampling import keys_of_contents
 from creditglm.solver.problem import PartedProblem, Problem, Rows
 from creditglm.study.options import EncodingOptions
 from creditglm.threads import for_each
@@ -43,8 +47,8 @@ class Sample:
             only = loans.outcome.labels(of_event=bool(loans.event.any()))
             raise DataError(f"No row that is left for training has any outcome but {only}. Both classes are needed.")
         self.loans, self.side = loans, side
-        self.defaults = Defaults(loans.bad, loans.weights)
-        self.rows = TrainingRows(loans.frame, options, self.defaults, before_dropping, side)
+        self.evidence = _evidence(loans, options)
+        self.rows = TrainingRows(loans.frame, options, self.evidence, before_dropping, side)
         self.shared_work: dict[object, Any] = {}  # small results that several variants need
 
     def of_rows(self, rows: Integers) -> "Sample":
@@ -82,7 +86,6 @@ class Sample:
             int(side.counts.rows[1]),
             float(side.counts.weights.sum()),
             side.event_rate,
-            weights_are_counts=not side.counts.fractional_parts,
         )
         return self._without_small_groups(problem, layout)
 
@@ -94,11 +97,30 @@ class Sample:
         by_part = self._in_use.each(partial(_positions_at_fault, layouts, encoding), "Checking the formulas")
         return reduce(lambda first, more: np.append(first, more)[:_MOST_ROWS_ADDED], by_part)
 
-    def column_in_parts(self, name: str) -> Parts[pd.Series]:
-        column = self.rows.series(name)
+    def groups_in_parts(self, names: Sequence[str]) -> Parts[pd.Series]:
+        """Return, for every training row, a value that is the same where these columns are."""
+        headers = [str(self.rows.series(name).name) for name in names]
         if self.side is None:
-            return Parts.whole(column, len(column))
-        return self.side.parts.viewed(partial(_column, column.name))
+            return Parts.whole(_groups(headers, self.loans.frame), len(self.loans))
+        return self.side.parts.viewed(partial(_groups_of_a_part, headers))
+
+    def keys(self, columns: Iterable[str]) -> Keys:
+        """Return a key for each row to draw subsamples by. It is the borrower's, or else follows from these columns."""
+        if self.loans.borrowers is not None:
+            return self.loans.borrowers
+        values = [self.loans.event]
+        for name in sorted(columns):
+            with suppress(CreditGLMError):  # whoever uses such a column reports it
+                column = self.rows.column(name).values
+                values.append(column.codes if isinstance(column, Factor) else column)
+        return keys_of_contents(values)
+
+    @cached_property
+    def weight_scale(self) -> float:
+        """The factor that puts the weights of all training rows on the scale of their evidence."""
+        if self.side is None or self.side.typical is None:
+            return self.evidence.weight_scale
+        return _evidence(self.loans.take(self.side.typical), self.rows.options).weight_scale
 
     @cached_property
     def _in_use(self) -> Parts[Loans]:
@@ -132,8 +154,16 @@ def _positions_at_fault(layouts: list[Layout], encoding: Encoding, loans: Loans)
     return loans.frame.index[at_fault].to_numpy()[:_MOST_ROWS_ADDED]
 
 
-def _column(name: str, part: LoanPart) -> pd.Series:
-    return part.loans.frame[name]
+def _evidence(loans: Loans, options: EncodingOptions) -> Evidence:
+    return Evidence(loans.bad, loans.weights, options.weights_are, loans.borrowers)
+
+
+def _groups(headers: list[str], frame: pd.DataFrame) -> pd.Series:
+    return frame[headers[0]] if len(headers) == 1 else pd.Series(row_hashes(frame[headers]))
+
+
+def _groups_of_a_part(headers: list[str], part: LoanPart) -> pd.Series:
+    return _groups(headers, part.loans.frame)
 
 
 def _compact(columns: tuple[str, ...], part: LoanPart) -> Loans:
@@ -143,4 +173,4 @@ def _compact(columns: tuple[str, ...], part: LoanPart) -> Loans:
         numbers = column.to_numpy()
         if all((some == some.round()).all() for some in (numbers[:100], numbers)) and np.abs(numbers).max() < 2**31:
             frame[name] = numbers.astype(np.min_scalar_type(-1 - int(np.abs(numbers).max())))
-    return replace(part.loans, frame=frame)
+    return replace(part.loans, frame=frame, borrowers=None)

@@ -71,7 +71,13 @@ def worst_group(held_out: Scored, columns: Mapping[str, Cells]) -> MisjudgedGrou
     """
     is_scored = ~np.isnan(held_out.probability)
     weights = held_out.weights * is_scored
-    amounts = [is_scored, weights, weights**2, weights * held_out.bad, weights * np.nan_to_num(held_out.pd)]
+    amounts = [
+        is_scored,
+        weights,
+        held_out.squared_weights * is_scored,
+        weights * held_out.bad,
+        weights * np.nan_to_num(held_out.pd),
+    ]
     looks, found = sum(2 * len(cells.groups()[0]) for cells in columns.values()), []
     for name, cells in columns.items():
         first, end = cells.groups()

@@ -32,6 +32,7 @@ def _log_losses(scored: Scored) -> Floats:
 
 
 def _mean_with_error(scored: Scored, values: Floats) -> Estimated:
-    mean, shares = scored.mean(values), scored.weights / scored.weights.sum()
-    variance = np.sum((shares * (values - mean)) ** 2) * len(values) / (len(values) - 1)
+    mean = scored.mean(values)
+    spread = scored.squared_weights @ (values - mean) ** 2 / scored.weights.sum() ** 2
+    variance = spread * len(values) / (len(values) - 1)
     return Estimated(mean, float(np.sqrt(variance)))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
+from creditglm.data.evidence import Evidence
 from creditglm.features.columns import Column
 from creditglm.metrics.stability import Histogram, psi
 from creditglm.sampling import quantile_edges, sampled_rows
@@ -25,14 +26,15 @@ class Stability:
 class Periods:
     """Four stretches of time with equal numbers of loans, each of which is held against the other three."""
 
-    def __init__(self, dates: pd.Series, bad: Mask, weights: Floats) -> None:
+    def __init__(self, dates: pd.Series, evidence: Evidence) -> None:
         self._rows = rows = sampled_rows(len(dates), _MOST_ROWS)
         dates = dates.iloc[rows]
         days = ((dates - dates.min()) / pd.Timedelta(days=1)).to_numpy()
         periods = quantile_edges(days, _PERIODS).searchsorted(days)
         self._members = [periods == period for period in np.unique(periods)] if periods.any() else []
         self._names = [f"{dates[one].min():%Y-%m-%d} to {dates[one].max():%Y-%m-%d}" for one in self._members]
-        self._bad, self._weights = bad[rows], weights[rows] / weights[rows].mean()
+        self._bad = evidence.bad[rows]
+        self._weights = np.ones(len(rows)) if evidence.worth is None else evidence.worth[rows]
 
     def stability(self, columns: list[Column], risk: Floats) -> Stability:
         """`risk` is what these columns tell of each row's log-odds of default."""
@@ -40,7 +42,7 @@ class Periods:
         binned = [Histogram.of(some).bins_of(some) for some in (column.take(self._rows) for column in columns)]
         for members, name in zip(self._members, self._names, strict=True):
             for bins in binned:
-                counts = [np.bincount(bins[side], minlength=bins.max() + 1) for side in (members, ~members)]
+                counts = [np.bincount(bins[side], self._weights[side], bins.max() + 1) for side in (members, ~members)]
                 df = np.count_nonzero(counts[0] + counts[1])
                 by_chance = (df + _BEYOND_CHANCE * np.sqrt(2 * df)) * sum(1 / side.sum() for side in counts)
                 if (shift := psi(*counts)) > max(_LARGE_SHIFT, by_chance, largest):

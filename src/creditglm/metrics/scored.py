@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
+from creditglm.data.evidence import design_effect
+from creditglm.data.loans import Loans
 from creditglm.data.target import declined, of_default
 from creditglm.metrics.recalibration import times_odds
 from creditglm.sampling import sampled_rows
@@ -46,7 +48,15 @@ class Scored:
     weights: Floats
     event_is: EventIs = "bad"
     rows: Floats | None = None  # where an entry is a group of rows: how many,
-    squares: Floats | None = None  # and the sum of their squared weights
+    squares: Floats | None = None  # and the sum of their squared weights, times any design effect
+
+    @classmethod
+    def of(cls, loans: Loans, probability: Floats) -> "Scored":
+        """Set probabilities beside these loans' outcomes. Every interval and test then allows for repeat borrowers."""
+        scored = cls(probability, loans.event, loans.row_weights, loans.outcome.event_is)
+        if loans.borrowers is None:
+            return scored
+        return replace(scored, squares=scored.weights**2 * design_effect(loans.bad, scored.weights, loans.borrowers))
 
     def __len__(self) -> int:
         return len(self.event)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from creditglm.data.evidence import unexplained_weights
 from creditglm.data.identifiers import not_predictors
 from creditglm.data.loans import Loans, usable_loans
 from creditglm.data.target import read_outcome, read_weights
@@ -18,12 +19,21 @@ from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula, expand
 from creditglm.models.fitted import FittedModel
 from creditglm.models.fitting import Fitter, ModelSpec
-from creditglm.models.selection import specify
+from creditglm.models.selection import learns_from_outcomes, specify
 from creditglm.models.summary import separation_note
 from creditglm.models.variants import under_links
 from creditglm.names import Headers
 from creditglm.solver.links import link_named
-from creditglm.study.options import DEFAULT_LINKS, EncodingOptions, EventIs, Missing, Penalty, PenaltyName, Search
+from creditglm.study.options import (
+    DEFAULT_LINKS,
+    EncodingOptions,
+    EventIs,
+    Missing,
+    Penalty,
+    PenaltyName,
+    Search,
+    WeightsAre,
+)
 from creditglm.study.validation import validated
 from creditglm.threads import in_rounds
 
@@ -72,6 +82,7 @@ def glm(
     missing: Missing = "impute",
     median_for: Iterable[str] = (),
     weights: str | ArrayLike | None = None,
+    weights_are: WeightsAre | None = None,
     pool_below: int = 0,
     event_is: EventIs = "bad",
     penalty: PenaltyName | None = None,
@@ -100,7 +111,10 @@ def glm(
     median_for : iterable of str
         Numbers in which a later blank takes the median, though training had none. Without that it is not scored.
     weights : str or array-like, optional
-        A column's name, or one number for each row. They count as rows, as in R.
+        A column's name, or one number for each row. Plain terms get R's estimates and standard errors.
+    weights_are : {"sampling", "counts"}, optional
+        Whether a weight undoes a sampling of the book, or counts loans that were all observed. ``s()``, ``woe()`` and
+        `select` need it if the weights are whole numbers. Other weights are always sampling weights.
     pool_below : int, default 0
         Levels with fewer rows become ``(other)``.
     event_is : {"bad", "good"}, default "bad"
@@ -140,9 +154,11 @@ def glm(
     1162.01
     """
     options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
+    options["weights_are"] = weights_are
     [expanded], sample = _prepare([formula], data, event, event_is, weights, options)
     settings = {"penalty": penalty, "C": C, "l1_ratio": l1_ratio, "standardize": standardize}
     search = validated(Search, {"pairs": pairs, "select": select, "keep": keep if isinstance(keep, str) else [*keep]})
+    _refuse_unexplained_weights(expanded, search, sample)
     spec = specify(expanded, sample, search, validated(Penalty, settings) if penalty else None, date=None)
     [model] = _fit(spec, [link])
     return model
@@ -158,6 +174,7 @@ def glm_grid(
     missing: Missing = "impute",
     median_for: Iterable[str] = (),
     weights: str | ArrayLike | None = None,
+    weights_are: WeightsAre | None = None,
     pool_below: int = 0,
     event_is: EventIs = "bad",
 ) -> Grid:
@@ -170,7 +187,7 @@ def glm_grid(
     data, event
         As for `glm`.
     links : sequence of str, default ("logit", "probit", "cloglog")
-    categorical, missing, median_for, weights, pool_below, event_is
+    categorical, missing, median_for, weights, weights_are, pool_below, event_is
         As for `glm`.
 
     Returns
@@ -188,13 +205,22 @@ def glm_grid(
     ['small-logit', 'small-probit']
     """
     options = {"categorical": categorical, "missing": missing, "median_for": median_for, "pool_below": pool_below}
+    options["weights_are"] = weights_are
     expanded, sample = _prepare(list(formulas.values()), data, event, event_is, weights, options)
     grid = Grid()
     for name, formula in zip(formulas, expanded, strict=True):
+        _refuse_unexplained_weights(formula, Search(), sample)
         variants = under_links(name, formula.text, [links] if isinstance(links, str) else links)
         models = _fit(ModelSpec(formula, sample), [variant.link for variant in variants])
         grid.update(zip((variant.name for variant in variants), models, strict=True))
     return grid
+
+
+def _refuse_unexplained_weights(formula: Formula, search: Search, sample: Sample) -> None:
+    counts = sample.evidence.counts
+    is_unexplained = sample.evidence.weights_are is None and counts is not None and counts.max() > 1
+    if is_unexplained and learns_from_outcomes(formula, search):
+        raise unexplained_weights("the formula")
 
 
 def _fit(spec: ModelSpec, link_names: list[str]) -> list[FittedModel]:

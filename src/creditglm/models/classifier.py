@@ -16,7 +16,7 @@ from creditglm.formula.terms import sides
 from creditglm.formula.tree import backticked
 from creditglm.models.api import glm
 from creditglm.models.model import Model
-from creditglm.study.options import Missing
+from creditglm.study.options import Missing, WeightsAre
 
 
 class GLMClassifier(ClassifierMixin, BaseEstimator):
@@ -27,7 +27,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
     formula : str, optional
         It may leave out its left side, since `y` is the target. Without one, all columns are used; those of an
         array are x0, x1 and so on.
-    link, categorical, missing, median_for, pool_below, pairs, select, keep
+    link, categorical, missing, median_for, pool_below, pairs, select, keep, weights_are
         As for `glm`.
     cutoff : float, default 0.5
         `predict` gives the event strictly above it.
@@ -61,6 +61,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         pairs: int = 0,
         select: int | None = None,
         keep: Sequence[str] = (),
+        weights_are: WeightsAre | None = None,
     ) -> None:
         self.formula = formula
         self.link = link
@@ -72,6 +73,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         self.pairs = pairs
         self.select = select
         self.keep = keep
+        self.weights_are = weights_are
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -82,7 +84,7 @@ class GLMClassifier(ClassifierMixin, BaseEstimator):
         y : array-like
             With two classes.
         sample_weight : array-like, optional
-            They count as rows.
+            `weights_are` says what they mean.
 
         Returns
         -------

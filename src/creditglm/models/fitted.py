@@ -1,5 +1,6 @@
 """A model that still has its training rows, and so can be questioned about them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -148,13 +149,13 @@ class FittedModel(Model):
         """
         return cross_table(self.spec.sample, column)
 
-    def clustered_table(self, group: str) -> pd.DataFrame:
+    def clustered_table(self, group: str | Sequence[str]) -> pd.DataFrame:
         """Estimates with standard errors that allow for related rows, as a borrower's loans are.
 
         Parameters
         ----------
-        group : str
-            The column whose value related rows share.
+        group : str or sequence of str
+            The column whose value related rows share, or several such columns.
 
         Returns
         -------
@@ -169,7 +170,11 @@ class FittedModel(Model):
         from creditglm.models.in_statsmodels import clustered_errors
 
         sample = self.spec.sample
-        errors = clustered_errors(self, sample.all_rows(self.spec.layout), sample.column_in_parts(group))
+        errors = clustered_errors(
+            self,
+            sample.all_rows(self.spec.layout),
+            sample.groups_in_parts([group] if isinstance(group, str) else group),
+        )
         z = self.params / errors
         return pd.DataFrame({"estimate": self.params, "std_error": errors, "z": z, "p_value": two_sided_p(z)})
 

@@ -10,8 +10,6 @@ from creditglm.features.contrasts import coefficient_names, lay_out, with_blank_
 from creditglm.features.layout import Layout
 from creditglm.features.sample import Sample
 from creditglm.formula.terms import Formula
-from creditglm.formula.tree import backticked
-from creditglm.models.near_repeats import reasons_counted_with
 from creditglm.models.pairs import with_pairs
 from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Choice, Coefficient, ModelRecord, Separated
 from creditglm.models.smooth_terms import smooth_terms
@@ -20,7 +18,7 @@ from creditglm.models.statistics import fit_statistics
 from creditglm.scoring.reasons import mean_effects
 from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.estimate import Estimate, estimate
-from creditglm.solver.links import LINKS, Link
+from creditglm.solver.links import Link
 from creditglm.solver.penalised import estimate_penalised
 from creditglm.solver.problem import Rows
 from creditglm.solver.separation import Separation
@@ -51,7 +49,7 @@ class ModelSpec:
             alone = Fitter(self, on_the_sample=True).smoothing
             if (paired := with_pairs(self.formula, alone, sample, pairs)) != self.formula:
                 self.formula, self.layout = paired, lay_out(paired, sample.rows)
-                self.start = alone.smoothness(LINKS["logit"])
+                self.start = alone.smoothness()
         self.names = coefficient_names(self.layout)
 
 
@@ -74,8 +72,7 @@ class Fitter:
         """`guess` gives starting values by name. It changes the time taken, not the answer."""
         spec = self.spec
         if spec.is_smooth:
-            signs = {backticked(column): sign for column, sign in spec.sample.rows.options.directions.items()}
-            return self.smoothing.estimate(link, spec.sample.loans.outcome.toward_default, signs)
+            return self.smoothing.estimate(link)
         if spec.penalty is None:
             start = None if guess is None else np.array([guess.get(name, 0.0) for name in spec.names])
             return estimate(self.conditioned, link, start)
@@ -93,7 +90,7 @@ class Fitter:
         statistics = fit_statistics(self.problem, link, found, spec.layout.intercept)
         if isinstance(found, SmoothEstimate):
             statistics = statistics.model_copy(update={"df_residual": len(self.problem) - float(found.parameters)})
-        record = ModelRecord(
+        return ModelRecord(
             formula=spec.formula.text,
             link=link.name,  # type: ignore[arg-type]
             estimator=found.estimator,
@@ -111,8 +108,6 @@ class Fitter:
             layout=spec.layout,
             covariance_root=stored_root,
         )
-        counted_with = reasons_counted_with(record, self.problem.sample.design, spec.sample.rows)
-        return record.model_copy(update={"counted_with": counted_with})
 
 
 def _listed(values: Floats) -> list[float | None]:

@@ -1,18 +1,20 @@
-"""The slopes of a number's whole effect, in its own smooth term and in every pair, and the shape they must keep."""
+"""The slopes of a number's whole effect, in its own smooth term and in every pair, and the shapes that they keep."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from creditglm.arrays import Floats, Mask
+from creditglm.arrays import Floats, Integers, Mask
 from creditglm.features.terms.axes import NumberAxis, hats
 from creditglm.features.terms.smooth import Direction
-from creditglm.models.shapes import FreeEffect, shape_of
-from creditglm.models.smooth_terms import PlacedSmooth, Shape
-from creditglm.solver.quadratic import unit_rows
+from creditglm.models.shapes import Shape, best_shape
+from creditglm.models.smooth_terms import PlacedSmooth
+from creditglm.solver.quadratic import Inequalities, nearest_keeping, restricted, unit_rows
 
-_SIGNS = {"+": 1.0, "-": -1.0, "none": 0.0}
+_ASKED_FOR = {"+": Shape(1), "-": Shape(-1), "none": Shape(0)}
+_CLEARLY = 3.0  # standard errors
 
 
 @dataclass(frozen=True)
@@ -20,45 +22,85 @@ class _Share:
     """What one term adds to a number's effect."""
 
     steps: Floats  # for each stretch of the number, the change in each cell's weight along it
-    columns: np.ndarray  # of the design, by the number's cell and by the partner's; a term of its own has one partner
+    columns: Integers  # of the design, by the number's cell and by the partner's; a term of its own has one partner
     partner_rows: Floats
 
 
-class Slopes:
-    def __init__(self, terms: list[PlacedSmooth], kept: Mask, toward_default: int) -> None:
-        self._kept, self._toward_default = kept, toward_default
-        self._own: dict[str, PlacedSmooth] = {}
-        found: dict[str, list[tuple[PlacedSmooth, int, NumberAxis]]] = {}
-        for term in sorted(terms, key=lambda term: term.is_a_pair):  # a number's own term comes first
-            for side, axis in enumerate(term.term.axes):
-                if isinstance(axis, NumberAxis):
-                    found.setdefault(source := term.call.arguments[side].source, []).append((term, side, axis))
-                    if not term.is_a_pair:
-                        self._own[source] = term
-        self._shares = {source: _shares(found[source]) for source in self._own}
-        self._signs: dict[str, Floats] = {}
+@dataclass(frozen=True)
+class _Number:
+    """A number's stretches, between two neighbours among the knots of all its terms. Every term is straight there."""
 
-    def choose_shapes(self, beta: Floats, covariance: Floats, given: dict[str, Direction]) -> dict[str, Shape]:
-        """By the label of each number's own term. Unless a direction is given, the data decides."""
+    starts: Floats
+    widths: Floats  # in knots of its coarsest term, so that every term can be a straight line on this scale
+    shares: list[_Share]
+    asked: Direction | None  # by the formula
+
+
+class Slopes:
+    """The slopes of every number that some smooth term has, as mixes of the coefficients that are `kept`."""
+
+    def __init__(self, terms: list[PlacedSmooth], kept: Mask, toward_default: int) -> None:
+        self._kept = kept
+        self._toward_default = toward_default
+        found: dict[str, list[tuple[PlacedSmooth, int, NumberAxis]]] = {}
+        for term in terms:
+            for side, (source, axis) in enumerate(zip(term.sources, term.term.axes, strict=True)):
+                if isinstance(axis, NumberAxis):
+                    found.setdefault(source, []).append((term, side, axis))
+        self._numbers = {source: _number(its_terms) for source, its_terms in found.items()}
+
+    def choose_shapes(
+        self, beta: Floats, covariance: Floats, given: dict[str, Direction], price: float
+    ) -> dict[str, Shape]:
+        """Return each number's shape. The fit without constraints decides, unless a direction is given.
+
+        The strongest effect is shaped first, and each later one is judged with the earlier shapes imposed. Otherwise
+        a number could take a turn that only offsets a wiggle which its neighbour is about to lose.
+        """
+        rises = {source: self._average_rises(number) for source, number in self._numbers.items()}
         shapes = {}
-        for source, term in self._own.items():
-            stretches = len(self._shares[source][0].steps)
-            if (direction := term.term.monotone or given.get(source)) or not stretches:
-                signs = np.full(stretches, _SIGNS[direction or "none"])
-            else:
-                signs = self._free_effect(source, beta, covariance).signs()
-            shapes[term.label] = shape_of(signs)
-            if signs.any():
-                self._signs[source] = signs * self._toward_default
+        for source in sorted(rises, key=lambda source: -np.abs(rises[source] @ beta).sum()):
+            number, rows = self._numbers[source], rises[source]
+            if direction := number.asked or given.get(source):
+                shape = _ASKED_FOR[direction]
+            elif len(number.starts):
+                shape = best_shape(number.starts, rows @ beta, rows @ (rows @ covariance).T, price)
+            else:  # it has one knot, and so no slope
+                continue
+            shapes[source] = shape
+            constraints = sparse.csr_array(rows * shape.signs(number.starts)[:, None])
+            if (constraints @ beta < 0).any():
+                beta, multipliers, _ = nearest_keeping(beta, covariance, constraints)
+                covariance = restricted(covariance, constraints[multipliers > 0])
         return shapes
 
-    def broken_rows(self, beta: Floats) -> sparse.csr_array:
-        """For each stretch that goes the wrong way at some values of the partners, its slope at the worst of them."""
-        whole, broken = np.zeros(len(self._kept)), [np.zeros((0, len(beta)))]
+    def allowing_reversals(
+        self, shapes: dict[str, Shape], beta: Floats, covariance: Floats, given: dict[str, Direction], price: float
+    ) -> dict[str, Shape]:
+        """Return the shapes, with a convex or concave one for each number whose direction a pair clearly reverses.
+
+        A sum of convex effects is convex, so such a number still turns at most once for every applicant.
+        """
+        shapes = dict(shapes)
+        for source, shape in shapes.items():
+            number = self._numbers[source]
+            if not (number.asked or source in given) and self._is_reversed(number, beta, covariance):
+                bending = [Shape(1, bends=True), Shape(-1, bends=True)]
+                costs = {
+                    one: self._cost(source, one, beta, covariance) + price * one.bends for one in (shape, *bending)
+                }
+                shapes[source] = min(costs, key=costs.__getitem__)
+        return shapes
+
+    def broken_rows(self, shapes: dict[str, Shape], beta: Floats) -> sparse.csr_array:
+        """For each stretch that goes the wrong way at some values of the partners, give its slope at the worst."""
+        whole = np.zeros(len(self._kept))
         whole[self._kept] = beta
-        for source, signs in self._signs.items():
-            shares = self._shares[source]
-            steps = [signs[:, None] * share.steps for share in shares]
+        broken = [np.zeros((0, len(beta)))]
+        for source, shape in shapes.items():
+            shares = self._numbers[source].shares
+            conditions = shape.conditions(self._numbers[source].starts, self._numbers[source].widths)
+            steps = [self._toward_default * conditions @ share.steps for share in shares]
             slopes = [its_steps @ whole[share.columns] for its_steps, share in zip(steps, shares, strict=True)]
             stretches = np.flatnonzero(sum(one.min(axis=1) for one in slopes) < 0)
             rows = np.zeros((len(stretches), len(whole)))
@@ -68,29 +110,37 @@ class Slopes:
             broken.append(rows[:, self._kept])
         return unit_rows(np.vstack(broken))
 
-    def _free_effect(self, source: str, beta: Floats, covariance: Floats) -> FreeEffect:
-        [axis], shares = self._own[source].term.axes, self._shares[source]
-        assert isinstance(axis, NumberAxis)
-        averaged = [self._rows(share, share.partner_rows / share.partner_rows.sum()) for share in shares]
-        slopes = np.sum(averaged, axis=0)
-        by_partner = [
-            np.array([slopes - its_average + self._rows(share, one) for one in np.eye(len(share.partner_rows))])
-            for share, its_average in zip(shares[1:], averaged[1:], strict=True)
-        ]
-        rows = np.array(axis.rows[: len(axis.knots)])
-        at_knots = np.cumsum(rows) / rows.sum()
-        ranks = at_knots[0] + np.append(0, np.cumsum(shares[0].steps[:, : len(rows)] @ at_knots))
-        return FreeEffect(beta, covariance, slopes, by_partner, ranks, axis.trend, sum(axis.rows))
+    def _is_reversed(self, number: _Number, beta: Floats, covariance: Floats) -> bool:
+        """Return whether its trend is clearly upward at one value of some partner, and clearly downward at another."""
+        places = (np.cumsum(number.widths) - number.widths / 2) / number.widths.sum()
+        weights = places * (1 - places)  # these give the slope of a straight line through the effect
+        average = self._toward_default * weights @ self._average_rises(number)
+        for share in number.shares:
+            if (partners := len(share.partner_rows)) > 1:
+                trends = np.zeros((partners, len(self._kept)))
+                against_average = np.eye(partners) - share.partner_rows / share.partner_rows.sum()
+                trends[:, share.columns.ravel()] = np.kron(weights @ share.steps, against_average)
+                trends = trends[:, self._kept] + average
+                margins = _CLEARLY * np.sqrt(np.einsum("ij,ij->i", trends @ covariance, trends))
+                if (trends @ beta > margins).any() and (trends @ beta < -margins).any():
+                    return True
+        return False
 
-    def _rows(self, share: _Share, partner_weights: Floats) -> Floats:
-        """For each stretch, the rise in the default rate's predictor along it, as a mix of the coefficients."""
-        rows = np.zeros((len(share.steps), len(self._kept)))
-        rows[:, share.columns.ravel()] = np.kron(share.steps, partner_weights)
-        return self._toward_default * rows[:, self._kept]
+    def _cost(self, source: str, shape: Shape, beta: Floats, covariance: Floats) -> float:
+        """Return the rise in the penalised deviance if this number kept this shape for every applicant."""
+        inequalities = Inequalities(partial(self.broken_rows, {source: shape}), sparse.csr_array((0, len(beta))))
+        inequalities.nearest(beta, covariance)
+        return nearest_keeping(beta, covariance, inequalities.binding)[2] if inequalities.binding.shape[0] else 0.0
+
+    def _average_rises(self, number: _Number) -> sparse.csr_array:
+        """For each stretch, give the rise in risk along it at the average of every partner."""
+        rows = np.zeros((len(number.starts), len(self._kept)))
+        for share in number.shares:
+            rows[:, share.columns.ravel()] += np.kron(share.steps, share.partner_rows / share.partner_rows.sum())
+        return sparse.csr_array(self._toward_default * rows[:, self._kept])
 
 
-def _shares(found: list[tuple[PlacedSmooth, int, NumberAxis]]) -> list[_Share]:
-    """Between two neighbours among all their knots, every term is straight."""
+def _number(found: list[tuple[PlacedSmooth, int, NumberAxis]]) -> _Number:
     points = np.unique(np.concatenate([axis.values()[: len(axis.knots)] for _, _, axis in found]))
     shares = []
     for term, side, axis in found:
@@ -101,4 +151,7 @@ def _shares(found: list[tuple[PlacedSmooth, int, NumberAxis]]) -> list[_Share]:
             partner = term.term.axes[1 - side]
             columns, partner_rows = columns[:, partner.reached], np.array(partner.rows)[partner.reached]
         shares.append(_Share(np.diff(weights, axis=0), columns, partner_rows))
-    return shares
+    asked = next((term.term.monotone for term, _, _ in found if term.term.monotone), None)
+    coarsest = min(shares, key=lambda share: len(share.columns))
+    widths = coarsest.steps @ np.arange(len(coarsest.columns))
+    return _Number(points[:-1], widths.clip(1e-3), shares, asked)

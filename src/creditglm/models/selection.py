@@ -27,7 +27,7 @@ def specify(formula: Formula, sample: Sample, search: Search, penalty: Penalty |
     kept = formula.columns_named(search.keep, "keep")
     chosen, choices = _select(
         formula,
-        sample.of_rows(keeping_the_rarer(sample.loans.event, np.arange(len(sample.loans)), _MOST_ROWS)),
+        sample.of_rows(keeping_the_rarer(sample.loans.event, sample.keys(formula.columns()), _MOST_ROWS)),
         search.select,
         kept,
         date,
@@ -44,9 +44,14 @@ def specify(formula: Formula, sample: Sample, search: Search, penalty: Penalty |
     return ModelSpec(selected, sample, penalty, search.pairs if has_pairs else 0, tuple(in_order))
 
 
+def learns_from_outcomes(formula: Formula, search: Search) -> bool:
+    """Return whether the outcomes decide the model's terms, and not only its coefficients."""
+    calls = (node for variable in formula.variables() for node in variable.walk() if isinstance(node, Call))
+    return search.select is not None or any(call.function in ("s", "woe") for call in calls)
+
+
 def periods_of(sample: Sample, date: str | None) -> Periods | None:
-    loans = sample.loans
-    return Periods(loans.frame[date], loans.bad, loans.row_weights) if date else None
+    return Periods(sample.loans.frame[date], sample.evidence) if date else None
 
 
 def _select(

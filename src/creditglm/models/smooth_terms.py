@@ -20,12 +20,14 @@ from creditglm.features.terms.smooth import Smooth
 from creditglm.formula.tree import Call
 from creditglm.frozen import Frozen
 
-Shape = Literal["+", "-", "valley", "peak", "none"]  # of the default rate, as a number grows
+ShapeName = Literal["+", "-", "valley", "peak", "convex", "concave", "none"]  # of the default rate, as a number grows
 _MOVEMENTS = {
     "+": "never falls",
     "-": "never rises",
     "valley": "falls, then rises",
     "peak": "rises, then falls",
+    "convex": "rises or falls, depending on its pair; at most one valley",
+    "concave": "rises or falls, depending on its pair; at most one peak",
     "none": "goes both ways",
 }
 
@@ -33,7 +35,7 @@ _MOVEMENTS = {
 class SmoothSummary(Frozen):
     label: str
     edf: float  # effective degrees of freedom
-    direction: Shape | None  # none for a category or a pair
+    direction: ShapeName | None  # none for a category or a pair
     strength: float  # the mean size of its effect over the training rows
     effects: list[float]  # in each cell, against the average training row
     std_errors: list[float]  # a pair has none
@@ -95,7 +97,7 @@ def smooth_terms(layout: Layout, encoding: Encoding) -> list[PlacedSmooth]:
 
 
 def summaries(
-    terms: list[PlacedSmooth], beta: Floats, root: Floats, freedom: Floats, directions: dict[str, Shape]
+    terms: list[PlacedSmooth], beta: Floats, root: Floats, freedom: Floats, directions: dict[str, ShapeName]
 ) -> Iterator[SmoothSummary]:
     """The arrays are for the whole design: estimates, their covariance's root and degrees of freedom."""
     singles, both = {term.sources[0] for term in terms if not term.is_a_pair}, np.column_stack([beta, root])
@@ -105,7 +107,7 @@ def summaries(
         yield SmoothSummary(
             label=term.label,
             edf=max(float(freedom[term.span].sum()), 0.0),
-            direction=directions.get(term.label),
+            direction=None if term.is_a_pair else directions.get(term.sources[0]),
             strength=float(term.cell_shares @ np.abs(shown[:, 0])),
             effects=shown[:, 0].tolist(),
             std_errors=[] if term.is_a_pair else np.linalg.norm(shown[:, 1:], axis=1).tolist(),

@@ -130,16 +130,16 @@ class Stepwise:
         )
 
     def _gains(self, chosen: list[int]) -> Floats:
-        defaults = self._sample.defaults
-        design = Design.of_dense([np.ones(len(defaults.bad)), *self._risks[chosen]])
-        problem = Problem(design, defaults.bad, defaults.loans, self._offset)
+        evidence = self._sample.evidence
+        design = Design.of_dense([np.ones(len(evidence.bad)), *self._risks[chosen]])
+        problem = Problem(design, evidence.bad, evidence.worth, self._offset)
         found = estimate(condition(problem), LINKS["logit"])
         beta, root = np.nan_to_num(found.coefficients), found.covariance_root
         assert root is not None
-        pds, loans = special.expit(problem.predictor(beta)), 1.0 if defaults.loans is None else defaults.loans
+        pds, loans = special.expit(problem.predictor(beta)), 1.0 if evidence.worth is None else evidence.worth
         variances = (loans * pds * (1 - pds)).astype(np.float32)
 
-        weighted = np.vstack([loans * (defaults.bad - pds), design.dense * variances], dtype=np.float32)
+        weighted = np.vstack([loans * (evidence.bad - pds), design.dense * variances], dtype=np.float32)
         scores, *mixed = weighted @ self._risks.T
         own = np.einsum("ij,ij,j->i", self._risks, self._risks, variances)
         unexplained = own - np.sum((root.T @ np.array(mixed)) ** 2, axis=0)

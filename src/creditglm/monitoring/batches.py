@@ -173,7 +173,9 @@ def _moves(
 ) -> dict[str, list[list[int]]]:
     """By period, how many ids went from each grade, at their last showing before it, to each."""
     headers = Headers(table.first.frame.columns)
-    key = next(filter(None, map(headers.find, filter(None, [study.id, study.split.group]))), None)
+    group = study.split.group_columns
+    names = [study.id, *(group if len(group) == 1 else ())]
+    key = next(filter(None, map(headers.find, filter(None, names))), None)
     if key is None or len(periods) < 2:
         return {}
     showings = table.parts.viewed(partial(_showings, key, dates, list(periods.values()), model)).held("Grading")

@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from creditglm.errors import CreditGLMError
+from creditglm.errors import CreditGLMError, listing
 from creditglm.models.fitted import FittedModel
 from creditglm.models.model import Model
 from creditglm.report.cells import text_table
@@ -27,11 +27,11 @@ def stored_sections(model: Model) -> Iterator[str]:
 
 
 def row_sections(
-    model: FittedModel, tabulated: Sequence[str], test_rows: pd.DataFrame, group: str | None
+    model: FittedModel, tabulated: Sequence[str], test_rows: pd.DataFrame, group: Sequence[str]
 ) -> Iterator[str]:
     """Without `tabulated`, every category gets a cross-table."""
     if group:
-        yield section(f"Standard errors clustered by {group}", partial(model.clustered_table, group))
+        yield section(f"Standard errors clustered by {listing(group)}", partial(model.clustered_table, group))
     if not model.record.smooths:
         yield section("Likelihood-ratio test of each term", model.term_tests)
         yield section("Average marginal effects", model.marginal_effects)

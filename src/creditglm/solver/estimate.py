@@ -104,7 +104,7 @@ def _refuse_undetermined(checkpoint: Checkpoint) -> None:
 
 def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | None) -> tuple[Floats, Factorised | None]:
     """The caller's guess if it beats a flat start, or else the pilot sample's fit; with the pilot's information."""
-    flat, pilot = flat_start(conditioned, likelihood.link, likelihood.kept), conditioned.pilot
+    flat, pilot = flat_start(conditioned.problem.sample, likelihood.link, likelihood.kept), conditioned.pilot
     judge = likelihood
     if pilot:
         judge = Ridge(pilot, likelihood.link, likelihood.kept, flat, _PILOT_RIDGE * pilot.mean_weight)
@@ -118,9 +118,9 @@ def _start(conditioned: Conditioned, likelihood: Likelihood, guess: Floats | Non
     return reached.point.beta, reached.factor
 
 
-def flat_start(conditioned: Conditioned, link: Link, kept: Mask) -> Floats:
+def flat_start(problem: Problem, link: Link, kept: Mask) -> Floats:
     """The overall event rate for every row, if the first column is an intercept; otherwise zero."""
-    problem, design = conditioned.problem.sample, conditioned.problem.sample.design
+    design = problem.design
     start = np.zeros(design.width)
     if len(design.dense) and design.dense[0, 0] != 0 and (design.dense[0] == design.dense[0, 0]).all():
         level = link.predictor(np.array(problem.event_rate))

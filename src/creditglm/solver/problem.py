@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from creditglm.arrays import Floats, Integers, Mask, are_counts
+from creditglm.arrays import Floats, Integers, Mask
 from creditglm.parts import Parts, added
 from creditglm.sampling import sampled_rows
 from creditglm.solver.design import Design
@@ -90,11 +90,9 @@ class Problem(_Totals):
     def for_many_passes(self) -> "Problem":
         return replace(self, packed=packed(self.design)) if len(self) >= _ROWS_WORTH_PACKING else self
 
-    def in_loans(self) -> "Problem":
-        """Weights that are not counts of loans are scaled to a mean of one."""
-        if self.weights is None or are_counts(self.weights):
-            return self
-        return _reweighted(1 / self.mean_weight, self)
+    def reweighted(self, factor: float) -> "Problem":
+        """Return the same rows with every weight multiplied by this factor."""
+        return self if factor == 1 else replace(self, weights=self.row_weights * factor)
 
     def predictor(self, beta: Floats) -> Floats:
         eta = self.design.times(beta)
@@ -128,7 +126,6 @@ class PartedProblem(_Totals):
     events: int
     total_weight: float
     event_rate: float
-    weights_are_counts: bool
 
     def __len__(self) -> int:
         return sum(self.parts.rows)
@@ -147,24 +144,19 @@ class PartedProblem(_Totals):
         """Parts are changed anew at each use, so packing would cost more than it saves."""
         return self
 
-    def in_loans(self) -> "PartedProblem":
-        scaled = replace(self, sample=self.sample.in_loans())
-        if self.weights_are_counts:
-            return scaled
-        parts = self.parts.viewed(partial(_reweighted, 1 / self.mean_weight))
-        return replace(scaled, parts=parts, total_weight=float(len(self)))
+    def reweighted(self, factor: float) -> "PartedProblem":
+        """Return the same rows with every weight multiplied by this factor."""
+        return replace(
+            self.changed(partial(Problem.reweighted, factor=factor)), total_weight=self.total_weight * factor
+        )
 
     def pilot(self, rows_per_class: int) -> Problem:
         """A larger one than in memory, since a pass that it saves is worth more."""
         pilot = self.sample.balanced_sample(4 * rows_per_class)
-        return _reweighted(self.total_weight / pilot.total_weight, pilot)
+        return pilot.reweighted(self.total_weight / pilot.total_weight)
 
 
 Rows = Problem | PartedProblem
-
-
-def _reweighted(factor: float, problem: Problem) -> Problem:
-    return replace(problem, weights=problem.row_weights * factor)
 
 
 def _column_totals(problem: Problem) -> Floats:

@@ -12,7 +12,7 @@ from creditglm.errors import FitError
 from creditglm.solver.fisher import damped_factor
 
 LIGHTEST, HEAVIEST = 0.1, 1e6  # a lighter penalty would let a group with one outcome run away
-_USUAL_WEIGHT = 30.0
+_USUAL_WEIGHT = 30.0  # a change of about 0.2 in log-odds from one knot or level to the next
 _MARGIN = 1e-9  # so that rounding cannot turn a flat stretch the wrong way
 _MOST_ROUNDS, _MOST_IDLE_ROUNDS = 300, 2
 BrokenRows = Callable[[Floats], sparse.csr_array]  # given coefficients b, rows a for which a'b >= 0 does not hold
@@ -26,8 +26,7 @@ class Block:
     matrices: Floats
     weights: Floats
     is_learned: bool = True
-    lightest: float = LIGHTEST
-    doubts: Floats | float = 0.0  # for each weight, the degrees of freedom of a prior against its being light
+    prior_freedom: float = 0.0  # the degrees of freedom of a prior that pulls a light weight toward the usual one
 
     def total(self) -> Floats:
         return np.tensordot(self.weights, self.matrices, 1)
@@ -38,8 +37,8 @@ class Block:
         posterior = root @ root.T
         explained = np.einsum("kij,ij->k", self.matrices, np.linalg.inv(self.total()) - posterior)
         freedom, size = np.maximum(explained * self.weights, 1e-30), np.maximum(self.matrices @ own @ own, 1e-30)
-        best = np.maximum(freedom / size, (freedom + self.doubts) / (size + self.doubts / _USUAL_WEIGHT))
-        self.weights = np.clip(best, self.weights / 100, self.weights * 100).clip(self.lightest, HEAVIEST)
+        best = np.maximum(freedom / size, (freedom + self.prior_freedom) / (size + self.prior_freedom / _USUAL_WEIGHT))
+        self.weights = np.clip(best, self.weights / 100, self.weights * 100).clip(LIGHTEST, HEAVIEST)
 
 
 def penalty_matrix(blocks: list[Block], width: int) -> Floats:
@@ -82,12 +81,25 @@ def nearest_keeping(
         is_held = is_held & (multipliers >= 0)
 
 
+def cost_of_signs(values: Floats, covariance: Floats, signs: Floats) -> float:
+    """Return the squared way, in standard errors, from some estimates to the nearest ones that have these signs."""
+    from scipy.optimize import nnls
+
+    gram = covariance * np.outer(signs, signs)
+    gram[np.diag_indices(len(gram))] *= 1 + 1e-9
+    upper = damped_factor(gram).upper
+    target = solve_triangular(upper, -signs * values, trans="T", check_finite=False)
+    multipliers = nnls(upper, target, maxiter=30 * len(gram))[0]
+    return float(multipliers @ gram @ multipliers)
+
+
 class Inequalities:
     """There can be very many, so each is taken up only once some step breaks it."""
 
-    def __init__(self, broken: BrokenRows, width: int) -> None:
+    def __init__(self, broken: BrokenRows, binding: sparse.csr_array) -> None:
+        """`binding` has the rows to try first, such as those that held back a similar fit."""
         self._broken = broken
-        self.binding = sparse.csr_array((0, width))
+        self.binding = binding
 
     def nearest(self, beta: Floats, covariance: Floats) -> Floats:
         """A row that has not held the answer back for some rounds is let go, or thousands would gather."""
@@ -102,10 +114,11 @@ class Inequalities:
             idle = np.append(idle[idle < _MOST_IDLE_ROUNDS], np.ones(broken.shape[0]))
         raise FitError('The monotone fit was not found. Use fewer pairs, or set monotone = "none".')
 
-    def restricted(self, covariance: Floats) -> Floats:
-        """The covariance, with the binding rows held at zero."""
-        if not self.binding.shape[0]:
-            return covariance
-        pulls = self.binding @ covariance
-        gram = self.binding @ pulls.T
-        return covariance - pulls.T @ damped_factor(gram + np.diag(1e-10 * gram.diagonal())).solve(pulls)
+
+def restricted(covariance: Floats, binding: sparse.csr_array) -> Floats:
+    """Return the covariance with the binding rows held at zero."""
+    if not binding.shape[0]:
+        return covariance
+    pulls = binding @ covariance
+    gram = binding @ pulls.T
+    return covariance - pulls.T @ damped_factor(gram + np.diag(1e-10 * gram.diagonal())).solve(pulls)

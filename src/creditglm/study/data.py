@@ -77,7 +77,15 @@ class SplitRule(Frozen):
     test_data: SourceOrPath | None = None
     date: Text | None = Field(default=None, description="Test on the latest loans by this column.")
     test_from: datetime.date | None = None
-    group: Text | None = Field(default=None, description="Rows that share a value stay together, in folds too.")
+    group: Text | tuple[Text, ...] | None = Field(
+        default=None,
+        description="The column, or the columns, in which the rows of one borrower agree. [] says that none repeats.",
+    )
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """The columns of `group`, whether it names one or lists several."""
+        return (self.group,) if isinstance(self.group, str) else self.group or ()
 
     @model_validator(mode="after")
     def _is_one_rule(self) -> Self:

@@ -11,6 +11,7 @@ Missing = Literal["impute", "drop", "error"]
 OnFail = Literal["fail", "warn", "drop", "blank"]
 Kind = Literal["number", "text", "date"]
 EventIs = Literal["bad", "good"]
+WeightsAre = Literal["sampling", "counts"]
 LinkName = Literal["logit", "probit", "cloglog", "cauchit"]
 PenaltyName = Literal["l2", "l1", "elasticnet"]
 DEFAULT_LINKS: tuple[LinkName, ...] = ("logit", "probit", "cloglog")
@@ -52,8 +53,9 @@ class EncodingOptions(Frozen):
     missing: Missing = "impute"
     median_for: tuple[str, ...] = ()  # columns whose blanks are scored though training had none
     accept_scale: tuple[str, ...] = ()  # columns that may come in any units
+    weights_are: WeightsAre | None = None
     pool_below: int = Field(default=0, ge=0)
-    smallest_group: int = 0  # fewer rows than this get no coefficient or rate of their own
+    smallest_group: int = 0  # fewer borrowers than this get no coefficient or rate of their own
     screens: dict[str, ValueRule] = Field(default_factory=dict)
     directions: dict[str, Literal["+", "-", "none"]] = Field(default_factory=dict)  # of the default rate under s()
 

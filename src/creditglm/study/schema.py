@@ -34,6 +34,7 @@ from creditglm.study.options import (
     ReadOptions,
     Search,
     Text,
+    WeightsAre,
     or_one,
 )
 
@@ -80,6 +81,9 @@ class Study(Frozen):
     id: Text | None = None
     date: Text | None = Field(default=None, description="When each loan was made.")
     weights: Text | None = None
+    weights_are: WeightsAre | None = Field(
+        default=None, description="Whether a weight undoes a sampling of the book, or counts loans that were observed."
+    )
     predictors: Labels = Field(default=(), description="The columns that . stands for; by default, all that can be.")
     incumbent: Incumbent | None = Field(default=None, description="The score that is in use today.")
     categorical: Labels = Field(default=(), description="Numbers that are really labels.")
@@ -182,6 +186,8 @@ class Study(Frozen):
         for name, spec in self.formulas.items():
             if both := [column for column in spec.keep if squeezed(column) in map(squeezed, self.prohibited)]:
                 raise ValueError(f'formulas.{name}.keep names "{both[0]}", which is prohibited. Take it out of one.')
+        if self.weights_are and not self.weights:
+            raise ValueError('weights_are says what the weights mean. Add "weights: <column>", or remove it.')
         if self.gates.min_impact_ratio and not self.prohibited:
             raise ValueError("gates.min_impact_ratio is for the groups of prohibited columns. List some, or remove it.")
         if self.cutoff.best == "profit" and not self.economics:

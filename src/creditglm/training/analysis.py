@@ -94,7 +94,7 @@ def analyse(comparison: Comparison) -> Analysis:
 def _clustered(comparison: Comparison) -> pd.DataFrame | None:
     subject, prepared = comparison.subject, comparison.evaluation.prepared
     record, group = subject.model.record, prepared.split.data.roles.group
-    if group is None or record.covariance_root is None:
+    if not group or record.covariance_root is None:
         return None
     return FittedModel(record, prepared.final.spec(subject.variant.formula_name), None).clustered_table(group)
 

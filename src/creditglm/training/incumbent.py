@@ -36,7 +36,7 @@ class IncumbentScores:
 
 
 def as_scored(risk: Floats, loans: Loans) -> Scored:
-    return Scored(risk, loans.bad, loans.row_weights)
+    return replace(Scored.of(loans, risk), event=loans.bad, event_is="bad")
 
 
 def incumbent_scores(split: Split, study: Study) -> IncumbentScores | None:

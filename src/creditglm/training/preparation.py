@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from creditglm.data.evidence import unexplained_weights
 from creditglm.data.loans import Loans
 from creditglm.data.roles import Roles
 from creditglm.data.splitting import Split
@@ -23,7 +24,7 @@ from creditglm.formula.terms import sides
 from creditglm.formula.tree import backticked
 from creditglm.metrics.recalibration import odds_factor
 from creditglm.models.fitting import Fitter, ModelSpec
-from creditglm.models.selection import specify
+from creditglm.models.selection import learns_from_outcomes, specify
 from creditglm.models.variants import penalty_of
 from creditglm.names import squeezed
 from creditglm.scoring.whole_points import WholePoints
@@ -84,6 +85,10 @@ def final_fold(split: Split, study: Study) -> tuple[Split, Fold]:
             Sample(side.sample, roles.options, side=side if side.is_sampled else None), split.test, study, roles
         )
 
+    if split.training.has_whole_weights and study.weights_are is None:
+        for name, formula in split.data.roles.formulas.items():
+            if learns_from_outcomes(formula, study.formulas[name]):
+                raise unexplained_weights(f"formulas.{name}")
     fold = fold_of(split)
     for _ in range(_MOST_ADDITIONS if split.training.is_sampled else 0):
         layouts = [spec.layout for spec in fold.specs().values() if isinstance(spec, ModelSpec)]

@@ -1,5 +1,6 @@
 """Score every test row of a large table with all variants, in one pass."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ def score_test_rows(
 
 def outcomes(loans: Loans) -> Scored:
     """All variants share these arrays, and put in their own probabilities."""
-    return Scored(np.empty(len(loans)), loans.event, loans.row_weights, loans.outcome.event_is)
+    return Scored.of(loans, np.empty(len(loans)))
 
 
 def stakes_of(loans: Loans, rows: Mask, economics: Economics | None, roles: Roles) -> Stakes | None:
@@ -61,7 +62,7 @@ def _totals(
     is_scored = ~np.isnan(sum(probabilities.values()))
     known, stakes = outcomes(loans).take(is_scored), stakes_of(loans, is_scored, economics, roles)
     scored = {
-        name: Grouped.of(Scored(probabilities[name][is_scored], known.event, known.weights), cutoffs, stakes)
+        name: Grouped.of(replace(known, probability=probabilities[name][is_scored]), cutoffs, stakes)
         for name, (_, cutoffs) in models.items()
     }
     return TestRows(scored, len(loans) - len(known), causes)

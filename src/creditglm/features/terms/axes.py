@@ -4,18 +4,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.labels import BLANK, Factor, label_of
 from creditglm.errors import listing
 from creditglm.features.terms.base import Training
-from creditglm.features.terms.knots import Fineness, choose_knots
+from creditglm.features.terms.knots import choose_knots
 from creditglm.features.values import Value, column_of_numbers
 from creditglm.frozen import Frozen
 from creditglm.solver.kernels import compiled, place_among, read_only
 from creditglm.threads import for_each_block
 
-_SIDE_BY_SIDE = 3
+_SIDE_BY_SIDE = 3  # codes that differ by no more, as 96 and 98 do, mean much the same
 
 
 class Places(NamedTuple):
@@ -28,7 +29,7 @@ class NumberAxis(Frozen):
 
     knots: list[float]
     jumps_after: list[int]  # the knots after which the effect may change at once
-    trend: int  # 1 or -1 if the default rate strongly rises or falls with the column alone, and otherwise 0
+    trend: int | None = Field(default=None, exclude_if=lambda trend: trend is None)  # format 2 has it; nothing reads it
     special: list[float]
     middle: int  # the knot of the median, whose effect is zero
     stand_ins: dict[int, int]  # for a code or the blank that had too few rows to learn from, the cell that it takes
@@ -60,6 +61,11 @@ class NumberAxis(Frozen):
         """A value in each cell."""
         knots = np.where(self.repeats, np.nextafter(self.knots, np.inf), self.knots)
         return np.array([*knots, *self.special, np.nan])
+
+    def differences(self) -> tuple[Floats, Floats]:
+        """Return the matrices that give the change from each knot to the next: where it is no jump, and where it is."""
+        changes = np.diff(np.eye(len(self.rows))[: len(self.knots)], axis=0)
+        return changes[~self.jumps], changes[self.jumps]
 
     def locate(self, x: Value) -> Places:
         [numbers] = read_only(column_of_numbers(x))
@@ -107,6 +113,10 @@ class LevelAxis(Frozen):
         """A level of each cell."""
         return Factor(np.unique(list(self.groups.values()), return_index=True)[1], tuple(self.groups))
 
+    def differences(self) -> tuple[Floats, Floats]:
+        """Levels have no order, so no two of them are neighbours."""
+        return np.zeros((0, len(self.rows))), np.zeros((0, len(self.rows)))
+
     def locate(self, x: Factor) -> Places:
         return Places(np.array([self.groups[level] for level in x.levels], dtype=np.int16).take(x.codes), None)
 
@@ -122,7 +132,7 @@ def hats(axis: Axis, values: Value) -> Floats:
 
 def level_axis(x: Factor, training: Training, most_cells: int) -> LevelAxis:
     """Beyond so many, the rarest levels share a cell. So do those with too few rows to be shown."""
-    counts = x.counts()
+    counts = training.evidence.borrowers_by_bin(x.codes, len(x.levels))
     commonest = np.argsort(-counts, kind="stable")[: most_cells if len(counts) <= most_cells else most_cells - 1]
     own = sorted(code for code in commonest if counts[code] >= training.options.smallest_group) or [commonest[0]]
     others = (
@@ -132,24 +142,24 @@ def level_axis(x: Factor, training: Training, most_cells: int) -> LevelAxis:
     )
     cells = {code: cell for cell, code in enumerate(own)}
     axis = LevelAxis(groups={level: cells.get(code, int(others)) for code, level in enumerate(x.levels)})
-    rows = np.bincount(axis.locate(x).cells, training.defaults.loans, len(axis.labels))
+    rows = np.bincount(axis.locate(x).cells, training.evidence.loans, len(axis.labels))
     return axis.model_copy(update={"rows": rows.astype(float).tolist()})
 
 
-def number_axis(x: Floats, training: Training, codes: list[float], fineness: Fineness) -> NumberAxis:
-    knots, jumps_after, middle, trend = choose_knots(x, ~(np.isnan(x) | np.isin(x, codes)), training, fineness)
+def number_axis(
+    x: Floats, training: Training, codes: list[float], most_knots: int, most_jumps: int | None
+) -> NumberAxis:
+    knots, jumps_after, middle = choose_knots(x, ~(np.isnan(x) | np.isin(x, codes)), training, most_knots, most_jumps)
     fewest = max(training.options.smallest_group, 1)
-    learned = [code for code in codes if np.count_nonzero(x == code) >= fewest]
-    stand_ins = {} if np.count_nonzero(np.isnan(x)) >= fewest else {len(knots) + len(codes): middle}
-    for code in set(codes) - set(learned):  # codes side by side, as 96 and 98 are, mean much the same
+    learned = [code for code in codes if training.evidence.borrowers_among(x == code) >= fewest]
+    stand_ins = {} if training.evidence.borrowers_among(np.isnan(x)) >= fewest else {len(knots) + len(codes): middle}
+    for code in set(codes) - set(learned):
         nearest = min(learned, key=lambda other: abs(other - code), default=np.inf)
         is_beside = abs(nearest - code) <= _SIDE_BY_SIDE
         stand_ins[len(knots) + codes.index(code)] = len(knots) + codes.index(nearest) if is_beside else middle
-    axis = NumberAxis(
-        trend=trend, knots=knots, jumps_after=jumps_after, special=codes, middle=middle, stand_ins=stand_ins
-    )
+    axis = NumberAxis(knots=knots, jumps_after=jumps_after, special=codes, middle=middle, stand_ins=stand_ins)
     cells, shares = axis.locate(x)
     assert shares is not None
-    loans, count = 1.0 if training.defaults.loans is None else training.defaults.loans, len(axis.labels)
+    loans, count = 1.0 if training.evidence.loans is None else training.evidence.loans, len(axis.labels)
     rows = np.bincount(cells, loans * (1 - shares), count) + np.bincount(cells + 1, loans * shares, count + 1)[:count]
     return axis.model_copy(update={"rows": rows.astype(float).tolist()})

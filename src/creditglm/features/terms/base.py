@@ -1,12 +1,9 @@
 """What every kind of term has: it learns from training rows, applies to any rows, and describes itself."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
-import numpy as np
-
-from creditglm.arrays import Floats, Integers, Mask, are_counts
+from creditglm.data.evidence import Evidence
 from creditglm.features.causes import NOT_FINITE
 from creditglm.features.values import Value
 from creditglm.frozen import Frozen
@@ -14,35 +11,11 @@ from creditglm.study.options import EncodingOptions
 
 
 @dataclass(frozen=True)
-class Defaults:
-    """The outcomes of the training rows."""
-
-    bad: Mask
-    weights: Floats | None
-
-    @cached_property
-    def loans(self) -> Floats | None:
-        """How many loans each row stands for: its weight if the weights are counts, and otherwise one on average."""
-        if self.weights is None or are_counts(self.weights):
-            return self.weights
-        return self.weights / self.weights.mean()
-
-    @property
-    def total(self) -> float:
-        return float(len(self.bad) if self.loans is None else self.loans.sum())
-
-    def by_bin(self, bins: Integers, count: int) -> tuple[Floats, Floats]:
-        """Loans and defaults."""
-        counts = np.bincount(2 * bins.astype(np.intp) + self.bad, self.loans, 2 * count).reshape(-1, 2)
-        return counts.sum(axis=1, dtype=np.float64), counts[:, 1].astype(np.float64)
-
-
-@dataclass(frozen=True)
 class Training:
     """What a term may learn from, beside its own arguments."""
 
     label: str  # of the term, for messages
-    defaults: Defaults
+    evidence: Evidence
     options: EncodingOptions
     special_codes: list[tuple[float, ...]]  # the study's, for each applied argument that is a column as it stands
     before_dropping: Value  # the first argument, with the rows that were dropped; R takes knots and means from those

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from creditglm.arrays import Floats, Integers, Mask
+from creditglm.data.evidence import Evidence
 from creditglm.errors import FormulaError
 from creditglm.features.terms import binning
-from creditglm.features.terms.base import Defaults, Training
 from creditglm.features.values import Value, number_list, whole_number
 from creditglm.solver.kernels import compiled, place_among
 from creditglm.threads import for_each_block
 
 _USUAL_SHARE = 0.05
-_LARGEST_CODE = 0.1  # a value that a larger share of the rows has is part of the trend, unless it has one outcome
 _DIRECTIONS: dict[object, tuple[int, ...]] = {True: (1, -1), "+": (1,), "-": (-1,), False: (), "none": ()}
 
 
@@ -22,8 +21,7 @@ class BinRule:
     min_share: float | None = None  # if the user gave one, no bin is smaller however much it differs
     directions: tuple[int, ...] = (1, -1)  # one of which the default rate must keep; if there is none, it is free
     most_bins: int | None = None
-    finds_codes: bool = False
-    only_at_the_ends: bool = False
+    may_turn: bool = False
 
     @classmethod
     def of_arguments(cls, min_share: Value, monotone: Value, max_bins: Value) -> "BinRule":
@@ -32,7 +30,7 @@ class BinRule:
         if monotone is not None and not (isinstance(monotone, str | bool) and monotone in _DIRECTIONS):
             raise FormulaError('monotone must be TRUE or FALSE; or "+" or "-", for a default rate that rises or falls.')
         most_bins = None if max_bins is None else whole_number(max_bins, "max_bins", 1, binning.CANDIDATES)
-        return cls(min_share, _DIRECTIONS[monotone is None or monotone], most_bins, finds_codes=monotone is None)
+        return cls(min_share, _DIRECTIONS[monotone is None or monotone], most_bins, may_turn=monotone is None)
 
     @property
     def forces_a_direction(self) -> bool:
@@ -42,22 +40,22 @@ class BinRule:
         least, if_it_differs = (_USUAL_SHARE, 0) if self.min_share is None else (self.min_share, None)
         return binning.best_bins(rows, bad, least * total, self.directions, if_it_differs, may_differ, self.most_bins)
 
-    def code_among(self, numbers: Floats, groups: Integers, rows: Floats, bad: Floats, ranges: int) -> float | None:
-        """A single value that goes against the trend beyond doubt, as -1 or 999 does where it stands for "unknown"."""
-        total, rows, bad = float(rows.sum()), rows[:ranges], bad[:ranges]
-        for group in binning.unlike_their_neighbours(rows, bad)[:3] if self.finds_codes else ():
-            is_pure, share = bad[group] in (0, rows[group]), rows[group] / total
-            if share < (self.min_share or 0) or (share >= _LARGEST_CODE and not is_pure):
-                continue
-            if self.only_at_the_ends and 0 < group < ranges - 1:
-                continue
-            values = numbers[groups == group]
-            if len(values) >= binning.FEWEST_ROWS and np.isfinite(values[0]) and (values == values[0]).all():
-                of_the_rest, _ = self.best(np.delete(rows, group), np.delete(bad, group), total)
-                gain = of_the_rest + binning.log_likelihood(rows, bad)[group] - self.best(rows, bad, total)[0]
-                if gain > binning.beyond_doubt(len(rows)) + 1:  # a small bin that follows the trend costs as much
-                    return float(values[0])
-        return None
+    def with_an_end_apart(self, rows: Floats, bad: Floats, total: float, is_one_value: Mask) -> list[int]:
+        """Return the groups at which bins start. The lowest or the highest value may go against the trend.
+
+        That is the column's one turn. It must be beyond doubt, as it is for a -1 that stands for "unknown".
+        """
+        merit, starts = self.best(rows, bad, total)
+        last = len(rows) - 1
+        for end, rest in ((0, slice(1, None)), (last, slice(last))) if self.may_turn and last > 1 else ():
+            if is_one_value[end] and rows[end] >= max(binning.FEWEST_ROWS, (self.min_share or 0) * total):
+                its_merit, its_starts = self.best(rows[rest], bad[rest], total)
+                # A small bin that follows the trend pays the same price, and must win a tie.
+                its_merit += binning.log_likelihood(rows, bad)[end] - binning.beyond_doubt(len(rows)) - 1
+                if its_merit > merit:
+                    merit = its_merit
+                    starts = [*its_starts, last] if end else [1, *(start + 1 for start in its_starts)]
+        return starts
 
 
 def in_single_precision(edge: float) -> float | None:
@@ -89,22 +87,12 @@ def _search(bounds: Floats, twins: Floats, numbers: Floats, places: Integers) ->
 
 
 def fine_groups(
-    numbers: Floats, defaults: Defaults, edges: list[float] | None, special: list[float]
+    numbers: Floats, evidence: Evidence, edges: list[float] | None, special: list[float]
 ) -> tuple[list[float], Integers, Floats, Floats]:
-    """The edges, each row's group, and each group's loans and defaults."""
+    """Return the edges, each row's group, and what each group's rows and its bad rows are worth."""
     if edges is None:
         is_ordinary = ~(np.isnan(numbers) | np.isin(numbers, special))
-        weights = None if defaults.loans is None else defaults.loans[is_ordinary]
-        edges = binning.candidate_edges(numbers[is_ordinary], weights).tolist()
+        worth = None if evidence.worth is None else evidence.worth[is_ordinary]
+        edges = binning.candidate_edges(numbers[is_ordinary], worth).tolist()
     places = places_of(numbers, edges, special)
-    return edges, places, *defaults.by_bin(places, len(edges) + len(special) + 2)
-
-
-def codes_against_the_trend(numbers: Floats, training: Training, special: list[float]) -> list[float]:
-    """These codes, and any lowest or highest value that woe() would take for one."""
-    rule = BinRule(finds_codes=True, only_at_the_ends=True)
-    while True:
-        edges, places, rows, bad = fine_groups(numbers, training.defaults, None, special)
-        if (code := rule.code_among(numbers, places, rows, bad, len(edges) + 1)) is None:
-            return special
-        special = sorted([*special, code])
+    return edges, places, *evidence.by_bin(places, len(edges) + len(special) + 2)

@@ -12,7 +12,6 @@ CANDIDATES = 100
 FEWEST_ROWS = 5  # of a bin that stands alone because it differs
 _COST_OF_A_BIN = {True: 0.1, False: 3.0}  # in log-likelihood; bins that may go up and down chase more noise
 _MOST_PILES, _LEAST_SHARE_OF_A_PILE = 10, 0.002
-_NEIGHBOURHOOD = 0.05  # the share of the rows, on each side of a group, that it is compared with
 
 
 def candidate_ends(rows: Floats, steps: int = CANDIDATES) -> Integers:
@@ -71,17 +70,6 @@ def gain_of_standing_apart(rows: Floats, defaults: Floats, all_rows: Floats, all
     """In log-likelihood, if a group has another default rate than the rest of some larger group."""
     apart = log_likelihood(rows, defaults) + log_likelihood(all_rows - rows, all_defaults - defaults)
     return apart - log_likelihood(all_rows, all_defaults)
-
-
-def unlike_their_neighbours(rows: Floats, defaults: Floats) -> list[int]:
-    """The groups that differ beyond doubt from those around them, the clearest first."""
-    reached, defaulted = np.append(0, np.cumsum(rows)), np.append(0, np.cumsum(defaults))
-    reach = _NEIGHBOURHOOD * reached[-1]
-    first = np.maximum(reached.searchsorted(reached[:-1] - reach, "right") - 1, 0)
-    end = np.minimum(reached.searchsorted(reached[1:] + reach), len(rows))
-    gain = gain_of_standing_apart(rows, defaults, reached[end] - reached[first], defaulted[end] - defaulted[first])
-    differing = np.flatnonzero((gain > beyond_doubt(len(rows))) & (rows >= FEWEST_ROWS))
-    return differing[np.argsort(-gain[differing])].tolist()
 
 
 def jumps_after(rows: Floats, defaults: Floats, near: float) -> list[int]:

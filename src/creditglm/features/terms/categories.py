@@ -42,7 +42,7 @@ class Categories(LearnedTerm):
         if isinstance(x, Factor) or x.dtype == bool:  # a column's labels are pooled already
             return cls(levels=listed)
         pool = pool_of(
-            found, found.levels, training.defaults.weights, training.options, sum(training.options.grouped.values(), ())
+            found, found.levels, training.evidence, training.options, sum(training.options.grouped.values(), ())
         )
         return cls(levels=pool.levels_left_of(listed), pooled=list(pool.labels), pooled_as=pool.level)
 
@@ -90,7 +90,7 @@ class Intervals(LearnedTerm):
         if len(set(edges)) < max(len(edges), 2):
             raise FormulaError("cut needs two or more breaks, all different.")
         right, closed = truth(right, "right"), truth(include_lowest, "include.lowest")
-        rows = np.bincount(_slots(x, edges, right, closed), minlength=len(edges) + 1)[1:-1]
+        rows = training.evidence.borrowers_by_bin(_slots(x, edges, right, closed), len(edges) + 1)[1:-1]
         if labels is not None and not (
             isinstance(labels, list) and len(labels) == len(set(map(label_of, labels))) == len(rows)
         ):
@@ -103,7 +103,7 @@ class Intervals(LearnedTerm):
             names = [label_of(labels[first + rows[first:end].argmax()]) for first, end in pairwise(bounds)]
         term = cls(edges=edges, names=names, levels=names, right=right, closed=closed)
         levels = term.apply(x).occurring_levels()
-        refuse_id(training.label, len(levels), len(training.defaults.bad))
+        refuse_id(training.label, len(levels), len(training.evidence.bad))
         return term.model_copy(update={"levels": levels})
 
     def apply(self, x: Value) -> Factor:

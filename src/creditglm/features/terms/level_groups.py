@@ -22,5 +22,5 @@ def given_groups(groups: Value, x: Factor, training: Training) -> list[list[str]
     found = (
         [level for level, own in zip(x.levels, places, strict=True) if own == place] for place in range(len(groups))
     )
-    rows = dict(zip(x.levels, x.counts(), strict=True))
+    rows = dict(zip(x.levels, training.evidence.borrowers_by_bin(x.codes, len(x.levels)), strict=True))
     return [group for group in found if sum(map(rows.__getitem__, group)) >= max(training.options.smallest_group, 1)]

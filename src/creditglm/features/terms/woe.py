@@ -12,10 +12,11 @@ import numpy as np
 from scipy.special import betainc
 
 from creditglm.arrays import Floats, Mask
+from creditglm.data.evidence import Evidence
 from creditglm.data.labels import BLANK, Factor, label_of
 from creditglm.errors import FormulaError, listing
 from creditglm.features.terms import binning
-from creditglm.features.terms.base import Defaults, LearnedTerm, Training
+from creditglm.features.terms.base import LearnedTerm, Training
 from creditglm.features.terms.bin_search import BinRule, fine_groups, places_of
 from creditglm.features.terms.level_groups import given_groups
 from creditglm.features.values import Value, column_of_numbers, number_list
@@ -72,7 +73,7 @@ class Woe(LearnedTerm):
                     "edges, special and a direction are for numbers, and this has categories. Leave them out."
                 )
             given = [] if groups is None else given_groups(groups, x, training)
-            return _bins_of_levels(x, training.defaults, BinRule(min_share, most_bins=rule.most_bins), given)
+            return _bins_of_levels(x, training.evidence, BinRule(min_share, most_bins=rule.most_bins), given)
         if groups is not None:
             raise FormulaError("groups are for categories. Give edges, or list this column under categorical.")
         codes = sorted({*training.special_codes[0], *(_finite_numbers(special, "special") or ())})
@@ -128,13 +129,17 @@ def _finite_numbers(given: Value, name: str) -> list[float] | None:
 def _bins_of_numbers(
     numbers: Floats, training: Training, rule: BinRule, given_edges: list[float] | None, special: list[float]
 ) -> WoeOfNumbers:
-    defaults = training.defaults
-    fine, places, rows, bad = fine_groups(numbers, defaults, given_edges, special)
-    while given_edges is None and (code := rule.code_among(numbers, places, rows, bad, len(fine) + 1)) is not None:
-        fine, places, rows, bad = fine_groups(numbers, defaults, None, special := sorted([*special, code]))
-    counts, fewest, ranges = np.bincount(places, minlength=len(rows)), training.options.smallest_group, len(fine) + 1
+    evidence = training.evidence
+    fine, places, rows, bad = fine_groups(numbers, evidence, given_edges, special)
+    counts = evidence.borrowers_by_bin(places, len(rows))
+    fewest = training.options.smallest_group
+    ranges = len(fine) + 1
     if given_edges is None:
-        _, starts = rule.best(rows[:ranges], bad[:ranges], defaults.total)
+        is_one_value = np.zeros(ranges, dtype=bool)
+        for end in (0, ranges - 1):
+            values = numbers[places == end]
+            is_one_value[end] = len(values) and (values == values[0]).all()
+        starts = rule.with_an_end_apart(rows[:ranges], bad[:ranges], evidence.total, is_one_value)
     else:
         starts = binning.starts_without_small_bins(counts[:ranges], fewest)
         if rule.forces_a_direction:
@@ -155,18 +160,18 @@ def _bins_of_numbers(
     texts = ["-Inf", *map(label_of, edges), "Inf"]
     labels = [*(f"({low}, {high}]" for low, high in pairwise(texts)), *map(label_of, special), BLANK]
     is_given = np.arange(len(rows)) >= (ranges if given_edges is None else 0)
-    bins = _described(labels, rows, bad, is_given)
+    bins = _described(labels, rows, bad, evidence, is_given)
     of_the_median = bins[middle].woe or 0.0
     for place, was_seen in enumerate(has_rows, start=ranges):
         if bins[place].woe is None:  # a blank that training never had is scored only where the median is asked for
-            evidence = of_the_median if labels[place] == BLANK and not was_seen else min(of_the_median, 0.0)
-            bins[place] = bins[place].model_copy(update={"woe": evidence})
+            woe = of_the_median if labels[place] == BLANK and not was_seen else min(of_the_median, 0.0)
+            bins[place] = bins[place].model_copy(update={"woe": woe})
     return WoeOfNumbers(edges=edges, special=special, bins=bins)
 
 
-def _bins_of_levels(x: Factor, defaults: Defaults, rule: BinRule, given: list[list[str]]) -> WoeOfLevels:
+def _bins_of_levels(x: Factor, evidence: Evidence, rule: BinRule, given: list[list[str]]) -> WoeOfLevels:
     """The groups that were given come first, then those learned from the other levels, then the blanks."""
-    rows, bad = defaults.by_bin(x.codes, len(x.levels))
+    rows, bad = evidence.by_bin(x.codes, len(x.levels))
     placed = {level: place for place, group in enumerate(given) for level in group}
     # Among many levels, the luckiest would seem to differ together; so each must do so by itself.
     differs = binning.gain_of_standing_apart(rows, bad, rows.sum(), bad.sum()) > binning.beyond_doubt(len(rows))
@@ -176,7 +181,7 @@ def _bins_of_levels(x: Factor, defaults: Defaults, rule: BinRule, given: list[li
 
     fine = binning.candidate_ends(rows[order]).searchsorted(np.arange(len(order)))
     sizes, defaulted, differing = (np.bincount(fine, amounts[order], 1) for amounts in (rows, bad, rows * differs))
-    _, starts = rule.best(sizes.astype(np.float64), defaulted.astype(np.float64), defaults.total, differing > sizes / 2)
+    _, starts = rule.best(sizes.astype(np.float64), defaulted.astype(np.float64), evidence.total, differing > sizes / 2)
     learned = len(given) + np.searchsorted(starts, fine, "right")
     placed |= zip((x.levels[code] for code in order), learned.tolist(), strict=True)
     count = len(set(placed.values()))
@@ -186,11 +191,11 @@ def _bins_of_levels(x: Factor, defaults: Defaults, rule: BinRule, given: list[li
     labels = [listing(levels, 6) for levels in members]
     labels = [f"{label} [{place + 1}]" if labels.count(label) > 1 else label for place, label in enumerate(labels)]
     rows, bad = (np.bincount(list(groups.values()), amounts).astype(np.float64) for amounts in (rows, bad))
-    bins = _described(labels, rows, bad, is_given=(np.arange(len(labels)) >= count) | bool(given))
+    bins = _described(labels, rows, bad, evidence, is_given=(np.arange(len(labels)) >= count) | bool(given))
     return WoeOfLevels(groups=groups, bins=bins)
 
 
-def _described(labels: list[str], rows: Floats, bad: Floats, is_given: Mask) -> list[Bin]:
+def _described(labels: list[str], rows: Floats, bad: Floats, evidence: Evidence, is_given: Mask) -> list[Bin]:
     """`is_given` marks the bins that the search did not choose, and that can therefore be of any size.
 
     A bin that lacks one outcome gets half a row of the rarer class, and the other in proportion.
@@ -198,13 +203,14 @@ def _described(labels: list[str], rows: Floats, bad: Floats, is_given: Mask) -> 
     good = np.maximum(rows - bad, 0)
     extra = ((good < 1e-9) | (bad == 0)) * 0.5 / min(good.sum(), bad.sum())
     good_share, bad_share = good / good.sum(), bad / bad.sum()
-    evidence = np.log((good_share + extra) / (bad_share + extra))
-    evidence[is_given & (evidence > 0) & _may_be_luck(rows, bad)] = 0.0
-    values = (good_share - bad_share) * evidence
+    woe = np.log((good_share + extra) / (bad_share + extra))
+    woe[is_given & (woe > 0) & _may_be_luck(rows, bad)] = 0.0
+    values = (good_share - bad_share) * woe
+    loans, defaults = evidence.in_loans(rows, bad)
     return [
         Bin(label=label, rows=size, defaults=defaulted, woe=one if size else None, iv=value)
         for label, size, defaulted, one, value in zip(
-            labels, rows.tolist(), bad.tolist(), evidence.tolist(), values.tolist(), strict=True
+            labels, loans.tolist(), defaults.tolist(), woe.tolist(), values.tolist(), strict=True
         )
     ]
 
