@@ -29,6 +29,7 @@ def comparison_asset(study: Study) -> dg.AssetsDefinition:
         winner, store = logged.assessment.comparison.winner, registry.store
         metadata: Metadata = {
             "winner": winner.variant.name,
+            "why_it_won": logged.assessment.comparison.why_it_won,
             "cutoff": winner.metrics["cutoff"],
             "test_auc": winner.metrics["test_auc"],
             "leaderboard": table_metadata(logged.assessment.comparison.leaderboard),

@@ -1,7 +1,6 @@
 """Rules on the table as a whole, once it is cleaned: is there enough to fit, and is anything suspect?"""
 
 from collections.abc import Iterator
-from functools import partial
 
 import great_expectations.expectations as gxe
 import numpy as np
@@ -15,7 +14,8 @@ from creditglm.data.target import Outcome
 from creditglm.data.validated import Finding
 from creditglm.errors import listing
 from creditglm.expectations.rules import Breach, Rule, count_rule, mask_rule
-from creditglm.metrics.screening import LEAKING_AUC, outlier_bounds, strength_alone
+from creditglm.metrics.leaks import LEAK_SIGNS, sign_of_a_leak
+from creditglm.metrics.screening import outlier_bounds
 from creditglm.threads import for_each
 
 LEAST_ROWS, LEAST_OF_EACH_CLASS = 20, 8
@@ -65,25 +65,22 @@ def outliers_together(breaches: list[Breach]) -> Finding:
 
 def profile_rules(loans: Loans, roles: Roles, constant: set[str]) -> tuple[list[Rule], pd.DataFrame]:
     """Rules on a table that has a row for each predictor."""
-    columns = [loans.frame[column] for column in roles.predictors]
-    later = sounding_later(loans.frame.columns)
-    profile = pd.DataFrame(
-        {
-            "constant": [name in constant for name in roles.predictors],
-            "auc": for_each(partial(strength_alone, event=loans.event), columns, 2 * len(loans)),
-            "later": [name in later for name in roles.predictors],
-            "protected": [sounds_protected(name) and name not in roles.prohibited for name in roles.predictors],
-        },
-        dtype=np.float64,
+    later, bad = sounding_later(loans.frame.columns), loans.bad
+    signs = for_each(
+        lambda name: sign_of_a_leak(loans.frame[name], bad, name in later), roles.predictors, 2 * len(loans)
     )
     take_out = "If it is known only after the outcome, take it out of the formulas."
-    limits = {
-        "constant": (0, "has the same value in every row", "It can tell nothing; take it out of the formulas."),
-        "auc": (LEAKING_AUC, f"almost reproduces the target by itself, with an AUC above {LEAKING_AUC}", take_out),
-        "later": (0, "is named like something that is known only once the loan has run", take_out),
-        "protected": (0, "is named like a protected characteristic", "If the law forbids it, list it as prohibited."),
+    suspects = {
+        ("has the same value in every row", "It can tell nothing; take it out of the formulas."): [
+            name in constant for name in roles.predictors
+        ],
+        **{(sign, take_out): [found == sign for found in signs] for sign in LEAK_SIGNS},
+        ("is named like a protected characteristic", "If the law forbids it, list it as prohibited."): [
+            sounds_protected(name) and name not in roles.prohibited for name in roles.predictors
+        ],
     }
+    profile = pd.DataFrame({cause: flags for (cause, _), flags in suspects.items()}, dtype=np.float64)
     return [
-        Rule("warnings", gxe.ExpectColumnValuesToBeBetween(column=key, max_value=most), cause, cure, on_fail="warn")
-        for key, (most, cause, cure) in limits.items()
+        Rule("warnings", gxe.ExpectColumnValuesToBeBetween(column=cause, max_value=0), cause, cure, on_fail="warn")
+        for cause, cure in suspects
     ], profile

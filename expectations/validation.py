@@ -11,6 +11,8 @@ import pandas as pd
 
 from creditglm.arrays import Integers
 from creditglm.data import repeats
+from creditglm.data.borrowers import borrower_columns
+from creditglm.data.labels import rows_labelled
 from creditglm.data.loading import RawData
 from creditglm.data.loans import LoanPart
 from creditglm.data.maturity import outcomes_read_on
@@ -27,6 +29,7 @@ from creditglm.expectations.rules import Breach, Rule
 from creditglm.expectations.runner import broken_rules
 from creditglm.features.contrasts import INTERCEPT
 from creditglm.features.learning import with_formulas
+from creditglm.metrics.leaks import LEAK_SIGNS
 from creditglm.names import squeezed
 from creditglm.parts import Parts, added
 from creditglm.study.options import FileFormat
@@ -38,6 +41,8 @@ _DOING = "Validating"
 def validate(raw: RawData, study: Study) -> Validation:
     roles = assign_roles(study, raw.main.first.frame)
     roles = replace(roles, options=with_formulas(roles.options, roles.formulas.values()))
+    if study.split.group is None:
+        roles = replace(roles, group=_repeat_borrowers(raw.main.first.frame, study, roles))
     findings = [Finding("columns", "fail", error, "") for error in roles.formula_errors]
     findings += _study_findings(study, roles)
     terms = _terms(raw, study, roles)
@@ -61,6 +66,16 @@ def validate(raw: RawData, study: Study) -> Validation:
         )
     rules_run = sum((inspection.rules_run for inspection in inspections), Counter[Check]())
     return Validation(tuple(findings), dict(rules_run), [one.quarantine() for one in inspections], data)
+
+
+def _repeat_borrowers(frame: pd.DataFrame, study: Study, roles: Roles) -> tuple[str, ...]:
+    """A study that names no group must not let the same person be on both sides of its split either."""
+    if roles.target not in frame:
+        return ()
+    frame = frame[~rows_labelled(frame[roles.target], study.target.exclude)] if study.target.exclude else frame
+    others = {roles.target, roles.id, roles.weights, roles.date, roles.split_date}
+    columns = [name for name in frame if name not in others]
+    return borrower_columns(frame, rows_labelled(frame[roles.target], study.target.event), columns)
 
 
 def _terms(raw: RawData, study: Study, roles: Roles) -> Terms:
@@ -153,7 +168,7 @@ class _Inspection:
                 found = found.take(np.flatnonzero(found.frame[roles.id].duplicated(keep=False)))
                 count = len(found)
             self._judge([structure.unique_id_rule(roles.id, count)], at_fault=(count, found, found.frame.index))
-        if main is not self and (key := roles.borrower_id or roles.id):
+        if main is not self and (key := (roles.borrower_id if self._terms.study.split.group else None) or roles.id):
             ours, theirs = (one._table.parts.viewed(partial(totals.keys, one._terms, key)) for one in (self, main))
             count, positions = repeats.also_in(ours.held(_DOING), theirs.held(_DOING))
             self._judge_positions(structure.overlap_rule(key, main._table.first.origin.name, count), count, positions)
@@ -183,7 +198,13 @@ class _Inspection:
         for rule, places in broken_rules(rules, profile):
             for name in (roles.predictors[place] for place in places):
                 about_one = Breach.of(replace(rule, column=name, cause=f"it {rule.cause}"), self._table.first.origin)
-                self.findings.append(replace(about_one.finding(len(self._table)), suspect=name))
+                self.findings.append(
+                    replace(
+                        about_one.finding(len(self._table)),
+                        suspect=name,
+                        leak=rule.cause if rule.cause in LEAK_SIGNS else None,
+                    )
+                )
 
     def _judge_positions(self, rule: Rule, count: int, positions: Integers) -> None:
         found = self._table.rows_at(positions) if count else self._table.first

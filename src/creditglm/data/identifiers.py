@@ -6,10 +6,16 @@ import numpy as np
 import pandas as pd
 
 from creditglm.data.labels import holds_dates, holds_numbers
+from creditglm.data.naming import words
 from creditglm.errors import DataError
 
 _ROW_NUMBER_HEADER = re.compile(r"(|X|Unnamed: \d+|index|\.\.\.1|row ?(no|num|number|names?)?|#)", re.IGNORECASE)
 _ID_HEADER = re.compile(r"(?i:(^|[\W_])(id|uuid|key|ref|nr|no|number)\.?$|^id[\W_])|[a-z](Id|ID)$")
+_BORROWER_HEADER = re.compile(
+    r"id|(id )?(customer|client|borrower|debtor|obligor)"
+    r"|(cust(omer)?|client|borrower|debtor|obligor|applicant|member|person|user|acc(oun)?t|loan|contract|kunden)"
+    r" ?(id|no|nr|num|number|nummer|key|ref)"
+)
 _LEAST_ROWS_TO_TELL = 30
 
 
@@ -35,9 +41,17 @@ def identifies_rows(column: pd.Series) -> bool:
     """A row number, or an id that may repeat, as a borrower's does."""
     if numbers_the_rows(column):
         return True
-    if not _is_headed_like_an_id(column) or (holds_numbers(column) and (column.astype(float) % 1 > 0).any()):
+    names_a_borrower = _BORROWER_HEADER.fullmatch(words(str(column.name)).strip())
+    if not (names_a_borrower or _is_headed_like_an_id(column)):
         return False
-    return column.nunique() > max(len(column) / 10, _LEAST_ROWS_TO_TELL)
+    if holds_numbers(column) and (column.astype(float) % 1 > 0).any():
+        return False
+    return column.nunique() > max(0 if names_a_borrower else len(column) / 10, _LEAST_ROWS_TO_TELL)
+
+
+def is_a_borrower_id(column: pd.Series) -> bool:
+    """Return whether the column is an id that repeats, and that every row has."""
+    return not holds_dates(column) and identifies_rows(column) and not column.is_unique and bool(column.notna().all())
 
 
 def refuse_id(name: str, levels: int, rows: int) -> None:

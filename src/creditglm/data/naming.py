@@ -1,4 +1,4 @@
-"""What a column's header suggests. These are guesses, so they draft and warn, and never decide."""
+"""What a column's header suggests. These are guesses, so they draft, warn or fail a gate that can be waived."""
 
 import re
 from collections.abc import Iterable
@@ -11,6 +11,12 @@ _PROTECTED = (
     r"|verheiratet|burgerlijke staat|stan cywilny|situation (familiale|matrimoniale)|nacionalidade?|nationalit[eé]"
     r"|nationalit(ä|ae)t|nazionalit[aà]|nationaliteit|staatsangeh\w*|ausl(ä|ae)nder|extranjero|raza|ra[cç]a|etnia"
     r"|religi[aã]o|konfession|behinderung|discapacidad"
+    r"|(family|civil|relationship|partnership) (status|state|situation)|spouse"
+    r"|national origin|(country|nation) of origin"
+    r"|(state|city|town|region|province|county|nation) of birth|birth ?(place|country|state|city|town|region|province)"
+    r"|born (in|abroad)|native country|foreigner|[eé]trang[eè]re?|estrangeir[oa]|extranjera|stranier[oa]|buitenlander"
+    r"|geburts(ort|land)|geboorte(plaats|land)|(lieu|pays) de naissance|(lugar|pa[ií]s) de na[sc]+imi?ento"
+    r"|(luogo|paese) di nascita|naturalidade|herkunftsland"
 )
 _AFTERWARDS = (
     r"^paid|(total|amount|principal|interest|fees?) (paid|repaid)|total (pymnt|rec)|(last|next) (pymnt|payment)"
@@ -18,6 +24,7 @@ _AFTERWARDS = (
     r"|chg ?off|settlement|hardship|default date|(customer|principal) payments|collection fees?|principal loss"
     r"|abschreibung|abgeschrieben|castigad[oa]|recuperad[oa]|recouvr[eé]"
 )
+_UPDATED = r"latest|last|current|curr|updated?|refreshed|recent|final|today|now|new|post|after"
 _PLACES = r"state|zip\w*|postcode|postal|county|tract|neighbou?rhood"
 
 
@@ -32,6 +39,11 @@ def mentions(header: str, pattern: str) -> bool:
 
 def sounds_protected(header: str) -> bool:
     return mentions(header, _PROTECTED)
+
+
+def sounds_updated(header: str) -> bool:
+    """Return whether the header suggests a value that was read after the loan was made."""
+    return mentions(header, _UPDATED)
 
 
 def sounds_like_a_place(header: str) -> bool:

@@ -11,6 +11,7 @@ from creditglm.formula.terms import Formula, expand
 from creditglm.formula.tree import Node
 from creditglm.names import Headers
 from creditglm.study.data import ColumnRule
+from creditglm.study.decisions import ReasonWording
 from creditglm.study.options import EncodingOptions
 from creditglm.study.schema import Study
 
@@ -33,7 +34,8 @@ class Roles:
     prohibited: tuple[str, ...]
     segments: tuple[str, ...]
     rules: dict[str, ColumnRule]
-    reasons: dict[str, str]
+    reasons: dict[str, str | ReasonWording]  # by column or by reason group
+    reason_groups: dict[str, tuple[str, ...]]
     named: dict[str, str]  # every column that the study names, with a key that names it
     content: list[str]  # the columns that describe a loan: all but the target, the id and row numbers
     candidates: list[str]  # what . stands for
@@ -137,7 +139,14 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         prohibited=prohibited,
         segments=tuple(header(name, "segments") for name in study.segments),
         rules=rules,
-        reasons={header(name, "reasons"): wording for name, wording in study.reasons.items()},
+        reasons={
+            name if name in study.reason_groups else header(name, "reasons"): wording
+            for name, wording in study.reasons.items()
+        },
+        reason_groups={
+            name: tuple(header(column, "reason_groups") for column in members)
+            for name, members in study.reason_groups.items()
+        },
         named=named,
         content=[column for column in headers.all if column not in counters] or [target],
         candidates=candidates,

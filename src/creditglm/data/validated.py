@@ -24,6 +24,7 @@ class Finding:
     problem: str
     cure: str
     suspect: str | None = None  # a predictor that perhaps no model should use
+    leak: str | None = None  # why that predictor seems to be known only after the outcome
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.cure}" if self.cure else self.problem

@@ -60,7 +60,7 @@ def _part_text(part: Part, record: ModelRecord) -> str:
 def _groups(term: WoeOfLevels, argument: Node, record: ModelRecord) -> list[str]:
     groups = [[level for level, own in term.groups.items() if own == place] for place in range(len(term.bins))]
     coding = record.encoding.columns[argument.column] if isinstance(argument, Name) else None
-    if coding and coding.kind == "categorical" and coding.pooled and OTHER not in term.groups:
+    if coding and coding.kind == "categorical" and coding.rare_labels and OTHER not in term.groups:
         groups[term.groups[coding.pooled_as]].append(OTHER)  # the rare labels count as that level today
     listed = [f"c({', '.join(map(quoted_text, group))})" for group in groups if group != [BLANK]]
     return [f"groups = list({', '.join(listed)})"] if listed else []

@@ -1,26 +1,29 @@
 """What a table suggests for a study: the part of each column, the formulas' terms and some rules."""
 
 import math
-import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from creditglm.data.codes import standing_apart
+from creditglm.arrays import Floats, are_whole
+from creditglm.data.borrowers import borrower_columns
 from creditglm.data.identifiers import identifies_rows, keys_of
 from creditglm.data.labels import BLANK, label_of, match_levels, rows_labelled, to_factor
 from creditglm.data.naming import mentions, sounding_later, sounds_protected
-from creditglm.data.tables.table import Table
+from creditglm.data.tables.table import Table, row_hashes
 from creditglm.data.target import of_default
 from creditglm.drafting import evidence
+from creditglm.drafting.codes import special_codes
+from creditglm.drafting.evidence import MOST_CODES, MOST_LEVELS
 from creditglm.errors import DataError, listing
 from creditglm.features.ranges import is_clear_of_zero
-from creditglm.metrics.screening import LEAKING_AUC, strength_alone
-from creditglm.models.near_repeats import near_repeats
+from creditglm.metrics import overlap
+from creditglm.metrics.leaks import sign_of_a_leak
 from creditglm.names import Headers
-from creditglm.sampling import sampled_rows
+from creditglm.sampling import sampled_by_key
 from creditglm.study.data import Target
 from creditglm.study.validation import validated
 
@@ -29,9 +32,7 @@ _QUANTITY = r"num|number|no|count|cnt|n|years?|\d*months?|\d*mths|age|amount|rat
 _GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"})
 _GOOD_TARGETS = r"creditability|good|repaid|creditworth\w*"
 _NEGATIONS = r"not|non|no|never|un|bad"
-_ROWS_FOR_RANKS = 5_000
-_SPECIAL_CODES = (-999999, -99999, -9999, -999, -99, 99999999, 9999999, 999999)
-_MOST_CODES, _MOST_LEVELS = 12, 200
+_OVERLAPPING = 0.8  # the usual mark of collinearity
 
 
 class Guesses:
@@ -49,26 +50,43 @@ class Guesses:
         self._happened = happened = rows_labelled(outcomes[self._frame.index], self.target.event)
         self._rarer: int = int(min(happened.sum(), (~happened).sum()))
 
+        self._bad = of_default(happened, self.target.event_is)
         self._ids = keys_of(self._frame)
         self._dates = [name for name in self._frame if table.types[name].kind == "date"]
         self.prohibited = self._protected_columns()
         self.weights = next(
             (name for name in self._frame if evidence.is_a_sampling_weight(self._frame[name], happened)), None
         )
-        rest = [name for name in self._frame if name not in (*self._ids, *self._dates, *self.prohibited, self.weights)]
-        self._strengths = {name: strength_alone(self._frame[name], happened) for name in rest}
+        described = [name for name in self._frame if name not in (*self._ids, *self._dates, self.weights)]
+        self.group = borrower_columns(self._frame, happened, described)
+        rest = [name for name in described if name not in self.prohibited]
+        self._codes = {name: special_codes(self._frame[name]) for name in rest if table.types[name].kind == "number"}
+        self._named_later = sounding_later(rest)
         self.left_out = {name: why for name in rest if (why := self._why_unusable(name))}
-        self.left_out |= dict.fromkeys(sounding_later(rest), "by its name, it is known only once the loan has run")
         self.predictors = [name for name in rest if name not in self.left_out]
         if not self.predictors:
             raise DataError(f"{table.origin.name} has no column that could be a predictor. Check the extract.")
         self.coded = list(filter(self._is_coded, self.predictors))
 
-    def repeats(self) -> dict[str, str]:
-        """Each number that nearly repeats a stronger one. Fitted together, the two would trade opposite effects."""
-        numbers = sorted(filter(self.is_quantity, self.predictors), key=lambda name: -self._strengths[name])
-        some = self._frame.iloc[sampled_rows(len(self._frame), _ROWS_FOR_RANKS)]
-        return near_repeats({name: some[name].to_numpy(float, na_value=np.nan) for name in numbers})
+    def reason_groups(self) -> list[list[str]]:
+        """Return the sets of predictors that overlap. They offset each other, so only their sum is a fair reason."""
+        from scipy.sparse.csgraph import connected_components
+
+        rows = sampled_by_key(row_hashes(self._frame), overlap.MOST_ROWS)
+        columns = [self._in_order_of_risk(name)[rows] for name in self.predictors]
+        _, groups = connected_components(overlap.overlap_table(columns, also_beside_the_others=True) > _OVERLAPPING)
+        members = (list(compress(self.predictors, groups == group)) for group in np.unique(groups))
+        return [names for names in members if len(names) > 1]
+
+    @property
+    def weights_are(self) -> str | None:
+        """What the weights mean, if there are any."""
+        if self.weights is None:
+            return None
+        are_counts = evidence.is_named_like_counts(self.weights) and are_whole(
+            self._frame[self.weights].to_numpy(float)
+        )
+        return "counts" if are_counts else "sampling"
 
     @property
     def id(self) -> str | None:
@@ -97,7 +115,7 @@ class Guesses:
     def rule(self, name: str) -> dict[str, object]:
         if not self.is_quantity(name):
             return {}
-        special, values = _special_codes(self._frame[name]), self._ordinary(name)
+        special, values = self._codes[name], self._ordinary(name)
         rule: dict[str, object] = {"special": special} if special else {}
         # Ages and employment are in years if most of them could be.
         if mentions(name, "age") and not mentions(name, "account|loan|credit|file|months?"):
@@ -123,25 +141,32 @@ class Guesses:
 
     def _ordinary(self, name: str) -> pd.Series:
         column = self._frame[name]
-        return column[np.isfinite(column) & ~column.isin(_special_codes(column))]
+        return column[np.isfinite(column) & ~column.isin(self._codes[name])]
+
+    def _in_order_of_risk(self, name: str) -> Floats:
+        """Return a number without its codes, or the default rate of each row's level."""
+        if self.is_quantity(name):
+            return self._ordinary(name).reindex(self._frame.index).to_numpy(float)
+        codes = to_factor(self._frame[name]).codes
+        return (np.bincount(codes, self._bad) / np.maximum(np.bincount(codes), 1)).take(codes)
 
     def _why_unusable(self, name: str) -> str | None:
         column = self._frame[name]
         distinct = column.nunique()
         if distinct + column.isna().any() < 2:
             return "the same in every row"
+        if name in self._codes and evidence.is_a_date_as_a_number(column.mask(column.isin([99999999, 999999]))):
+            return "a calendar date, which no later applicant will share; use an age made from it"
         if identifies_rows(self._table.frame[name]) or evidence.is_a_serial_number(column):
             return "an id or a row number"
-        if self._table.types[name].kind == "text" and distinct > min(_MOST_LEVELS, max(len(column) / 10, _MOST_CODES)):
+        if self._table.types[name].kind == "text" and evidence.is_free_text(column):
             return f"{distinct:,} different values, as in free text"
-        if mentions(name, r"zip\w*|post ?code|postal|plz") and distinct > min(_MOST_LEVELS, len(column) / 10):
+        if mentions(name, r"zip\w*|post ?code|postal|plz") and distinct > min(MOST_LEVELS, len(column) / 10):
             return f"a postcode is no quantity, and its {distinct:,} values are too many for categories"
-        if self._strengths[name] > LEAKING_AUC:
-            return "it almost reproduces the target, so it may be known only afterwards"
-        if evidence.arises_only_from_default(column, of_default(self._happened, self.target.event_is)):
-            return "only bad loans have it, so it may be known only afterwards"
+        if sign := sign_of_a_leak(column, self._bad, name in self._named_later):
+            return f"a likely leak: it {sign}"
         if evidence.repays_another_column(name, self._frame, self._happened):
-            return "beside another amount it almost reproduces the target, so it may be known only afterwards"
+            return "a likely leak: beside another amount, it almost reproduces the target"
         return None
 
     def _is_coded(self, name: str) -> bool:
@@ -150,8 +175,8 @@ class Guesses:
             return False
         counts = column.value_counts().sort_index()
         if mentions(name, _CODE):
-            return 2 < len(counts) <= min(_MOST_LEVELS, len(column) / 10)
-        is_small = 2 < len(counts) <= _MOST_CODES and column.between(0, _MOST_CODES).all()
+            return 2 < len(counts) <= min(MOST_LEVELS, len(column) / 10)
+        is_small = 2 < len(counts) <= MOST_CODES and column.between(0, MOST_CODES).all()
         return bool(is_small and not _tails_off(counts) and not mentions(name, _QUANTITY))
 
 
@@ -179,15 +204,3 @@ def _target(outcomes: pd.Series, event: Sequence[str], non_event: Sequence[str],
         first == "1" and mentions(name, _GOOD_TARGETS) and not mentions(name, _NEGATIONS)
     )
     return validated(Target, {"column": name, "event_is": "good" if is_good else "bad", **keys})
-
-
-def _special_codes(column: pd.Series) -> list[int]:
-    """A lowest or highest value that is a well-known code; or that stands far off, and is like 666 or 1000000."""
-    counts, found = column[np.isfinite(column)].value_counts().sort_index(), []
-    for end, neighbour in ((0, 1), (-1, -2)) if len(counts) > 2 else ():
-        value, repeats = counts.index[end], counts.iloc[end] > 1
-        stands_off = abs(value) > 5 * max(abs(counts.index[neighbour]), abs(counts.index[-1 - end]))
-        is_like_a_code = re.fullmatch(r"(\d)\1{2,}|10{6,}" if repeats else r"(\d)\1{2,}", str(int(abs(value))))
-        if (value in _SPECIAL_CODES and repeats) or (stands_off and is_like_a_code and value == int(value)):
-            found.append(int(value))
-    return sorted({*found, *map(int, standing_apart(column.to_numpy()))})

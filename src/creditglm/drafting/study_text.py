@@ -32,7 +32,9 @@ def draft_study(
     _put(study, "target", _target(guesses))
     _put(study, "id", guesses.id)
     _put(study, "date", guesses.date, "to test on the latest loans, name it under split.date")
-    _put(study, "weights", guesses.weights, "it looks like a sampling weight")
+    _put(study, "weights", guesses.weights, "it looks like a weight")
+    _put(study, "weights_are", guesses.weights_are, "sampling undoes a draw from the book; counts are observed loans")
+    _put(study, "split", _split(guesses))
     _put(study, "numeric", padded, "amounts with zeros in front")
     _put(study, "categorical", guesses.coded, "numbers that look like codes")
     _put(study, "pool_below", guesses.pool_below(), "a level with fewer rows has too few of the rarer outcome to judge")
@@ -42,6 +44,7 @@ def draft_study(
     _put(study, "formulas", _formulas(guesses, only_a_card))
     _put(study, "links", ["logit"], "or add probit, cloglog and cauchit")
     _put(study, "points", {"whole": True}, "a card's bins get whole points")
+    _put(study, "reason_groups", _reason_groups(guesses), "these overlap, so each set gives one decline reason")
     rules = {name: rule for name in guesses.predictors if (rule := guesses.rule(name))}
     _put(study, "expect", rules, "on_fail is fail (the default), warn, drop or blank")
 
@@ -83,6 +86,19 @@ def _target(guesses: Guesses) -> CommentedMap:
     return section
 
 
+def _split(guesses: Guesses) -> CommentedMap:
+    section = CommentedMap()
+    if len(guesses.group) == 1:
+        _put(section, "group", guesses.group[0], "it repeats, so its rows count as one borrower's and stay together")
+    else:
+        _put(section, "group", list(guesses.group), "rows that agree in all of these seem to be one person's")
+    return section
+
+
+def _reason_groups(guesses: Guesses) -> CommentedMap:
+    return CommentedMap({f"{names[0]} group": names for names in guesses.reason_groups()})
+
+
 def _notes(guesses: Guesses) -> str:
     lines = [
         "Prohibited columns are guessed from their names and labels. Check every column against your own law, age too."
@@ -95,12 +111,9 @@ def _notes(guesses: Guesses) -> str:
 
 def _formulas(guesses: Guesses, only_a_card: bool) -> CommentedMap:
     section, left = CommentedMap(), in_formula(guesses.target.column)
-    repeats = {} if only_a_card else guesses.repeats()
-    plain = f"{left} ~ ." + "".join(f" - {in_formula(name)}" for name in repeats)
+    plain = f"{left} ~ ."
     if not only_a_card:
-        smooth = f"{left} ~ s(.)" + "".join(f" - s({in_formula(name)})" for name in repeats)
-        why = listing((f"{name} nearly repeats {original}" for name, original in repeats.items()), 3)
-        _put(section, "smooth", smooth, why and f"{why}; together they would give false decline reasons")
+        section["smooth"] = f"{left} ~ s(.)"
         if len(guesses.predictors) > 1:
             pairs = CommentedMap(formula=section["smooth"], pairs=_PAIRS)
             _put(section, "pairs", pairs, "with the pairs of columns that act together")

@@ -29,6 +29,7 @@ from creditglm.data.sides import Side
 from creditglm.errors import DataError
 from creditglm.features import causes
 from creditglm.features.faults import Fault
+from creditglm.features.fingerprints import fingerprint_of_text
 from creditglm.features.pooling import pool_of
 from creditglm.features.ranges import TrainingRange, is_a_flag, learn_range
 from creditglm.features.scale import Scale
@@ -107,7 +108,8 @@ class CategoricalCoding(Frozen):
     levels: tuple[str, ...] = Field(min_length=1)
     pooled: tuple[str, ...] = ()  # rare labels, which count as the level `pooled_as`
     pooled_as: str = OTHER
-    private: tuple[int, ...] = ()  # the places in `pooled` of those that may be named nowhere else
+    fingerprints: tuple[int, ...] = ()  # of labels that count as it too, and are too rare to be stored
+    private: tuple[int, ...] = ()  # format 2 has those labels in `pooled`, at these places
     screen: ValueRule | None = None
     merges_all_truths: bool = True  # as format 1 did; otherwise Y, T and 1 are one label only if no other pair occurs
 
@@ -115,6 +117,11 @@ class CategoricalCoding(Frozen):
     def places(self) -> dict[str, int]:
         places = {level: place for place, level in enumerate(self.levels)}
         return places | dict.fromkeys(self.pooled, places.get(self.pooled_as, -1))
+
+    @property
+    def rare_labels(self) -> int:
+        """How many labels count as the level `pooled_as`."""
+        return len(self.pooled) + len(self.fingerprints)
 
     @cached_property
     def _lone_rows(self) -> dict[str, Column]:
@@ -131,10 +138,11 @@ class CategoricalCoding(Frozen):
 
     def labels_of(self, level: str) -> list[str]:
         """What a table may show for a level: the labels that count as it, with OTHER for the private ones."""
-        if level != self.pooled_as or not self.pooled:
+        if level != self.pooled_as or not self.rare_labels:
             return [level]
         private = set(self.private)
         shown = [OTHER if place in private else label for place, label in enumerate(self.pooled)]
+        shown += [OTHER] if self.fingerprints else []
         return list(dict.fromkeys(shown if level == OTHER else [level, *shown]))
 
     def apply(self, name: str, found: Factor) -> Column:
@@ -142,6 +150,11 @@ class CategoricalCoding(Frozen):
             return Column(found, None)
         places, labels = self.places, labels_under_rule(found.levels, self.screen)
         codes = [places.get(level or "", -1) for level in match_levels(labels, places, self.merges_all_truths)]
+        if self.fingerprints and -1 in codes:
+            rare = set(self.fingerprints)
+            for place, label in enumerate(labels):
+                if codes[place] < 0 and label != BLANK and fingerprint_of_text(label) in rare:
+                    codes[place] = places[self.pooled_as]
         faults, blank = [], None
         if -1 in codes:
             unknown, blank = np.equal(codes, -1).take(found.codes), found.is_level(BLANK)
@@ -212,9 +225,9 @@ def _learn_categorical(
     in_own_order = sorted(levels, key=lambda level: (level == BLANK, level == OTHER))
     return CategoricalCoding(
         levels=tuple(in_own_order if ordered else in_level_order(levels)),
-        pooled=pool.labels,
+        pooled=tuple(pool.public_labels),
         pooled_as=pool.level,
-        private=tuple(place for place, label in enumerate(pool.labels) if label in pool.private),
+        fingerprints=tuple(sorted(fingerprint_of_text(label) for label in pool.private_labels)),
         merges_all_truths=False,
         screen=screen,
     )

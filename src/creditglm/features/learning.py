@@ -15,7 +15,7 @@ from creditglm.features.terms.base import LearnedTerm, Training
 from creditglm.features.uses import constant_labels, keyword_arguments, only_tested_for_blanks
 from creditglm.features.values import Value
 from creditglm.formula.terms import Formula
-from creditglm.formula.tree import Call, Node
+from creditglm.formula.tree import Call, Name, Node
 from creditglm.study.options import EncodingOptions
 
 
@@ -71,6 +71,7 @@ class TrainingRows(EncodedRows):
         elif self._side and isinstance(x, np.ndarray):
             x = x[self._side.typical]
         codes = [self.encoding.special_codes_of(call, one) for one in call.arguments[: kind.applied_arguments]]
-        training = Training(call.label, self._evidence, self.options, codes, x)
+        direction = self.options.directions.get(first.column) if isinstance(first, Name) else None
+        training = Training(call.label, self._evidence, self.options, codes, x, direction)
         self.encoding.learned[call.source] = term = kind.learn(training, *arguments, **keywords)
         return term

@@ -15,7 +15,17 @@ from creditglm.study.options import EncodingOptions
 class Pool(NamedTuple):
     labels: tuple[str, ...] = ()
     level: str = OTHER  # what they count as
-    private: frozenset[str] = frozenset()  # those so rare that only the model file may name them
+    private: frozenset[str] = frozenset()  # those of so few borrowers that they may be named nowhere
+
+    @property
+    def public_labels(self) -> list[str]:
+        """Those that may be stored as text."""
+        return [label for label in self.labels if label not in self.private or label == BLANK]
+
+    @property
+    def private_labels(self) -> list[str]:
+        """Those that may be stored only as fingerprints."""
+        return [label for label in self.labels if label in self.private and label != BLANK]
 
     def levels_left_of(self, labels: Sequence[str]) -> list[str]:
         pooled = set(self.labels)

@@ -108,7 +108,7 @@ class Sample:
         """Return a key for each row to draw subsamples by. It is the borrower's, or else follows from these columns."""
         if self.loans.borrowers is not None:
             return self.loans.borrowers
-        values = [self.loans.event]
+        values: list[np.ndarray] = [self.loans.event]
         for name in sorted(columns):
             with suppress(CreditGLMError):  # whoever uses such a column reports it
                 column = self.rows.column(name).values

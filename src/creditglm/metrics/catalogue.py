@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from creditglm.metrics.discrimination import auc, auc_difference, average_precision, ks
+from creditglm.metrics.discrimination import auc, auc_difference, average_precision, ks, ks_difference
 from creditglm.metrics.losses import brier, brier_difference, log_loss, log_loss_difference
 from creditglm.metrics.normal import Estimated
 from creditglm.metrics.scored import Scored
@@ -26,7 +26,7 @@ METRICS = {
     "brier": Metric("Brier", "{:.4f}", False, brier, brier_difference),
     "auc": Metric("AUC", "{:.4f}", True, auc),
     "gini": Metric("Gini", "{:.3f}", True, auc, rescaled=lambda area: 2 * area - 1),
-    "ks": Metric("KS", "{:.4f}", True, ks),
+    "ks": Metric("KS", "{:.4f}", True, ks, ks_difference),
     "average_precision": Metric("average precision", "{:.4f}", True, average_precision),
 }
 

@@ -23,6 +23,17 @@ def ks(scored: Scored) -> float:
     return float(np.abs(events / events[-1] - others / others[-1]).max())
 
 
+def ks_difference(one: Scored, other: Scored) -> Estimated:
+    """Compare the KS of two models on the same rows, each at the cutoff where its own gap is widest."""
+    on_the_right_side = []
+    for scored in (one, other):
+        events, others = (scored.ranking.at_or_below(scored.weights * side) for side in (scored.event, ~scored.event))
+        widest = np.argmax(others / others[-1] - events / events[-1])
+        on_the_right_side.append(((scored.ranking.rank >= widest) == scored.event).astype(float))
+    error = _from_placements(one, on_the_right_side[0] - on_the_right_side[1]).std_error
+    return Estimated(ks(one) - ks(other), error)
+
+
 def average_precision(scored: Scored) -> float:
     """The area under the precision-recall curve, as a sum of steps."""
     events, rows = (scored.ranking.above(amounts) for amounts in (scored.weights * scored.event, scored.weights))

@@ -58,4 +58,8 @@ class Periods:
         weights, bad = self._weights[rows], self._bad[rows]
         centred, rate = risk[rows] - np.average(risk[rows], weights=weights), np.average(bad, weights=weights)
         information = rate * (1 - rate) * (weights @ centred**2)
-        return (float(weights * centred @ bad / information), 1 / information) if information > 1e-9 else (0.0, np.inf)
+        return (
+            (float(weights * centred @ bad / information), float(1 / information))
+            if information > 1e-9
+            else (0.0, np.inf)
+        )

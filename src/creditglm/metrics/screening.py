@@ -7,9 +7,8 @@ from creditglm.arrays import Floats, Integers, Mask
 from creditglm.data.labels import holds_numbers, to_factor, to_numbers
 from creditglm.metrics.discrimination import auc
 from creditglm.metrics.scored import Scored
-from creditglm.sampling import quantile_edges, sampled_rows
+from creditglm.sampling import quantile_edges, random_fractions, sampled_rows
 
-LEAKING_AUC = 0.95
 MOST_ROWS = 50_000
 _BINS = 20
 _FENCE = 2.5
@@ -43,7 +42,7 @@ def strength_alone(column: pd.Series, event: Mask) -> float:
 def crossed_rates(column: pd.Series, event: Mask, prior_rows: float) -> Floats:
     """Each half of the rows gets the other half's rates, so that noise does not pass for strength."""
     codes = _bands(column)
-    halves, rates = np.random.default_rng(0).random(len(event)) < 0.5, np.empty(len(event))
+    halves, rates = random_fractions(np.arange(len(event)), seed=0) < 0.5, np.empty(len(event))
     for half in (halves, ~halves):
         events, counts = (np.bincount(codes[~half], amounts, codes.max() + 1) for amounts in (event[~half], None))
         rates[half] = ((events + prior_rows * event.mean()) / (counts + prior_rows))[codes[half]]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from creditglm.arrays import Floats
 from creditglm.data.labels import Factor
@@ -14,12 +15,11 @@ from creditglm.features.terms.binning import CANDIDATES
 from creditglm.features.terms.woe import Woe, WoeOfLevels, WoeOfNumbers
 from creditglm.formula.terms import Formula, Term
 from creditglm.formula.tree import Call, columns_of
+from creditglm.metrics import overlap
 from creditglm.models.fitting import Fitter, ModelSpec
-from creditglm.models.smoothing import SmoothEstimate
-from creditglm.sampling import sampled_rows
+from creditglm.sampling import sampled_by_key
 from creditglm.solver.links import LINKS
 
-_ROWS_FOR_OVERLAPS = 5_000
 _DF_FOR_A_DOUBLING, _DF_FOR_A_TURN = 0.8, 6  # as monotone bins of pure noise gain
 
 
@@ -62,24 +62,21 @@ def candidate(terms: tuple[Term, ...], formula: Formula, sample: Sample) -> Cand
     alone = replace(formula, terms=within if any(map(_crosses, terms)) else terms, intercept=True, offsets=())
     fitter = Fitter(ModelSpec(alone, sample), on_the_sample=True)
     found = fitter.estimate(LINKS["logit"])
-    df = found.parameters if isinstance(found, SmoothEstimate) else np.count_nonzero(~np.isnan(found.coefficients))
     risk = fitter.problem.sample.predictor(np.nan_to_num(found.coefficients)) * sample.loans.outcome.toward_default
-    return Candidate(columns, terms, risk, max(float(df) - 1, 1))
+    return Candidate(columns, terms, risk, max(found.parameters - 1, 1))
 
 
 def overlaps(candidates: Sequence[Candidate], sample: Sample) -> Floats:
-    """How far each two repeat each other: the correlation of their risks, or of their ranks if that is larger."""
-    from scipy.stats import rankdata
-
-    rows = sampled_rows(len(sample.loans), _ROWS_FOR_OVERLAPS)
-    risks, ranks = np.array([one.risk[rows] for one in candidates]), np.zeros((len(candidates), len(rows)))
-    for line, one in zip(ranks, candidates, strict=True):
+    """Return how far each two repeat each other: by their risks, or by their numbers if those overlap more."""
+    rows = sampled_by_key(sample.keys({name for one in candidates for name in one.columns}), overlap.MOST_ROWS)
+    numbers = np.zeros((len(candidates), len(rows)))
+    for line, one in zip(numbers, candidates, strict=True):
         column = sample.rows.column(one.columns[0])
         if len(one.columns) == 1 and not isinstance(column.values, Factor):
-            line[:] = rankdata(column.values[rows])
-    found = np.maximum(_correlations(risks), _correlations(ranks))
-    np.fill_diagonal(found, 0)
-    return found
+            line[:] = column.values[rows]
+    return np.maximum(
+        overlap.overlap_table([one.risk[rows] for one in candidates]), overlap.overlap_table(list(numbers))
+    )
 
 
 def _df_of_bins(call: Call, woe: Woe, sample: Sample) -> float:
@@ -91,7 +88,7 @@ def _df_of_bins(call: Call, woe: Woe, sample: Sample) -> float:
         return len(woe.groups) - 1
     assert isinstance(woe, WoeOfNumbers)
     numbers = sample.rows.unbounded_value(call.arguments[0])
-    places = min(len(np.unique(numbers[sampled_rows(len(numbers), 10 * CANDIDATES)])), CANDIDATES)
+    places = min(len(pd.unique(numbers)), CANDIDATES)
     steps = np.diff([one.woe or 0.0 for one in woe.bins[: len(woe.edges) + 1]])
     turns = int(np.count_nonzero(np.diff(np.sign(steps))))
     return max(_DF_FOR_A_DOUBLING * np.log2(places), 1) + _DF_FOR_A_TURN * turns + bins - len(woe.edges) - 1
@@ -99,11 +96,3 @@ def _df_of_bins(call: Call, woe: Woe, sample: Sample) -> float:
 
 def _crosses(term: Term) -> bool:
     return len(term) > 1 or (isinstance(term[0], Call) and term[0].function == "s" and len(term[0].arguments) > 1)
-
-
-def _correlations(lines: Floats) -> Floats:
-    """Their sizes; zero for a line that does not vary."""
-    centred = lines - lines.mean(axis=1, keepdims=True)
-    sizes = np.linalg.norm(centred, axis=1, keepdims=True)
-    scaled = np.divide(centred, sizes, out=np.zeros(centred.shape), where=sizes > 1e-9)
-    return np.abs(scaled @ scaled.T).clip(max=1)

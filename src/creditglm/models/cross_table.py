@@ -47,5 +47,5 @@ def _levels(sample: Sample, header: str) -> Factor:
     found = to_factor(sample.loans.frame[header])
     if len(found.levels) > _MOST_LEVELS_TABULATED and holds_numbers(sample.loans.frame[header]):
         return found
-    pool = pool_of(found, found.levels, sample.loans.weights, sample.rows.options)
+    pool = pool_of(found, found.levels, sample.evidence, sample.rows.options)
     return found.with_levels(pool.levels_left_of(found.levels), dict.fromkeys(pool.labels, pool.level))

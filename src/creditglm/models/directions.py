@@ -8,7 +8,7 @@ from creditglm.metrics.discrimination import auc
 from creditglm.metrics.scored import Scored
 from creditglm.models.model import Model
 from creditglm.sampling import sampled_rows
-from creditglm.scoring.reasons import column_effects
+from creditglm.scoring.contributions import column_effects
 
 _MOST_ROWS = 20_000
 _CLEAR = 4.0  # standard errors by which a column alone must differ from chance

@@ -15,7 +15,7 @@ from creditglm.models.record import MOST_COLUMNS_WITH_COVARIANCE, Choice, Coeffi
 from creditglm.models.smooth_terms import smooth_terms
 from creditglm.models.smoothing import SmoothEstimate, Smoothing, Smoothness
 from creditglm.models.statistics import fit_statistics
-from creditglm.scoring.reasons import mean_effects
+from creditglm.scoring.contributions import mean_effects
 from creditglm.solver.conditioning import Conditioned, condition
 from creditglm.solver.estimate import Estimate, estimate
 from creditglm.solver.links import Link

@@ -19,6 +19,7 @@ from creditglm.models.record import FORMAT_VERSION, Choice, ModelRecord
 from creditglm.models.smooth_terms import smooth_terms
 from creditglm.models.summary import Summary, summarise
 from creditglm.scoring.decisions import as_frame, scores_of
+from creditglm.scoring.reasons import DeclineReasons
 from creditglm.scoring.scorecard import points_table, woe_tables
 from creditglm.solver.links import LINKS
 
@@ -116,7 +117,12 @@ class Model:
         rows = max(map(len, values.values()), default=1)
         trial = pd.DataFrame({name: np.resize(np.array(some), rows) for name, some in values.items()}, range(rows))
         try:
-            scores_of(model.record, model.prediction(trial), cutoff=float(model.record.outcome.event_is == "good"))
+            scores_of(
+                model.record,
+                model.decline_reasons,
+                model.prediction(trial),
+                cutoff=float(model.record.outcome.event_is == "good"),
+            )
             model.woe_tables()
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise StoreError(
@@ -249,6 +255,11 @@ class Model:
         >>> model.vif()["df"].to_dict()
         {'duration': 1, 'housing': 2}
         """
+        if self.record.smooths:
+            raise FitError(
+                "Variance inflation is not defined for smooth terms, whose penalties hold overlapping columns apart. "
+                "Fit the plain formula for it, or see the correlations of creditglm screen."
+            )
         return variance_inflation(self.record.layout, self.params.notna().to_numpy(), self.covariance_root)
 
     def prediction(self, applicants: Applicants | EncodedRows, extrapolating: bool = False) -> Prediction:
@@ -387,7 +398,7 @@ class Model:
         """
         prediction = self._checked_for_scale(self.prediction(applicants), accept_scale)
         cutoff = self.record.cutoff if cutoff is None else self._cutoff(cutoff)
-        return as_frame(scores_of(self.record, prediction, cutoff), prediction.rows.frame.index)
+        return as_frame(scores_of(self.record, self.decline_reasons, prediction, cutoff), prediction.rows.frame.index)
 
     def woe_tables(self) -> dict[str, pd.DataFrame]:
         """The bins of each ``woe()`` term.
@@ -458,6 +469,11 @@ class Model:
         [512.0, 13.0, 0.0, -18.0]
         """
         return points_table(self.record)
+
+    @cached_property
+    def decline_reasons(self) -> DeclineReasons:
+        """The rules by which `score` ranks and words the reasons for a decline."""
+        return DeclineReasons(self.record)
 
     @cached_property
     def beta(self) -> Floats:

@@ -17,10 +17,10 @@ from creditglm.models.smooth_terms import SmoothSummary, smooth_terms
 from creditglm.models.statistics import FitStatistics
 from creditglm.scoring.whole_points import WholePoints
 from creditglm.solver.estimate import Estimator
-from creditglm.study.decisions import PointsScale
+from creditglm.study.decisions import PointsScale, ReasonWording
 from creditglm.study.options import FileFormat, LinkName
 
-FORMAT_VERSION = 2  # a key that version 1 lacks has a default under which such a model scores as it did
+FORMAT_VERSION = 3  # a key that an earlier version lacks has a default under which such a model scores as it did
 MODEL_FILE = "model.json"
 MOST_COLUMNS_WITH_COVARIANCE = 500  # beyond this it would be most of the file
 
@@ -62,9 +62,10 @@ class ModelRecord(Frozen):
     grades: dict[str, float] | None = None  # each grade's highest PD
     points: PointsScale | None = None
     whole_points: WholePoints | None = None  # with these, probabilities come from the rounded card
-    reasons: dict[str, str] = Field(default_factory=dict)  # wordings, by column
+    reasons: dict[str, str | ReasonWording] = Field(default_factory=dict)  # wordings, by column or by reason group
+    reason_groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # columns that give one reason together
     baseline: dict[str, float]  # each column's mean effect in training, from which reasons are measured
-    counted_with: dict[str, str] = Field(default_factory=dict)  # a near repeat, and the column that is its reason
+    counted_with: dict[str, str] = Field(default_factory=dict)  # format 2 has its groups so: each member with the first
     profile: Profile | None = None
     file_format: FileFormat = FileFormat()
     coefficients: tuple[Coefficient, ...]
@@ -85,6 +86,13 @@ class ModelRecord(Frozen):
     def beta(self) -> Floats:
         """The estimates, with zero where aliased."""
         return np.array([entry.estimate or 0.0 for entry in self.coefficients])
+
+    def groups_of_columns(self) -> dict[str, tuple[str, ...]]:
+        """Return the reason groups by name, whichever format stored them."""
+        groups = dict(self.reason_groups)
+        for member, first in self.counted_with.items():
+            groups[first] = (*groups.get(first, (first,)), member)
+        return groups
 
     def is_ordinary(self) -> Mask:
         """For each coefficient, whether it can be read by itself, as those of a smooth term cannot."""

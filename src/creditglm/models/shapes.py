@@ -44,7 +44,7 @@ def price_of_a_turn(defaults: float) -> float:
 
     So a few extreme borrowers who happened to repay earn no reward for the applicants who are like them.
     """
-    return float(np.log(max(defaults, np.e)))
+    return float(np.log(max(defaults, 3.0)))
 
 
 def best_shape(starts: Floats, rises: Floats, covariance: Floats, price: float) -> Shape:

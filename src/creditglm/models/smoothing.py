@@ -37,9 +37,8 @@ _AGAINST_SEPARATION = 1 / 2.5**2  # a normal prior on ordinary coefficients, whe
 
 @dataclass(frozen=True)
 class SmoothEstimate(Estimate):
-    """An estimate with its effective number of parameters, and a summary of each smooth term."""
+    """An estimate with a summary of each smooth term."""
 
-    parameters: float = 0.0
     summaries: tuple[SmoothSummary, ...] = ()
 
 
@@ -113,7 +112,7 @@ class Smoothing:
             found = sorted(summaries(self.terms, beta, root, freedom, shapes), key=lambda one: -one.strength)
         coefficients = np.where(kept | self._is_smooth[:-1], self._ordinary.to_original(beta), np.nan)
         return SmoothEstimate(
-            "smooth", coefficients, self._ordinary.to_original(root), None, freedom.sum(), tuple(found)
+            "smooth", coefficients, self._ordinary.to_original(root), None, float(freedom.sum()), tuple(found)
         )
 
     def _unconstrained(self) -> SmoothFit:

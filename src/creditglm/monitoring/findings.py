@@ -29,7 +29,7 @@ from creditglm.monitoring.periods import GRADE_TOTALS, Findings, Groups, Proxy
 from creditglm.monitoring.totals import Totals
 from creditglm.names import Headers
 from creditglm.sampling import sampled_rows
-from creditglm.scoring.reasons import column_effects
+from creditglm.scoring.contributions import column_effects
 from creditglm.study.decisions import PointsScale
 from creditglm.study.schema import Study
 

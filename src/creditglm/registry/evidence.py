@@ -40,6 +40,9 @@ class Evidence:
             then = study_from_text(self.store.artifact(self.training.info.run_id, artifacts.STUDY).decode(), now.file)
             if artifacts.SUITE in self.store.artifact_paths(self.training.info.run_id):
                 then = then.with_suite(self.store.artifact(self.training.info.run_id, artifacts.SUITE))
+        if "borrowers" not in self.training.data.params:  # the run is from before repeat borrowers were looked for
+            split = then.split.model_copy(update={"group": then.split.group or ()})
+            then = then.model_copy(update={"split": split, "weights_are": then.weights and "counts"})
         stages = stages_as_before(then, now, self.training.data.params["data_fingerprint"])
         train, test, counts = stages.split.training, stages.split.testing, self.training.data.metrics
         footprint = Footprint.model_validate_json(self.store.artifact(self.training.info.run_id, artifacts.FOOTPRINT))

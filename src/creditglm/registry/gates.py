@@ -50,6 +50,7 @@ def own_gates(result: VariantResult, held_out: HeldOut, rules: GateRules) -> lis
     gates = [
         VerifiedFit(result.fit.confirmation, model.record.separated, result.out_of_fold is not None),
         ProhibitedColumns(model.columns, split.data.roles.prohibited),
+        Leaks({one.suspect: one.leak for one in split.data.findings if one.leak and one.suspect in model.columns}),
         Auc(metrics["test_auc"], metrics.get("test_auc_lower", 0.0), metrics.get("test_auc_upper", 1.0), rules.min_auc),
         Calibrated(result.calibration, rules.calibration_tolerance, model.record.odds_factor != 1),
         Groups(held_out.worst_group(result.fit)),
@@ -112,6 +113,25 @@ class ProhibitedColumns(Gate):
 
     def threshold(self) -> str:
         return "no prohibited column in any term"
+
+
+@dataclass(frozen=True)
+class Leaks(Gate):
+    """Only a person can know when a column is known, so a validator who has checked that may waive it."""
+
+    name = "leaks"
+    signs: dict[str, str]  # by column
+
+    def passes(self) -> bool:
+        return not self.signs
+
+    def figure(self) -> str:
+        if len(self.signs) > 2:  # the record has no room for each one's sign, which validation reports
+            return f"these seem to be known only after the outcome: {listing(self.signs, 12)}"
+        return "; ".join(f"{name} {sign}" for name, sign in self.signs.items()) or "no column shows a sign of a leak"
+
+    def threshold(self) -> str:
+        return "no column that seems to be known only after the outcome"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from creditglm.data.labels import OTHER, match_levels
+from creditglm.data.splitting import Split
 from creditglm.errors import counted, listing, plural
 from creditglm.metrics import fairness
 from creditglm.models.directions import opposed_columns, strongest_columns
@@ -14,7 +15,7 @@ from creditglm.registry.champion import Champion
 from creditglm.scoring.scorecard import reversed_woe_terms
 from creditglm.training.analysis import Analysis
 from creditglm.training.preparation import thin_support
-from creditglm.training.ranking import IMPACT, WITHIN_NOISE
+from creditglm.training.ranking import IMPACT
 
 _FEW_OUTCOMES = 100
 _SIGNIFICANT = 0.05
@@ -45,9 +46,13 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
         inflation = analysis.inflation["std_error_inflation"]
         if repeating := inflation.index[inflation > _MOST_INFLATION].tolist():
             yield f"Other terms nearly repeat {listing(repeating)}, so signs and decline reasons are unreliable there."
-    for leader in dict.fromkeys(record.counted_with.values()):
-        alike = listing(name for name, its in record.counted_with.items() if its == leader)
-        yield f"The decline reason {leader} also stands for {alike}: they are much alike, and their effects offset."
+    if free := [one.label for one in record.smooths if one.direction == "none"]:
+        yield (
+            f'With monotone = "none", {listing(free)} may turn any number of times. '
+            "Applicants who are nearly alike can then get very different PDs."
+        )
+    if split.data.roles.split_date and (both := _borrowers_on_both_sides(split)):
+        yield f"{counted(both, 'test row')} are of borrowers who also have training rows, which can flatter it."
     if opposed := opposed_columns(subject.model, assessment.evaluation.prepared.final.sample):
         yield f"Beside the other columns, {listing(opposed)} moves the PD against its own default rates."
     gain = assessment.benchmark.auc_gain if assessment.benchmark else None
@@ -60,11 +65,17 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
     if low := p_values.index[p_values < _SIGNIFICANT / len(p_values)].tolist():
         yield f"More loans defaulted than chance allows in {plural('grade', len(low))} {listing(low, 10)}."
     for finding in split.data.findings:
-        if finding.suspect in subject.model.columns:
+        if finding.suspect in subject.model.columns and not finding.leak:  # a leak fails its gate
             yield finding.problem
     yield from _about_groups(assessment, analysis)
     if isinstance(assessment.champion, Champion):
         yield from _against_champion(record, assessment.champion.model.record)
+
+
+def _borrowers_on_both_sides(split: Split) -> int:
+    if split.train.borrowers is None or split.test.borrowers is None:
+        return 0
+    return int(np.isin(split.test.borrowers, split.train.borrowers).sum())
 
 
 def _about_groups(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
@@ -74,7 +85,7 @@ def _about_groups(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
     for prohibited, table in analysis.proxies.items():
         yield from fairness.proxy_sentences(prohibited, table)
     if IMPACT in board and subject is assessment.comparison.winner:
-        own, ratios = subject.metrics[IMPACT], board[IMPACT][board["note"] == WITHIN_NOISE].dropna()
+        own, ratios = subject.metrics[IMPACT], board[IMPACT][board["p_against_winner"] >= _SIGNIFICANT].dropna()
         if len(ratios) and ratios.max() > own + _MATERIALLY_FAIRER:
             yield (
                 f"{ratios.idxmax()} is within noise of the winner, and its lowest adverse impact ratio is "

@@ -16,6 +16,9 @@ _COLUMNS = {
         for name, metric in METRICS.items()
         for side in ("OOF", "test")
     },
+    "effective_parameters": ("parameters", "{:,.1f}"),
+    "gap_to_best": ("gap to the best", "{:.4f}"),
+    "gap_std_error": ("its standard error", "{:.4f}"),
     "aic": ("AIC", "{:,.1f}"),
     "mcfadden_r2": ("McFadden R2", "{:.3f}"),
     "lr_statistic": ("likelihood ratio", "{:,.3f}"),

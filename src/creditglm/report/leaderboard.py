@@ -6,11 +6,11 @@ import pandas as pd
 
 from creditglm.report.cells import text_table
 
+_IN_A_TERMINAL = ["oof_auc", "test_auc", "test_ks", "aic", "cutoff", "oof_impact_ratio"]
+
 
 def short_leaderboard(leaderboard: pd.DataFrame) -> pd.DataFrame:
-    shown = list(
-        dict.fromkeys([leaderboard.columns[0], "oof_auc", "test_auc", "test_ks", "aic", "cutoff", "oof_impact_ratio"])
-    )
+    shown = list(dict.fromkeys([leaderboard.columns[0], "effective_parameters", *_IN_A_TERMINAL]))
     return leaderboard.filter(shown).assign(standing=standings(leaderboard))
 
 

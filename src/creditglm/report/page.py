@@ -75,7 +75,6 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         points_note=wording.whole_points_note(study, record),
         fit=_fit_statistics(subject.model),
         by_cutoff=_by_cutoff(subject),
-        ties=int(board["note"].str.startswith("within noise").sum()),
         chosen=analysis.strategy.loc[record.cutoff].to_dict(),
         everyone=analysis.strategy.iloc[-1].to_dict(),
         cutoff_reason=wording.cutoff_reason(study.cutoff.model_dump(exclude_none=True)),
@@ -162,9 +161,9 @@ def _points(model: Model) -> pd.DataFrame | None:
 
 def _leaderboard(board: pd.DataFrame) -> pd.DataFrame:
     bounds = zip(board["test_auc_lower"], board["test_auc_upper"], strict=True)
-    shown = board[[board.columns[0], "test_auc"]].copy()
+    shown = board[[board.columns[0], "gap_to_best", "gap_std_error", "effective_parameters", "test_auc"]].copy()
     shown["95% interval"] = ["" if pd.isna(lower) else f"{lower:.3f} to {upper:.3f}" for lower, upper in bounds]
-    return shown.join(board.filter(["aic", "oof_impact_ratio", "p_against_winner"])).assign(standing=standings(board))
+    return shown.join(board.filter(["oof_impact_ratio"])).assign(standing=standings(board))
 
 
 def _coefficients(assessment: Assessment, analysis: Analysis) -> pd.DataFrame:

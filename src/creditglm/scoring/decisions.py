@@ -14,7 +14,7 @@ from creditglm.features.rows import EncodedRows
 from creditglm.metrics.grades import grade_places
 from creditglm.models.predictor import Prediction
 from creditglm.models.record import ModelRecord
-from creditglm.scoring.reasons import reason_codes
+from creditglm.scoring.reasons import DeclineReasons
 from creditglm.scoring.scorecard import points_of
 
 OK = "ok"
@@ -22,7 +22,7 @@ _TEXT = pd.StringDtype(na_value=np.nan)
 Scores = dict[str, Floats | Factor | pd.arrays.IntegerArray]  # a code of -1 is a blank
 
 
-def scores_of(record: ModelRecord, prediction: Prediction, cutoff: float | None) -> Scores:
+def scores_of(record: ModelRecord, reasons: DeclineReasons, prediction: Prediction, cutoff: float | None) -> Scores:
     """Without a cutoff, there are no decisions and no reasons."""
     rows, probability = prediction.rows, prediction.probability
     unscored, pds = np.isnan(probability), record.outcome.pds(probability)
@@ -37,9 +37,8 @@ def scores_of(record: ModelRecord, prediction: Prediction, cutoff: float | None)
     elif record.points:
         scores["points"] = points_of(pds, record.points)
     if cutoff is not None:
-        wordings = tuple(record.reasons.get(column, column) for column in record.layout.columns)
-        ranked = reason_codes(record, prediction.design, rows, np.flatnonzero(decided.is_level("decline")))
-        scores |= {f"reason_{rank}": Factor(codes, wordings) for rank, codes in enumerate(ranked, start=1)}
+        ranked = reasons.of_rows(prediction.design, rows, np.flatnonzero(decided.is_level("decline")))
+        scores |= {f"reason_{rank}": texts for rank, texts in enumerate(ranked, start=1)}
     return scores | {"status": _statuses(rows, prediction.faults), "filled": _filled_columns(rows, unscored)}
 
 

@@ -80,7 +80,7 @@ def score_file(job: ScoringJob, source: Source, output: Path) -> Tally:
                 log.warning("%s", note)
             prediction = model.prediction(table.with_strays())
             scales.add(raw.name, prediction.rows)
-            tally.count(scores := scores_of(model.record, prediction, model.record.cutoff))
+            tally.count(scores := scores_of(model.record, model.decline_reasons, prediction, model.record.cutoff))
             columns = {name: _as_arrow(values) for name, values in scores.items()}
             columns["model_version"] = pa.array(np.full(len(table), job.version, dtype=np.int32))
             yield _beside(_passed_through(raw, table, output), pa.table(columns))

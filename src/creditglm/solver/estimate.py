@@ -31,6 +31,14 @@ class Estimate:
     coefficients: Floats  # NaN where aliased
     covariance_root: Floats | None  # upper triangular R, with R R' the covariance; zero where aliased
     separation: Separation | None = None
+    effective_parameters: float | None = None  # of a penalised fit, which are fewer than its coefficients
+
+    @property
+    def parameters(self) -> float:
+        """How many figures were fitted: the effective number if there is a penalty, and otherwise their count."""
+        if self.effective_parameters is None:
+            return float(np.count_nonzero(~np.isnan(self.coefficients)))
+        return self.effective_parameters
 
 
 def estimate(conditioned: Conditioned, link: Link, guess: Floats | None = None) -> Estimate:

@@ -47,9 +47,12 @@ def estimate_penalised(problem: Rows, penalty: Penalty, intercept: bool) -> Esti
         centres[design.dense_columns[1:]] = means[design.dense_columns[1:]]
     centred = problem.changed(partial(_centred, centres[design.dense_columns, None]))
     with single_threaded_blas():
-        coefficients = _Objective(centred, scales, penalty, int(intercept)).optimum() / scales
+        objective = _Objective(centred, scales, penalty, int(intercept))
+        point = objective.optimum()
+        parameters = objective.effective_parameters(point)
+    coefficients = point.beta / scales
     coefficients[0] -= centres @ coefficients
-    return Estimate(penalty.penalty, coefficients, covariance_root=None)
+    return Estimate(penalty.penalty, coefficients, covariance_root=None, effective_parameters=parameters)
 
 
 def _column_squares(problem: Problem) -> Floats:
@@ -71,7 +74,7 @@ class _Objective:
         full_slots = (cells for cells in design.cells[len(design.values) :] if cells.max() < design.width)
         self._factors = [np.flatnonzero(np.bincount(cells)) for cells in full_slots] if free else []
 
-    def optimum(self) -> Floats:
+    def optimum(self) -> Point:
         beta = np.zeros(len(self._scales))
         beta[: self._free] = self._likelihood.link.predictor(np.array(self._likelihood.problem.event_rate))
         point = self._at(beta)
@@ -81,7 +84,15 @@ class _Objective:
             point = self._halve_until_better(point, self._shifted(self._target(point)) - point.beta)
         if not self._excess(point) < _VERIFIED:
             raise FitError("The penalised fit did not reach its optimum. Set standardize to true, or lower C.")
-        return point.beta
+        return point
+
+    def effective_parameters(self, point: Point) -> float:
+        """Return the trace of the hat matrix, over the coefficients that are not zero (Zou and Hastie, 2005)."""
+        assert point.information is not None
+        used = np.flatnonzero((point.beta != 0) | (np.arange(len(point.beta)) < self._free))
+        information = point.information[np.ix_(used, used)]
+        ridge = self._l2 * (used >= self._free) + _DAMPING * information.diagonal()
+        return float(len(used) - damped_factor(information + np.diag(ridge)).inverse().diagonal() @ ridge)
 
     def _at(self, beta: Floats) -> Point:
         scales = self._scales

@@ -103,6 +103,15 @@ class PointsScale(Frozen):
         return self.base_score - self.per_log_odds * math.log(self.base_odds)
 
 
+class ReasonWording(Frozen):
+    """The words of a column's decline reason, for each way in which its value can be wrong."""
+
+    high: str | None = None
+    low: str | None = None
+    missing: str | None = None
+    values: dict[Text, str] = Field(default_factory=dict, description="By level or special code.")
+
+
 class Incumbent(Frozen):
     column: Text
     higher_is: EventIs = Field(description="good for a score, and bad for a PD.")

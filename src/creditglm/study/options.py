@@ -57,7 +57,7 @@ class EncodingOptions(Frozen):
     pool_below: int = Field(default=0, ge=0)
     smallest_group: int = 0  # fewer borrowers than this get no coefficient or rate of their own
     screens: dict[str, ValueRule] = Field(default_factory=dict)
-    directions: dict[str, Literal["+", "-", "none"]] = Field(default_factory=dict)  # of the default rate under s()
+    directions: dict[str, Literal["+", "-", "none"]] = Field(default_factory=dict)  # of the default rate
 
     # These follow from the formulas.
     codes: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # the special codes that woe() declares

@@ -23,6 +23,7 @@ from creditglm.study.decisions import (
     Incumbent,
     Monitoring,
     PointsScale,
+    ReasonWording,
 )
 from creditglm.study.options import (
     DEFAULT_LINKS,
@@ -106,7 +107,12 @@ class Study(Frozen):
     long_run_default_rate: float | None = Field(default=None, gt=0, lt=1)
     grades: Grades = Grades()
     points: PointsScale | None = Field(default=None, description="Set by default for a model with woe() terms.")
-    reasons: dict[Text, str] = Field(default_factory=dict, description="The wording of each column's decline reason.")
+    reasons: dict[Text, str | ReasonWording] = Field(
+        default_factory=dict, description="The wording of the decline reason of each column or reason group."
+    )
+    reason_groups: dict[Text, Labels] = Field(
+        default_factory=dict, description="Columns that overlap, and so give one decline reason between them."
+    )
     benchmark: bool = Field(default=False, description="Also fit gradient boosting, for comparison only.")
 
     gates: GateRules = GateRules()
@@ -186,6 +192,12 @@ class Study(Frozen):
         for name, spec in self.formulas.items():
             if both := [column for column in spec.keep if squeezed(column) in map(squeezed, self.prohibited)]:
                 raise ValueError(f'formulas.{name}.keep names "{both[0]}", which is prohibited. Take it out of one.')
+        grouped = [squeezed(column) for members in self.reason_groups.values() for column in members]
+        for name, members in self.reason_groups.items():
+            if twice := [column for column in members if grouped.count(squeezed(column)) > 1]:
+                raise ValueError(f'reason_groups lists "{twice[0]}" twice. Keep it in one group.')
+            if isinstance(self.reasons.get(name), ReasonWording) and squeezed(name) not in map(squeezed, members):
+                raise ValueError(f"reasons.{name} is for a group, so it must be one text. Or word each of its columns.")
         if self.weights_are and not self.weights:
             raise ValueError('weights_are says what the weights mean. Add "weights: <column>", or remove it.')
         if self.gates.min_impact_ratio and not self.prohibited:

@@ -29,7 +29,9 @@ class RunResult:
     Attributes
     ----------
     winner : str
-        The variant that was best out of fold.
+        The simplest variant whose result out of fold is within one standard error of the best.
+    why_it_won : str
+        That choice in words, with its figures.
     registered_version : int
         Its version. If `is_new_version` is false, an earlier run had already registered the same model.
     standing : str
@@ -59,6 +61,7 @@ class RunResult:
 
     name: str
     winner: str
+    why_it_won: str
     registered_version: int
     is_new_version: bool
     standing: str
@@ -90,7 +93,7 @@ class RunResult:
         >>> result.to_dict()["failed_gates"]
         []
         """
-        plain = ("registered_version", "is_new_version", "standing", "failed_gates", "caveats", "winner")
+        plain = ("registered_version", "is_new_version", "standing", "failed_gates", "caveats", "winner", "why_it_won")
         about = {
             name: getattr(self, name) for name in (*plain, "mlflow_run_id", "counts", "variants", "incumbent", "notes")
         }
@@ -109,7 +112,7 @@ class RunResult:
         True
         """
         number, sections = self.registered_version, [leaderboard_text(self.leaderboard)]
-        sections += [f"The winner is {self.winner}.", self.models[self.winner].summary(), *self.notes]
+        sections += [self.why_it_won, self.models[self.winner].summary(), *self.notes]
         if benchmark := self.benchmark:
             gain = f"{benchmark.auc_gain.value:+.4f} against the winner (p = {benchmark.auc_gain.p_value:.3g})"
             sections.append(f"Gradient boosting has a test AUC of {benchmark.auc:.4f}, {gain}.")
@@ -145,6 +148,7 @@ def register_winner(registry: Registry, logged: LoggedRun) -> RunResult:
     return RunResult(
         name=store.study.name,
         winner=winner,
+        why_it_won=comparison.why_it_won,
         registered_version=version.number,
         is_new_version=is_new,
         standing=standing,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from mlflow.entities import RunInfo
 
+from creditglm.errors import listing
 from creditglm.markdown import code_block, markdown_text
-from creditglm.metrics.catalogue import METRICS
 from creditglm.models.summary import separation_note
 from creditglm.models.variants import Variant
 from creditglm.registry.assessment import Assessment
@@ -128,6 +128,7 @@ def _shared_params(assessment: Assessment) -> dict[str, object]:
     study, split = assessment.study, assessment.evaluation.split
     return {
         "split": split.description,
+        "borrowers": listing(split.data.roles.group, 20) or "one for each row",
         "folds": len(split.folds),
         "cutoff_rule": study.cutoff,
         "missing": study.missing,
@@ -137,11 +138,10 @@ def _shared_params(assessment: Assessment) -> dict[str, object]:
 
 
 def _parent_tags(assessment: Assessment) -> dict[str, str]:
-    decides = METRICS[assessment.study.choose_by].heading
     board = leaderboard_text(assessment.comparison.leaderboard.head(20))
     return {
         "winner": assessment.comparison.winner.variant.name,
-        "mlflow.note.content": f"The winner has the best {decides} out of fold.\n\n{code_block(board)}",
+        "mlflow.note.content": f"{markdown_text(assessment.comparison.why_it_won)}\n\n{code_block(board)}",
         CHAMPION_TAG: str(assessment.champion_version or ""),
     }
 

@@ -197,6 +197,7 @@ class _Evaluator:
         calibrated, live = calibration(test), test.recalibrated(factor)
         on_test = measure(test) | calibrated.metrics()
         metrics = _prefixed("oof", measure(out_of_fold) if out_of_fold else {}) | model.metrics
+        metrics["effective_parameters"] = fit.parameters
         if cutoff is not None:
             at_cutoff = np.array([cutoff])
             on_test |= confusion(live, at_cutoff).iloc[0].to_dict()

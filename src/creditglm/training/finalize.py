@@ -49,12 +49,20 @@ class Finalizer:
             auc_std_error=np.nan_to_num(area.std_error, nan=1.0),
         )
         scale = study.points or (PointsScale() if model.woe_tables() else None)
+        groups = {
+            name: used
+            for name, members in data.roles.reason_groups.items()
+            if (used := tuple(column for column in members if column in model.columns))
+        }
         return model.changed(
             odds_factor=self.odds_factor,
             cutoff=cutoff,
             grades=grades,
             points=scale and scale.model_copy(update={"whole": model.record.whole_points is not None}),
-            reasons={name: wording for name, wording in data.roles.reasons.items() if name in model.columns},
+            reasons={
+                name: wording for name, wording in data.roles.reasons.items() if name in (*model.columns, *groups)
+            },
+            reason_groups=groups,
             profile=profile,
             file_format=data.file_format.model_copy(
                 update={"types": {name: data.file_format.types[name] for name in model.columns}}

@@ -9,13 +9,15 @@ import numpy as np
 from creditglm.arrays import Floats
 from creditglm.errors import CreditGLMError, listing, plural
 from creditglm.features.layout import Layout
+from creditglm.features.terms.woe import Woe
 from creditglm.models.confirmation import Confirmation, confirm
 from creditglm.models.fitting import Fitter
 from creditglm.models.model import Model
 from creditglm.models.predictor import predict_rows
 from creditglm.models.variants import Variant
-from creditglm.scoring.reasons import mean_effects
+from creditglm.scoring.contributions import mean_effects
 from creditglm.scoring.whole_points import WholePoints, why_no_card
+from creditglm.solver.estimate import Estimate
 from creditglm.solver.links import LINKS
 from creditglm.solver.problem import Problem
 from creditglm.threads import for_each
@@ -31,6 +33,7 @@ class Fit:
     variant: Variant
     model: Model
     confirmation: Confirmation
+    parameters: float  # effective; a card counts its bins
     train: Floats  # of the training side's typical rows
     test: Floats
     unrounded_test: Floats | None  # had a card's points not been made whole
@@ -78,8 +81,24 @@ def fit_variant(variant: Variant, prepared: Prepared) -> Fit | FailedFit:
     unscored = {fault.cause: int(np.count_nonzero(fault.rows)) for fault in test.faults}
     seconds = time.perf_counter() - started
     return Fit(
-        variant, model, confirmation, train, test.probability, unrounded, out_of_fold, ineligible, unscored, seconds
+        variant,
+        model,
+        confirmation,
+        _parameters(model, estimate),
+        train,
+        test.probability,
+        unrounded,
+        out_of_fold,
+        ineligible,
+        unscored,
+        seconds,
     )
+
+
+def _parameters(model: Model, estimate: Estimate) -> float:
+    """A woe() term has one coefficient, but each of its bins after the first was fitted to the outcomes."""
+    binned = (term for term in model.record.encoding.learned.values() if isinstance(term, Woe))
+    return estimate.parameters + sum(max(len(term.steps()) - 2, 0) for term in binned)
 
 
 def _with_whole_points(model: Model, whole: WholePoints, fitter: Fitter) -> Model:

@@ -126,8 +126,8 @@ class Prepared:
                     learned = f"from {coding.range}; {learned}"
             else:
                 learned = f'{len(coding.levels)} levels, of which the first is "{coding.levels[0]}"'
-                if coding.pooled:
-                    learned += f'; "{coding.pooled_as}" takes in {counted(len(coding.pooled), "rare label")}'
+                if coding.rare_labels:
+                    learned += f'; "{coding.pooled_as}" takes in {counted(coding.rare_labels, "rare label")}'
             lines.append((name, coding.kind, blanks, learned))
         return pd.DataFrame(lines, columns=["column", "kind", "blanks", "learned"]).set_index("column")
 

@@ -19,6 +19,7 @@ class Training:
     options: EncodingOptions
     special_codes: list[tuple[float, ...]]  # the study's, for each applied argument that is a column as it stands
     before_dropping: Value  # the first argument, with the rows that were dropped; R takes knots and means from those
+    direction: str | None = None  # of the default rate, if the study gives one for the column that is its argument
 
 
 class LearnedTerm(Frozen):
@@ -47,6 +48,10 @@ class LearnedTerm(Frozen):
     def apply(self, *arguments: Any) -> Value:
         """Numbers, a `Basis` or a `Factor`. NaN, or the code -1, marks a row that it has no value for."""
         raise NotImplementedError
+
+    def named_numbers(self, argument: int) -> list[float]:
+        """Return the values of this argument that it takes for codes or levels, and not for quantities."""
+        return []
 
     def steps(self) -> dict[str, float]:
         """If its values are few numbers, those that training had, by their labels."""

@@ -1,14 +1,15 @@
 """factor, relevel and cut: the terms that make categories. A code of -1 marks a row that has no level."""
 
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Self
 
 import numpy as np
 
 from creditglm.arrays import Integers
 from creditglm.data.identifiers import refuse_id
-from creditglm.data.labels import BLANK, OTHER, Factor, label_of, to_factor
+from creditglm.data.labels import BLANK, OTHER, Factor, label_of, numbers_of, to_factor
 from creditglm.errors import FormulaError
+from creditglm.features.fingerprints import fingerprints_of_numbers
 from creditglm.features.pooling import pool_of
 from creditglm.features.terms import binning
 from creditglm.features.terms.base import LearnedTerm, Training
@@ -29,6 +30,7 @@ class Categories(LearnedTerm):
 
     levels: list[str]
     pooled: list[str] = []  # noqa: RUF012  (rare numbers, which count as the level `pooled_as`)
+    fingerprints: list[float] = []  # noqa: RUF012  (of numbers that count as it too, and are too rare to be stored)
     pooled_as: str = OTHER
 
     @classmethod
@@ -44,10 +46,24 @@ class Categories(LearnedTerm):
         pool = pool_of(
             found, found.levels, training.evidence, training.options, sum(training.options.grouped.values(), ())
         )
-        return cls(levels=pool.levels_left_of(listed), pooled=list(pool.labels), pooled_as=pool.level)
+        return cls(
+            levels=pool.levels_left_of(listed),
+            pooled=pool.public_labels,
+            fingerprints=sorted(fingerprints_of_numbers(numbers_of(pool.private_labels)).tolist()),
+            pooled_as=pool.level,
+        )
+
+    def named_numbers(self, argument: int) -> list[float]:
+        numbers = numbers_of([*self.levels, *self.pooled])
+        return numbers[np.isfinite(numbers)].tolist()
 
     def apply(self, x: Value) -> Factor:
-        return _as_factor(x).with_levels(self.levels, dict.fromkeys(self.pooled, self.pooled_as))
+        found, pooled = _as_factor(x), set(self.pooled)
+        if self.fingerprints:
+            with np.errstate(invalid="ignore"):
+                is_rare = np.isin(fingerprints_of_numbers(numbers_of(found.levels)), self.fingerprints)
+            pooled.update(set(compress(found.levels, is_rare)) - set(self.levels))
+        return found.with_levels(self.levels, dict.fromkeys(pooled, self.pooled_as))
 
 
 class Relevelled(Categories):

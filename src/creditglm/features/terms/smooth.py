@@ -56,6 +56,10 @@ class Smooth(LearnedTerm):
         """Of its coefficients, with the last axis changing fastest."""
         return tuple(len(axis.rows) for axis in self.axes)
 
+    def named_numbers(self, argument: int) -> list[float]:
+        axis = self.axes[argument]
+        return axis.special if isinstance(axis, NumberAxis) else []
+
     def free_cells(self) -> Mask:
         """Mark the cells that need a coefficient. A number's own effect is zero at its middle knot."""
         free = np.ones(self.shape, dtype=bool)

@@ -64,6 +64,8 @@ class Woe(LearnedTerm):
         max_bins: Value = None,
         groups: Value = None,
     ) -> "Woe":
+        if monotone is None and not isinstance(x, Factor):
+            monotone = training.direction
         rule = BinRule.of_arguments(min_share, monotone, max_bins)
         if max_bins is not None and not (edges is None and groups is None):
             raise FormulaError("max_bins is for bins that are learned. Leave it out, or give fewer edges or groups.")
@@ -100,6 +102,9 @@ class Woe(LearnedTerm):
 class WoeOfNumbers(Woe):
     edges: list[float]
     special: list[float]
+
+    def named_numbers(self, argument: int) -> list[float]:
+        return self.special
 
     def apply(self, x: Value) -> Floats:
         return self._evidence().take(places_of(column_of_numbers(x), self.edges, self.special))

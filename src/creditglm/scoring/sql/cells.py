@@ -9,8 +9,9 @@ from functools import reduce
 from itertools import product
 
 from creditglm.data.labels import BLANK, TRUTHS
+from creditglm.features.fingerprints import ALPHABET, FACTORS
 from creditglm.scoring.sql.steps import Steps
-from creditglm.scoring.sql.text import LARGEST, case, double, literal, quoted
+from creditglm.scoring.sql.text import LARGEST, case, double, literal, quoted, total
 
 _SPACES = "\t\n\r\xa0"
 _NUMBERS_WITHOUT_DIGITS = ["".join(parts) for parts in product(["", "-", "+"], ["", "."], ["", "e", "e-", "e+"])]
@@ -59,6 +60,20 @@ def folded_text(name: str, steps: Steps, unpads: bool) -> str:
         is_a_decimal = f"{text} LIKE '_%._%' AND {_without_digits(text)} IN ('.', '-.')"
         branches.append((is_a_decimal, f"RTRIM(RTRIM({text}, '0'), '.')"))
     return case(branches, text)
+
+
+def fingerprint(text: str, steps: Steps) -> str:
+    """Return an expression for `fingerprints.fingerprint_of_text`, given a value that holds the folded text.
+
+    No function gives a character's code in all three databases. So it is counted in a text that has it so many times.
+    """
+    tally = "".join(character * code for code, character in enumerate(ALPHABET, start=1))
+    named = steps.define(literal(tally))
+    codes = (
+        f"({len(tally)} - LENGTH(REPLACE({named}, SUBSTR({text}, {place + 1}, 1), '')))"
+        for place in range(len(FACTORS))
+    )
+    return total([f"{factor} * {code}" for factor, code in zip(FACTORS, codes, strict=True)])
 
 
 def shown_text(name: str, steps: Steps) -> str:

@@ -15,7 +15,7 @@ from creditglm.features import causes
 from creditglm.features.causes import Cause
 from creditglm.features.columns import CategoricalCoding, NumericCoding
 from creditglm.features.faults import rows_at_fault
-from creditglm.scoring.sql.cells import exact_text, folded_text, number_in
+from creditglm.scoring.sql.cells import exact_text, fingerprint, folded_text, number_in
 from creditglm.scoring.sql.steps import Steps
 from creditglm.scoring.sql.text import LARGEST, NULL, among, case, literal
 from creditglm.study.options import ValueRule
@@ -81,7 +81,11 @@ def level_sql(name: str, coding: CategoricalCoding, steps: Steps) -> str:
                 loosely.setdefault(key, code)
 
     matched = [spelling for spelling, code in zip(spellings, codes, strict=True) if code != otherwise]
-    key = folded_text(name, steps, unpads=bool(np.isfinite(numbers_of(matched)).any()))
+    key = folded_text(name, steps, unpads=bool(coding.fingerprints or np.isfinite(numbers_of(matched)).any()))
+    if coding.fingerprints:
+        key = steps.define(key)
+        is_rare = f"{fingerprint(key, steps)} IN ({', '.join(map(str, coding.fingerprints))})"
+        otherwise = case([(f"{key} <> '' AND {is_rare}", coding.places[coding.pooled_as])], otherwise)
     level = case(loosely.items(), otherwise, of=key)
     if exactly:
         level = case(exactly.items(), level, of=steps.define(exact_text(name)))

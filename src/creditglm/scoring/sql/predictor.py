@@ -11,7 +11,7 @@ from creditglm.features.layout import TermLayout
 from creditglm.features.rows import Encoding
 from creditglm.features.terms.smooth import Smooth
 from creditglm.models.record import ModelRecord
-from creditglm.scoring.reasons import parts_by_column
+from creditglm.scoring.contributions import parts_by_column
 from creditglm.scoring.sql.expressions import Expressions
 from creditglm.scoring.sql.steps import Steps
 from creditglm.scoring.sql.terms.smooth import smooth_effect

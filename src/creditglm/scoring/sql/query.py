@@ -2,6 +2,7 @@
 
 from creditglm.models.model import Model
 from creditglm.scoring.decisions import beside_scores
+from creditglm.scoring.reasons import DeclineReasons
 from creditglm.scoring.sql.cells import source
 from creditglm.scoring.sql.decisions import decision_columns
 from creditglm.scoring.sql.predictor import Predictor
@@ -27,7 +28,9 @@ def model_sql(
     steps, dialect = Steps(), "mysql" if dialect.lower() == "mariadb" else dialect.lower()
     id_column = id_column or model.record.file_format.id_column
     kept = {name: steps.define(source(name)) for name in ([id_column] if id_column else model.columns)}
-    scores = _scores(Predictor(model.record, steps)) | ({"model_version": str(version)} if version else {})
+    scores = _scores(Predictor(model.record, steps), model.decline_reasons) | (
+        {"model_version": str(version)} if version else {}
+    )
     shown = dict(zip(beside_scores(kept, scores), kept.values(), strict=True)) | scores
 
     origin, parts = f"{'.'.join(map(quoted, table.split('.')))} AS a", list[str]()
@@ -44,8 +47,8 @@ def model_sql(
     return translated(query, dialect)
 
 
-def _scores(predictor: Predictor) -> dict[str, str]:
+def _scores(predictor: Predictor, reasons: DeclineReasons) -> dict[str, str]:
     scores = decision_columns(predictor)
     if "decision" in scores:
-        scores |= reason_columns(predictor, scores["decision"])
+        scores |= reason_columns(predictor, reasons, scores["decision"])
     return scores | {"status": status_sql(predictor), "filled": filled_sql(predictor)}

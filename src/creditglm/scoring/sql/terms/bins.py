@@ -2,22 +2,25 @@
 
 import numpy as np
 
-from creditglm.data.labels import numbers_of
+from creditglm.features.fingerprints import MODULUS
 from creditglm.features.terms.bin_search import in_single_precision
 from creditglm.features.terms.categories import Categories, Intervals
 from creditglm.features.terms.woe import WoeOfNumbers
 from creditglm.scoring.sql.terms.argument import Argument
-from creditglm.scoring.sql.text import NULL, case, double, literal, number_or_null
+from creditglm.scoring.sql.text import NULL, among, case, double, literal, number_or_null
 
 
 def categories_sql(term: Categories, x: Argument) -> list[str]:
-    numbers = numbers_of([*term.levels, *term.pooled])
-    numbers = numbers[np.isfinite(numbers)]
+    numbers = np.array(term.named_numbers(0))
     slack = 0 if x.written else 1e-14  # a database may compute another last digit
-    branches = (
+    branches = [
         (f"ABS({x.number} - {literal(number)}) <= {literal(slack * abs(number))}", code)
         for number, code in zip(numbers, term.apply(numbers).codes, strict=True)
-    )
+    ]
+    if term.fingerprints:
+        thousandths = f"FLOOR({x.number} * 1000 + {literal(0.5)})"
+        fingerprint = f"{thousandths} - {MODULUS} * FLOOR({thousandths} / {literal(MODULUS)})"
+        branches.append((among(fingerprint, term.fingerprints), term.levels.index(term.pooled_as)))
     return [x.steps.define(x.or_blank(case(branches)))]
 
 

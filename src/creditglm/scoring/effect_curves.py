@@ -1,0 +1,145 @@
+"""Trace a column's effect by scoring invented applicants, to learn where it is safest and which way is worse.
+
+It needs only the stored model, and works alike for every kind of term.
+"""
+
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from creditglm.arrays import Floats
+from creditglm.features.columns import NumericCoding
+from creditglm.features.faults import rows_at_fault
+from creditglm.features.layout import Layout
+from creditglm.features.rows import EncodedRows
+from creditglm.features.terms.smooth import Smooth
+from creditglm.formula.tree import Call, Name
+from creditglm.models.record import ModelRecord
+from creditglm.scoring.contributions import parts_by_column
+
+_STEPS = 60  # across a number's range, on a straight and on a logarithmic scale
+_PARTNERS = 12  # how many mixes of values the other columns of its terms take
+_FLAT = 1e-6  # a smaller difference in an effect is rounding
+
+
+class Sides(NamedTuple):
+    """Which way a number is wrong. Up to the first bound it is as `is_high` says, and each bound turns that around."""
+
+    is_high: bool
+    bounds: tuple[float, ...] = ()
+
+
+class EffectCurve:
+    """One column's effect on the risk, over the values that training had."""
+
+    def __init__(self, record: ModelRecord, name: str) -> None:
+        self._record = record
+        self._name = name
+        placed = [(term, span) for term, span in record.layout.placed_terms if name in term.source_columns()]
+        offsets = tuple(part for part in record.layout.offsets if name in part.node.columns())
+        self._layout = Layout(intercept=False, terms=tuple(term for term, _ in placed), offsets=offsets)
+        self._beta = record.beta()[[place for _, span in placed for place in range(span.start, span.stop)]]
+
+    def safest_contribution(self) -> float:
+        """Return its least contribution. A pipeline's model tries a number's deciles, so that no outlier sets it."""
+        values = self._values
+        if (profile := self._record.profile) and (deciles := profile.columns[self._name].edges):
+            values = np.array(deciles)
+        own = parts_by_column(self._layout, self._beta, self._record.encoding)[:-1]
+        with suppress(ValueError):  # no invented applicant can be scored
+            risks = self._risks(values, own[:, self._layout.columns.index(self._name)])
+            average = self._record.outcome.toward_default * self._record.baseline[self._name]
+            return min(float(risks.mean().min()) - average, 0.0)
+        return 0.0
+
+    def sides(self) -> Sides | None:
+        """Return which way a number is wrong at each value; or None, if that depends on the other columns.
+
+        A value is too high if the nearest safe valley lies below it. So past a slight peak, it is still too high.
+        """
+        try:
+            risks = self._risks(self._values, self._beta)
+        except ValueError:
+            return None
+        values, curves = risks.columns.to_numpy(), risks.to_numpy()
+        goals = _safer_places(curves.mean(axis=0))
+        if (curves < curves[:, goals] - 0.01).any():  # for some applicants, that way would raise the risk
+            return self._about_the_median()
+        ways = pd.Series(np.sign(np.arange(len(goals)) - goals))
+        ways = ways.mask(np.abs(curves - curves[:, goals]).max(axis=0) < _FLAT).ffill().bfill().to_numpy()
+        if np.isnan(ways).any():
+            return None
+        bounds = values[:-1][np.diff(ways) != 0]
+        return Sides(bool(ways[0] > 0), tuple(bounds.tolist()))
+
+    def _about_the_median(self) -> Sides | None:
+        """A smooth pair blames a number only on its riskier side of the middle. A plain interaction is not so fair."""
+        coding, learned = self._record.encoding.columns[self._name], self._record.encoding.learned
+        is_smooth = all(isinstance(learned.get(part.expression), Smooth) for part in self._layout.parts)
+        if is_smooth and isinstance(coding, NumericCoding) and coding.fill is not None:
+            return Sides(False, (coding.fill,))
+        return None
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return _values_to_try(self._record, self._name)
+
+    def _risks(self, values: np.ndarray, beta: Floats) -> pd.DataFrame:
+        """Return the risk at each value that can be scored, with a row for each mix of the other columns' values."""
+        others = [name for name in self._layout.columns if name != self._name]
+        mixes = _PARTNERS if others else 1
+        applicants = {self._name: np.tile(values, mixes)}
+        for seed, name in enumerate(others):
+            its_values = _values_to_try(self._record, name)
+            places = np.linspace(0, len(its_values) - 1, mixes).round().astype(int)
+            applicants[name] = np.repeat(its_values[np.roll(places, 5 * seed)], len(values))
+        rows = EncodedRows(pd.DataFrame(applicants), self._record.encoding, extrapolating=True)
+        with np.errstate(all="ignore"):
+            design, faults = self._layout.design(rows)
+            offset = self._layout.offset(rows)
+            risks = self._record.outcome.toward_default * (design.times(beta) + (0 if offset is None else offset))
+        risks[rows_at_fault(faults, len(risks))] = np.nan
+        table = pd.DataFrame(risks.reshape(mixes, -1), columns=values).dropna(how="all").dropna(axis="columns")
+        if table.empty:
+            raise ValueError("no invented applicant can be scored")
+        return table
+
+
+def named_numbers(record: ModelRecord, name: str) -> list[float]:
+    """Return the values of a numeric column that are no quantities: its codes, a flag's 0 and 1, and its levels."""
+    coding = record.encoding.columns[name]
+    assert isinstance(coding, NumericCoding)
+    named = {*(coding.screen.special if coding.screen else ()), *((0.0, 1.0) if coding.is_flag else ())}
+    for node in (node for variable in record.layout.variables for node in variable.walk()):
+        if isinstance(node, Call) and (term := record.encoding.learned.get(node.source)):
+            for place, argument in enumerate(node.arguments[: term.applied_arguments]):
+                if isinstance(argument, Name) and argument.column == name:
+                    named.update(term.named_numbers(place))
+    return sorted(named)
+
+
+def _values_to_try(record: ModelRecord, name: str) -> np.ndarray:
+    coding = record.encoding.columns[name]
+    if not isinstance(coding, NumericCoding):
+        return np.array(coding.levels, dtype=object)
+    named = named_numbers(record, name)
+    if coding.is_flag or coding.range is None:  # a model of format 1 has no ranges
+        return np.unique([*named, coding.fill or 1.0])
+    low, high = np.nan_to_num([coding.range.low, coding.range.high], posinf=1e12, neginf=-1e12)
+    unit = coding.scale.percentiles[0] if coding.scale else 1.0
+    logarithmic = unit * np.sinh(np.linspace(np.arcsinh(low / unit), np.arcsinh(high / unit), _STEPS))
+    values = np.concatenate([np.linspace(low, high, _STEPS), logarithmic, logarithmic.round()]).clip(low, high)
+    return np.setdiff1d(values, named)
+
+
+def _safer_places(risks: Floats) -> np.ndarray:
+    """Return, for each place on a curve, the bottom of the nearest valley that is in the safer half of the curve."""
+    is_safe = risks <= (risks.min() + risks.max()) / 2
+    valleys = np.split(np.flatnonzero(is_safe), np.flatnonzero(np.diff(np.flatnonzero(is_safe)) > 1) + 1)
+    bottoms = np.array([valley[risks[valley].argmin()] for valley in valleys])
+    ridges = [left + risks[left:right].argmax() for left, right in pairwise(bottoms)]
+    return bottoms[np.searchsorted(ridges, np.arange(len(risks)))]
