@@ -32,7 +32,7 @@ _QUANTITY = r"num|number|no|count|cnt|n|years?|\d*months?|\d*mths|age|amount|rat
 _GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"})
 _GOOD_TARGETS = r"creditability|good|repaid|creditworth\w*"
 _NEGATIONS = r"not|non|no|never|un|bad"
-_OVERLAPPING = 0.8  # the usual mark of collinearity
+_OVERLAPPING = 0.7  # from here on, each of two columns explains half of the other
 
 
 class Guesses:
@@ -144,9 +144,9 @@ class Guesses:
         return column[np.isfinite(column) & ~column.isin(self._codes[name])]
 
     def _in_order_of_risk(self, name: str) -> Floats:
-        """Return a number without its codes, or the default rate of each row's level."""
+        """Return a number as it is, or the default rate of each row's level."""
         if self.is_quantity(name):
-            return self._ordinary(name).reindex(self._frame.index).to_numpy(float)
+            return self._frame[name].to_numpy(float, na_value=np.nan)
         codes = to_factor(self._frame[name]).codes
         return (np.bincount(codes, self._bad) / np.maximum(np.bincount(codes), 1)).take(codes)
 

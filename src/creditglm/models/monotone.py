@@ -9,7 +9,7 @@ from scipy import sparse
 from creditglm.arrays import Floats, Integers, Mask
 from creditglm.features.terms.axes import NumberAxis, hats
 from creditglm.features.terms.smooth import Direction
-from creditglm.models.shapes import Shape, best_shape
+from creditglm.models.shapes import Choice, Shape, best_shape
 from creditglm.models.smooth_terms import PlacedSmooth
 from creditglm.solver.quadratic import Inequalities, nearest_keeping, restricted, unit_rows
 
@@ -54,24 +54,41 @@ class Slopes:
     ) -> dict[str, Shape]:
         """Return each number's shape. The fit without constraints decides, unless a direction is given.
 
-        The strongest effect is shaped first, and each later one is judged with the earlier shapes imposed. Otherwise
-        a number could take a turn that only offsets a wiggle which its neighbour is about to lose.
+        The strongest effect is shaped first, and later ones are judged with its shape imposed. Otherwise two alike
+        numbers would each leave a turn to the other. A shape that removes real wiggles is imposed last. If that makes
+        another number's turn save over twice as much, the turn mainly serves to bring them back, and is not allowed.
         """
         rises = {source: self._average_rises(number) for source, number in self._numbers.items()}
-        shapes = {}
+
+        def best(source: str, beta: Floats) -> Choice:
+            rows = rises[source]
+            return best_shape(self._numbers[source].starts, rows @ beta, rows @ (rows @ covariance).T, price)
+
+        def constraints(source: str) -> sparse.csr_array:
+            return sparse.csr_array(rises[source] * shapes[source].signs(self._numbers[source].starts)[:, None])
+
+        shapes: dict[str, Shape] = {}
+        turns: dict[str, Choice] = {}
+        costly = []
         for source in sorted(rises, key=lambda source: -np.abs(rises[source] @ beta).sum()):
-            number, rows = self._numbers[source], rises[source]
-            if direction := number.asked or given.get(source):
-                shape = _ASKED_FOR[direction]
-            elif len(number.starts):
-                shape = best_shape(number.starts, rows @ beta, rows @ (rows @ covariance).T, price)
-            else:  # it has one knot, and so no slope
-                continue
-            shapes[source] = shape
-            constraints = sparse.csr_array(rows * shape.signs(number.starts)[:, None])
-            if (constraints @ beta < 0).any():
-                beta, multipliers, _ = nearest_keeping(beta, covariance, constraints)
-                covariance = restricted(covariance, constraints[multipliers > 0])
+            if direction := self._numbers[source].asked or given.get(source):
+                shapes[source] = _ASKED_FOR[direction]
+            elif rises[source].shape[0]:  # or it has one knot, and so no slope
+                choice = best(source, beta)
+                shapes[source] = choice.shape
+                if choice.shape != choice.monotone:
+                    turns[source] = choice
+            if source in shapes and (constraints(source) @ beta < 0).any():
+                shaped, multipliers, cost = nearest_keeping(beta, covariance, constraints(source))
+                if cost > price:
+                    costly.append(source)
+                else:
+                    beta, covariance = shaped, restricted(covariance, constraints(source)[multipliers > 0])
+        for source, choice in turns.items():
+            if others := [constraints(other) for other in costly if other != source]:
+                imposed, _, _ = nearest_keeping(beta, covariance, sparse.vstack(others, format="csr"))
+                if best(source, imposed).saving > 2 * choice.saving:
+                    shapes[source] = choice.monotone
         return shapes
 
     def allowing_reversals(

@@ -47,10 +47,21 @@ def price_of_a_turn(defaults: float) -> float:
     return float(np.log(max(defaults, 3.0)))
 
 
-def best_shape(starts: Floats, rises: Floats, covariance: Floats, price: float) -> Shape:
+class Choice(NamedTuple):
+    """The cheapest shapes for one number."""
+
+    shape: Shape
+    monotone: Shape  # the cheaper direction
+    saving: float  # of `shape` against `monotone`, before the price of its turn
+
+
+def best_shape(starts: Floats, rises: Floats, covariance: Floats, price: float) -> Choice:
     """Return the cheapest shape, given the estimated rise in risk along each stretch, and the price of a turn."""
     costs = {shape: cost_of_signs(rises, covariance, shape.signs(starts)) for shape in (Shape(1), Shape(-1))}
-    if min(costs.values()) > price:
+    monotone = min(costs, key=costs.__getitem__)
+    if costs[monotone] > price:
         for shape in (Shape(direction, float(turn)) for turn in starts[1:] for direction in (1, -1)):
-            costs[shape] = cost_of_signs(rises, covariance, shape.signs(starts)) + price
-    return min(costs, key=costs.__getitem__)
+            costs[shape] = cost_of_signs(rises, covariance, shape.signs(starts))
+    best = min(costs, key=costs.__getitem__)
+    saving = costs[monotone] - costs[best]
+    return Choice(best if saving > price else monotone, monotone, saving)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from creditglm.arrays import Floats
+from creditglm.arrays import Floats, Integers
 from creditglm.features.columns import NumericCoding
 from creditglm.features.faults import rows_at_fault
 from creditglm.features.layout import Layout
@@ -27,10 +27,10 @@ _FLAT = 1e-6  # a smaller difference in an effect is rounding
 
 
 class Sides(NamedTuple):
-    """Which way a number is wrong. Up to the first bound it is as `is_high` says, and each bound turns that around."""
+    """Which way a number is wrong, in each stretch of its values."""
 
-    is_high: bool
-    bounds: tuple[float, ...] = ()
+    ways: tuple[int, ...]  # -1 where it is too low, 1 where it is too high, and 0 where no other quantity is safer
+    bounds: tuple[float, ...]  # the highest value of each stretch but the last
 
 
 class EffectCurve:
@@ -66,23 +66,27 @@ class EffectCurve:
         except ValueError:
             return None
         values, curves = risks.columns.to_numpy(), risks.to_numpy()
-        goals = _safer_places(curves.mean(axis=0))
+        middle = 0 if self._median is None else min(int(values.searchsorted(self._median)), len(values) - 1)
+        goals = _safer_places(curves.mean(axis=0), middle)
         if (curves < curves[:, goals] - 0.01).any():  # for some applicants, that way would raise the risk
             return self._about_the_median()
-        ways = pd.Series(np.sign(np.arange(len(goals)) - goals))
-        ways = ways.mask(np.abs(curves - curves[:, goals]).max(axis=0) < _FLAT).ffill().bfill().to_numpy()
-        if np.isnan(ways).any():
-            return None
-        bounds = values[:-1][np.diff(ways) != 0]
-        return Sides(bool(ways[0] > 0), tuple(bounds.tolist()))
+        is_at_its_goal = np.abs(curves - curves[:, goals]).max(axis=0) < _FLAT
+        ways = np.where(is_at_its_goal, 0, np.sign(np.arange(len(goals)) - goals))
+        ends = np.flatnonzero(np.diff(ways))
+        # A value between two that were tried is at its safest only if both of them are.
+        bounds = np.where(ways[ends + 1] == 0, values[ends + 1] - 1e-9 * np.diff(values)[ends], values[ends])
+        return Sides((*ways[ends].tolist(), int(ways[-1])), tuple(bounds.tolist()))
+
+    @property
+    def _median(self) -> float | None:
+        coding = self._record.encoding.columns[self._name]
+        return coding.fill if isinstance(coding, NumericCoding) else None
 
     def _about_the_median(self) -> Sides | None:
         """A smooth pair blames a number only on its riskier side of the middle. A plain interaction is not so fair."""
-        coding, learned = self._record.encoding.columns[self._name], self._record.encoding.learned
+        learned = self._record.encoding.learned
         is_smooth = all(isinstance(learned.get(part.expression), Smooth) for part in self._layout.parts)
-        if is_smooth and isinstance(coding, NumericCoding) and coding.fill is not None:
-            return Sides(False, (coding.fill,))
-        return None
+        return Sides((-1, 1), (self._median,)) if is_smooth and self._median is not None else None
 
     @cached_property
     def _values(self) -> np.ndarray:
@@ -136,10 +140,16 @@ def _values_to_try(record: ModelRecord, name: str) -> np.ndarray:
     return np.setdiff1d(values, named)
 
 
-def _safer_places(risks: Floats) -> np.ndarray:
-    """Return, for each place on a curve, the bottom of the nearest valley that is in the safer half of the curve."""
-    is_safe = risks <= (risks.min() + risks.max()) / 2
-    valleys = np.split(np.flatnonzero(is_safe), np.flatnonzero(np.diff(np.flatnonzero(is_safe)) > 1) + 1)
+def _safer_places(risks: Floats, middle: int) -> Integers:
+    """Return, for each place on a curve, the bottom of the safe valley on its own side of any ridge.
+
+    A valley is safe if it lies in the lower half of the curve, or holds the `middle` place, which is the median's.
+    """
+    safe = np.flatnonzero(risks <= max((risks.min() + risks.max()) / 2, risks[middle]))
+    valleys = np.split(safe, np.flatnonzero(np.diff(safe) > 1) + 1)
     bottoms = np.array([valley[risks[valley].argmin()] for valley in valleys])
-    ridges = [left + risks[left:right].argmax() for left, right in pairwise(bottoms)]
+    ridges = []  # the last place that still belongs to the left valley; the top itself belongs to the median's side
+    for left, right in pairwise(bottoms):
+        top = left + np.flatnonzero(risks[left:right] > risks[left:right].max() - _FLAT)
+        ridges.append(top[-1] + 1 if middle < top[0] else top[0] - 2)
     return bottoms[np.searchsorted(ridges, np.arange(len(risks)))]

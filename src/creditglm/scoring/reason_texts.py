@@ -54,13 +54,18 @@ class ReasonTexts:
         return places
 
     def _of_a_number(self, record: ModelRecord, coding: NumericCoding, wording: ReasonWording) -> list[str]:
+        self.named = named_numbers(record, self.name)
         stretches = [self.name]
         if sides := EffectCurve(record, self.name).sides():
             self.bounds = sides.bounds
-            low = wording.low or f"{self.name} is too low"
-            high = wording.high or f"{self.name} is too high"
-            stretches = [(low, high)[(sides.is_high + place) % 2] for place in range(len(sides.bounds) + 1)]
-        self.named = named_numbers(record, self.name)
+            by_way = {
+                -1: wording.low or f"{self.name} is too low",
+                1: wording.high or f"{self.name} is too high",
+                0: self.name,
+            }
+            if coding.had_blanks or self.named:
+                by_way[0] = wording.present or f"{self.name} has a value, and a blank or a code is safer"
+            stretches = [by_way[way] for way in sides.ways]
         labels = tuple(map(label_of, self.named))
         values = [
             self._of_a_value(label, labels, wording, "is" if coding.is_flag else "has the code") for label in labels

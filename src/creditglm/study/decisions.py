@@ -109,6 +109,9 @@ class ReasonWording(Frozen):
     high: str | None = None
     low: str | None = None
     missing: str | None = None
+    present: str | None = Field(
+        default=None, description="For a number at its safest, where a blank or a code is safer."
+    )
     values: dict[Text, str] = Field(default_factory=dict, description="By level or special code.")
 
 
