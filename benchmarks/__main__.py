@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import accuracy, binning, fitting, large, predicting, selection, smooth, whole_runs
+from benchmarks import accuracy, binning, fitting, large, predicting, selection, smooth, steadiness, whole_runs
 
 PARTS = {
     "fit": fitting.measure,
@@ -17,6 +17,7 @@ PARTS = {
     "run-100m": large.beyond_memory,
     "spark": large.against_spark_and_h2o,
     "accuracy": accuracy.measure,
+    "flips": steadiness.flips,
     "cards": selection.ginis,
 }
 

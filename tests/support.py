@@ -207,3 +207,9 @@ def mlflow_gc(uri):
     """MLflow's own command, in this process, which is left with the tracking URI that it had."""
     with mock.patch.dict(os.environ, MLFLOW_TRACKING_URI=uri):
         mlflow.cli.gc.main(["--backend-store-uri", uri], standalone_mode=False)
+
+
+def names(scores, column):
+    """Mark the rows for which some decline reason is about this column."""
+    reasons = scores.filter(like="reason_")
+    return reasons.apply(lambda texts: texts.eq(column) | texts.str.startswith(f"{column} ")).any(axis="columns")

@@ -20,7 +20,7 @@ def split(folder, loans=LOANS, **keys):
 
 
 def test_the_default_is_stratified_and_seeded(tmp_path):
-    one, same, other = (split(tmp_path, split={"seed": seed}) for seed in (1, 1, 2))
+    one, same, other = (split(tmp_path, LOANS.drop(columns="borrower"), split={"seed": seed}) for seed in (1, 1, 2))
     assert len(one.test) == 300
     assert one.test.event.sum() == round(0.3 * LOANS["default"].sum())
     assert one.test.frame.index.equals(same.test.frame.index)

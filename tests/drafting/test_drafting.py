@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -158,7 +157,7 @@ def test_scores_that_are_ten_times_too_large_are_pointed_out_and_outliers_take_o
     assert "2 columns have extreme outliers: income (1), score (50)." in cli("check", "study.yaml")
 
 
-def test_a_column_that_nearly_repeats_another_is_screened_but_gives_no_false_reason(tmp_path):
+def test_columns_that_overlap_stay_in_the_fit_and_form_a_reason_group(tmp_path):
     loans, rng = book(4000), np.random.default_rng(0)
     late = rng.random(4000) < 0.1
     loans = loans.assign(quoted=loans["rate"] + rng.normal(0, 0.8, 4000))
@@ -166,9 +165,8 @@ def test_a_column_that_nearly_repeats_another_is_screened_but_gives_no_false_rea
     loans.to_csv(tmp_path / "loans.csv", index=False)
     cli("init", tmp_path / "loans.csv", "--target", "default", "--event", 1, "-o", tmp_path / "study.yaml")
     study = load_study(tmp_path / "study.yaml")
-    [left_out] = re.findall(r"- s\((\w+)\)", study.formulas["pairs"].formula)
-    assert left_out in ("rate", "quoted")
-    assert (study.formulas["full"].formula, left_out in study.predictors) == (f"default ~ . - {left_out}", True)
+    assert list(study.reason_groups.values()) == [("rate", "quoted"), ("days", "arrears")]
+    assert study.formulas["pairs"].formula == "default ~ s(.)"
     assert "The data passed" in cli("check", tmp_path / "study.yaml")
 
 

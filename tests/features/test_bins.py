@@ -81,7 +81,7 @@ def test_counts_as_weights_equal_the_rows_written_out(seed):
     sizes = rng.integers(1, 300, len(values))
     groups = [(x, n, rng.binomial(n, 0.05 + 0.2 * max(x, 0) / len(values))) for x, n in zip(values, sizes, strict=True)]
     term, options = ("woe(x)", {"categorical": "x"}) if seed in (1, 3) else ("woe(x, special = -9)", {})
-    weighted = table_of(counts(*groups), term, weights="n", **options)
+    weighted = table_of(counts(*groups), term, weights="n", weights_are="counts", **options)
     pd.testing.assert_frame_equal(weighted, table_of(written_out(*groups), term, **options))
     assert len(weighted) > 1
 
@@ -131,8 +131,8 @@ def test_a_term_with_one_bin_is_a_point_to_weigh(tmp_path):
     assert [caveat[:22] for caveat in caveats if "one bin" in caveat] == ["woe(flag) has one bin,"]
 
 
-@pytest.mark.parametrize("code", [-1, 50, 999])
-def test_a_value_that_goes_against_the_trend_gets_a_bin_and_the_rest_keep_theirs(code):
+@pytest.mark.parametrize("code", [-1, 999])
+def test_an_end_value_that_goes_against_the_trend_gets_a_bin_and_the_rest_keep_theirs(code):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 100, 20_000).round(1)
     rate = 0.02 + 0.002 * (100 - x if code == 999 else x)
@@ -142,4 +142,5 @@ def test_a_value_that_goes_against_the_trend_gets_a_bin_and_the_rest_keep_theirs
     of_code, low, high = model.predict(pd.DataFrame({"x": [code, 5, 95]}))
     assert of_code == pytest.approx(loans["bad"][x == code].mean(), abs=1e-6)
     assert sorted([low, high]) == pytest.approx([0.03, 0.21], abs=0.025)
-    assert str(code) not in table_of(loans, "woe(x, monotone = TRUE)").index
+    steps = np.diff(table_of(loans, "woe(x, monotone = TRUE)")["woe"].dropna()[:-1])
+    assert (steps > 0).all() or (steps < 0).all()

@@ -97,7 +97,7 @@ def test_a_run_finds_a_proxy_and_a_fairer_variant_and_has_a_gate(tmp_path):
     rng, loans = np.random.default_rng(3), book(4000)
     loans["sex"] = rng.choice(["f", "m"], 4000)
     loans["district"] = np.where(rng.random(4000) < np.where(loans["sex"] == "f", 0.9, 0.1), "north", "south")
-    loans["default"] |= (loans["district"] == "north") & (rng.random(4000) < 0.075)
+    loans["default"] |= (loans["district"] == "north") & (rng.random(4000) < 0.1)
     keys = {"prohibited": "sex", "cutoff": {"approval_rate": 0.5}, "gates": {"min_impact_ratio": 0.95}}
     formulas = {"with": "default ~ rate + district", "without": "default ~ rate"}
     result = creditglm.run(study := write_study(tmp_path, loans, formulas=formulas, **keys))

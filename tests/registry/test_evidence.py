@@ -101,12 +101,13 @@ def test_what_the_gates_let_through_is_pointed_out(live):
     assert "To weigh" in report(live)
 
 
-def test_a_sign_may_name_a_binned_column(tmp_path):
+def test_a_sign_holds_for_a_binned_column_and_fails_if_that_leaves_it_no_effect(tmp_path):
     signs = {"Rate": "+", "age": "+"}
     study = write_study(
         tmp_path, book(3000), formulas={"card": "default ~ woe(rate) + woe(age)"}, gates={"signs": signs}
     )
-    assert str(creditglm.run(study).gates[-2]) == "FAILED: the probability falls with age (required: Rate +, age +)"
+    signs = creditglm.run(study).gates[-2]
+    assert str(signs) == "FAILED: the probability does not move with age (required: Rate +, age +)"
 
 
 def test_a_release_that_cleans_the_data_otherwise_gives_a_new_version_and_no_false_rows(live, monkeypatch):

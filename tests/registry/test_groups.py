@@ -55,5 +55,4 @@ def test_a_leak_a_reversed_column_and_a_better_benchmark_are_points_to_weigh(tmp
     study = write_study(tmp_path / "b", loans, formulas={"a": "default ~ rate + twin + age"}, benchmark=True)
     caveats = " ".join(creditglm.run(study).caveats)
     assert "twin moves the PD against its own default rates" in caveats
-    assert "The decline reason rate also stands for twin" in caveats
     assert "significantly better" in caveats

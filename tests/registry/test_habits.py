@@ -34,7 +34,7 @@ def test_a_training_run_is_told_apart_and_explains_itself(trained):
     run = store.latest_training_run()
     assert re.fullmatch(r"version 1, full-logit, \d{4}-\d\d-\d\d \d\d:\d\d", run.info.run_name)
     assert run.data.tags["mlflow.note.content"].startswith(
-        "The winner has the best log loss out of fold.\n\n    variant "
+        "The winner is full-logit. It has the best log loss out of fold"
     )
     assert "a step is the cutoff in percent" in store.variant_run(run, "small-logit").data.tags["mlflow.note.content"]
     [model] = store.client.search_logged_models([store.experiment_id])

@@ -128,6 +128,6 @@ def test_a_good_event_gives_the_same_decisions_reasons_and_points(tmp_path):
 def test_an_exported_model_scores_alike(live):
     cli("export", live, "--format", "json", "-o", path := live.with_name("model.json"))
     pd.testing.assert_frame_equal(creditglm.Model.read(path).score(APPLICANTS), creditglm.load(live).score(APPLICANTS))
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 4}))
     with pytest.raises(creditglm.CreditGLMError, match="Upgrade creditglm"):
         creditglm.Model.read(path)

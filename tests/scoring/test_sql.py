@@ -185,3 +185,28 @@ def test_a_column_whose_name_a_score_takes_gets_a_prefix():
     loans = book().rename(columns={"grade": "Status"})
     found = in_database("duckdb", model_sql(creditglm.glm("default ~ Status", loans)), loans)
     assert list(found) == ["input_Status", "probability", "status", "filled"]
+
+
+def test_the_query_gives_the_same_groups_words_and_principal_reasons(database):
+    loans = book(1500).astype({"age": float})
+    loans.loc[::9, "age"], loans.loc[1::9, "age"] = np.nan, -9
+    model = creditglm.glm("default ~ income + s(rate) + grade + s(age, special = -9)", loans)
+    model = model.changed(cutoff=0.08, reason_groups={"cost": ("rate", "income")})
+    found = scores_in(database, model, loans.reset_index(names="n"))
+    assert found["reason_1"].nunique() >= 5
+    assert_same_scores(found, model.score(loans)[found.columns])
+
+
+def test_the_query_scores_rare_labels_without_naming_them(database):
+    loans = book().assign(branch=np.resize([1.0, 2, 3], 600))
+    loans.loc[:5, "grade"] = ["Ann Example", "Bob O'Name", "Zo\u00eb 7", "E12", "1.5", "x"]
+    loans.loc[:5, "branch"] = 86_753_091 + np.arange(6)
+    model = fitted("default ~ grade + factor(branch)", loans, smallest_group=5).changed(cutoff=0.3)
+    for private in ("example", "name", "86753"):
+        assert private not in model_sql(model).lower()
+    applicants = loans[:9].copy()
+    applicants.loc[6:, "grade"] = [" ann  EXAMPLE", "E21", "Ann Sample"]
+    scores = model.score(applicants)
+    assert scores["probability"].notna().tolist() == [True] * 7 + [False] * 2
+    found = scores_in(database, model, applicants.reset_index(names="n"))
+    assert_same_scores(found, scores[found.columns])

@@ -46,11 +46,21 @@ def test_a_model_of_format_2_scores_as_it_did(variant):
     pd.testing.assert_frame_equal(now.astype({"points": float}), then.astype({"points": float}), rtol=1e-12)
 
 
-def test_a_model_with_alike_numbers_gives_the_reasons_that_it_gave():
+def test_a_model_with_alike_numbers_keeps_its_decisions_and_gives_every_decline_a_reason():
     then = pd.read_csv(DATA / "release_0_3" / "alike-logit.csv", dtype={"reason_1": "str", "reason_2": "str"})
     now = creditglm.Model.read(DATA / "release_0_3" / "alike-logit.json").score(then[["amount", "instalment", "age"]])
-    compared = ["probability", "decision", "reason_1", "reason_2"]
-    pd.testing.assert_frame_equal(now[compared], then[compared], rtol=1e-12)
+    pd.testing.assert_frame_equal(now[["probability", "decision"]], then[["probability", "decision"]], rtol=1e-12)
+    had_one = then["reason_1"].notna()
+    assert now["reason_1"][had_one].equals(then["reason_1"][had_one])
+    assert (then["decision"][~had_one] == "decline").any()
+    assert now["reason_1"].notna().equals(now["decision"] == "decline")
+
+
+@pytest.mark.parametrize(
+    "path", [STORED / "model.json", *sorted(DATA.glob("release_0_3/*.json"))], ids=lambda path: path.name
+)
+def test_a_model_is_exported_as_it_was_stored(path):
+    assert json.loads(creditglm.Model.read(path).to_json()) == json.loads(path.read_text())
 
 
 def test_the_workspace_of_release_0_3_opens_with_its_monitored_periods(tmp_path):

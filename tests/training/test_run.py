@@ -84,7 +84,7 @@ def test_what_a_run_leaves_in_mlflow(trained):
 
 
 def test_the_inspecting_commands(trained):
-    assert cli("compare", trained).splitlines()[1].endswith("winner")
+    assert cli("compare", trained).splitlines()[1].endswith("winner: the best")
     text = cli("show", trained, "full-logit", "--against", "small-logit")
     for heading in (
         "Coefficients",

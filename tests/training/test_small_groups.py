@@ -30,7 +30,7 @@ def study_with(folder, rare):
 @pytest.mark.parametrize(
     ("rare", "pooled_as"), [(["Canary Ltd"], "common"), (["Canary Ltd", "Canary Inc"] * 4, "(other)")]
 )
-def test_a_label_with_under_five_rows_is_named_only_in_the_models_list(tmp_path, capsys, rare, pooled_as):
+def test_a_label_with_under_five_rows_is_named_nowhere(tmp_path, capsys, rare, pooled_as):
     study = study_with(tmp_path, rare)
     said = cli("run", study, "--json")
     for variant in ("plain-logit", "card-logit"):
@@ -44,10 +44,10 @@ def test_a_label_with_under_five_rows_is_named_only_in_the_models_list(tmp_path,
         tmp_path / "model.json",
     )
     models = {path: path.read_text() for path in tmp_path.rglob("model.json")}
-    for path, text in models.items():
+    for text in models.values():
         coding = json.loads(text)["encoding"]["columns"]["grade"]
-        assert text.count("Canary") == len(coding["pooled"]) == len(set(rare))
-        path.unlink()
+        assert len(coding["fingerprints"]) == len(set(rare))
+        said += text
     everything = (said + capsys.readouterr().err).encode() + stored_bytes(study)
     assert b"Canary" not in everything
     assert b"86753091" not in everything
@@ -61,6 +61,7 @@ def test_a_label_with_under_five_rows_is_named_only_in_the_models_list(tmp_path,
         grades = ["Canary Ltd", commonest if pooled_as == "common" else "Canary Inc"]
         applicants = pd.DataFrame({"grade": grades, "rate": 9, "branch": 1, "home": "own"})
         assert model.predict(applicants).nunique(dropna=False) == model.predict(applicants)[:1].count() == 1
+        assert "unseen" in model.score(applicants.assign(grade="Canary Co"))["status"][0]
         if model.woe_tables():
             assert "Canary" not in model.points_table().to_csv()
 

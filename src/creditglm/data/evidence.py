@@ -45,7 +45,8 @@ class Evidence:
         """How many independent borrowers each row is worth. None means that each is worth one."""
         if self.weights is None and self.borrowers is None:
             return None
-        return (1.0 if self.loans is None else self.loans) * self._worth_of_a_loan.take(self.bad)
+        worth = (1.0 if self.loans is None else self.loans) * self._worth_of_a_loan.take(self.bad)
+        return worth.astype(np.float32).astype(np.float64)  # or a last digit would move a quantile to the next row
 
     @property
     def total(self) -> float:

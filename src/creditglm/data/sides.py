@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Integers, are_whole
+from creditglm.data.evidence import design_effect
 from creditglm.data.loans import LoanPart, Loans
 from creditglm.data.roles import Roles
 from creditglm.parts import Parts, added
@@ -65,6 +66,12 @@ class Side:
     @property
     def event_rate(self) -> float:
         return float(self.counts.weights[1] / self.counts.weights.sum())
+
+    def design_effect(self) -> float:
+        """Return the design effect of repeat borrowers in all rows. A sample has only a share of each one's rows."""
+        loans = self.sample if self.typical is None else self.sample.take(self.typical)
+        share = self.share if self.is_sampled else 1.0
+        return 1 + (design_effect(loans.bad, loans.row_weights, loans.borrowers) - 1) / share
 
     def typical_rows(self) -> Integers:
         """Enough of them to show a distribution."""

@@ -8,10 +8,10 @@ import pandas as pd
 from creditglm.arrays import Mask
 from creditglm.data.labels import BLANK, folded, holds_numbers, to_factor
 from creditglm.data.naming import mentions, words
-from creditglm.metrics.leaks import LEAKING_AUC
 from creditglm.metrics.screening import strength_alone
 
 _LEAST_ROWS = 100
+_LEAKING_AUC_OF_A_RATIO = 0.95  # stricter than for one column, since the leak may be in the other of the two
 MOST_CODES, MOST_LEVELS = 12, 200  # of a column of numbers that are labels, and of any category
 _DATE_WORDS = r"dates?|dt|datetime|timestamp|datum|\w+datum|fecha|dob|yyyymm(dd)?"
 _TIME_WORDS = r"d|day|month|year|yr|time|period|vintage|cohort|on|at|opened|closed|issued|created|start|end|jahr|a[nñ]o"
@@ -99,4 +99,4 @@ def repays_another_column(name: str, frame: pd.DataFrame, event: Mask) -> bool:
         return False
     others = frame.select_dtypes("number").drop(columns=name).corrwith(frame[name].where(np.isfinite)).dropna()
     closest = others.nlargest(3).index
-    return any(strength_alone(frame[name] / frame[other], event) > LEAKING_AUC for other in closest)
+    return any(strength_alone(frame[name] / frame[other], event) > _LEAKING_AUC_OF_A_RATIO for other in closest)

@@ -53,7 +53,7 @@ def learn_range(numbers: Floats, codes: Sequence[float], screen: ValueRule | Non
     if bottoms[0] < 0:
         lowest = bottom - width * _reach(median - bottom, median - first)
     else:
-        lowest = min(_lowest_of_a_positive_column(bottom, median, width), float(bottoms[0]))
+        lowest = min(_lowest_of_a_positive_column(bottom, median), float(bottoms[0]))
     if is_a_flag(numbers):
         lowest, highest = 0.0, 1.0
     if screen and screen.min is not None:  # the study has said what is plausible
@@ -81,7 +81,8 @@ def is_a_flag(numbers: Floats) -> bool:
 
 
 def is_clear_of_zero(bottom: float, median: float) -> bool:
-    return bottom > median / (100 if bottom >= 10 else 10)
+    """Return whether even the lowest value is over a hundredth of the median."""
+    return bottom > median / 100
 
 
 def _reach(to_the_end: float, to_the_percentile: float) -> float:
@@ -89,9 +90,9 @@ def _reach(to_the_end: float, to_the_percentile: float) -> float:
     return (to_the_end / to_the_percentile) ** _TAIL_POWER if to_the_end > to_the_percentile > 0 else 1.0
 
 
-def _lowest_of_a_positive_column(bottom: float, median: float, width: float) -> float:
+def _lowest_of_a_positive_column(bottom: float, median: float) -> float:
     """A negative value is a code here; and where amounts keep well clear of zero, a tiny one is in other units."""
-    return max(bottom - max(median - bottom, width / 4), bottom / 10 if is_clear_of_zero(bottom, median) else 0.0)
+    return max(bottom - (median - bottom), bottom / 10 if is_clear_of_zero(bottom, median) else 0.0)
 
 
 def _rounded(value: float, width: float, outward: Callable[[float], int]) -> float:

@@ -17,17 +17,17 @@ TOO_STRONG = f"almost reproduces the target by itself, with an AUC above {LEAKIN
 UPDATED = f"is named like a value that was updated later, and has an AUC above {_LEAKING_AUC_IF_UPDATED} by itself"
 MARKS_BAD_LOANS = "has a value or a blank that many bad loans have, and hardly any good one"
 NAMED_LATER = "is named like something that is known only once the loan has run"
-LEAK_SIGNS = (NAMED_LATER, TOO_STRONG, MARKS_BAD_LOANS, UPDATED)
+LEAK_SIGNS = (TOO_STRONG, MARKS_BAD_LOANS, NAMED_LATER, UPDATED)
 
 
 def sign_of_a_leak(column: pd.Series, bad: Mask, named_later: bool) -> str | None:
     """Return the first of `LEAK_SIGNS` that the column shows, if any."""
-    if named_later:
-        return NAMED_LATER
     if (area := strength_alone(column, bad)) > LEAKING_AUC:
         return TOO_STRONG
     if _marks_bad_loans(column, bad):
         return MARKS_BAD_LOANS
+    if named_later:
+        return NAMED_LATER
     return UPDATED if area > _LEAKING_AUC_IF_UPDATED and sounds_updated(str(column.name)) else None
 
 

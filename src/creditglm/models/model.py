@@ -394,7 +394,7 @@ class Model:
         --------
         >>> scores = model.score({"duration": 48, "housing": "own"}, cutoff=0.3)
         >>> scores.loc[0, ["decision", "reason_1", "status"]].tolist()
-        ['decline', 'duration', 'ok']
+        ['decline', 'duration is too high', 'ok']
         """
         prediction = self._checked_for_scale(self.prediction(applicants), accept_scale)
         cutoff = self.record.cutoff if cutoff is None else self._cutoff(cutoff)

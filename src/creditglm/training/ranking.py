@@ -97,11 +97,11 @@ def _standing(result: VariantResult, winner: VariantResult, best: VariantResult,
 def _why_it_won(winner: VariantResult, best: VariantResult, gap: Estimated, metric: Metric) -> str:
     if winner is best:
         return (
-            f"{winner.variant.name} wins: it has the best {metric.heading} out of fold, "
+            f"The winner is {winner.variant.name}. It has the best {metric.heading} out of fold, "
             "and no simpler variant is within one standard error of it."
         )
     return (
-        f"{winner.variant.name} wins: it has {winner.fit.parameters:.1f} effective parameters against "
+        f"The winner is {winner.variant.name}. It has {winner.fit.parameters:.1f} effective parameters against "
         f"{best.fit.parameters:.1f} for {best.variant.name}, which has the best {metric.heading} out of fold. "
         f"The gap of {abs(gap.value):.2g} is within its standard error of {gap.std_error:.2g}."
     )

@@ -28,7 +28,9 @@ def score_test_rows(
     side: Side, models: dict[str, tuple[Model, Floats]], encoding: Encoding, economics: Economics | None, roles: Roles
 ) -> TestRows:
     """Each model comes with the cutoffs at which its counts must be exact. `encoding` is that of them all."""
-    return side.parts.total(partial(_totals, models, encoding, economics, roles), "Scoring the test rows")
+    return side.parts.total(
+        partial(_totals, models, encoding, economics, roles, side.design_effect()), "Scoring the test rows"
+    )
 
 
 def outcomes(loans: Loans) -> Scored:
@@ -51,6 +53,7 @@ def _totals(
     encoding: Encoding,
     economics: Economics | None,
     roles: Roles,
+    design_effect: float,
     part: LoanPart,
 ) -> TestRows:
     loans, probabilities, causes = part.loans, {}, dict[str, int]()
@@ -60,7 +63,9 @@ def _totals(
         probabilities[name] = prediction.probability
         causes |= {fault.cause: int(np.count_nonzero(fault.rows)) for fault in prediction.faults}
     is_scored = ~np.isnan(sum(probabilities.values()))
-    known, stakes = outcomes(loans).take(is_scored), stakes_of(loans, is_scored, economics, roles)
+    weights = loans.row_weights[is_scored]
+    known = Scored(np.empty(0), loans.event[is_scored], weights, squares=design_effect * weights**2)
+    stakes = stakes_of(loans, is_scored, economics, roles)
     scored = {
         name: Grouped.of(replace(known, probability=probabilities[name][is_scored]), cutoffs, stakes)
         for name, (_, cutoffs) in models.items()

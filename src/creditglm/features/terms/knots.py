@@ -10,7 +10,7 @@ from creditglm.features.terms import binning
 from creditglm.features.terms.base import Training
 
 _NEAR_A_JUMP = 0.03  # the share of the rows on each side of a jump, whose default rates are compared
-_BORROWERS_OF_A_STEP, _MOST_STEPS = 80, 250  # more evidence can place a jump more exactly than a percentile does
+_BORROWERS_OF_A_STEP, _MOST_STEPS = 40, 400  # more evidence can place a jump more exactly than a percentile does
 
 
 class Knots(NamedTuple):
