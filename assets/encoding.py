@@ -22,7 +22,7 @@ def encoding_asset(study: Study) -> dg.AssetsDefinition:
             prepared = Stages(study, split=split).prepared
         columns = prepared.column_table()
         if blanks := [f"{name} {count:,}" for name, count in columns["blanks"].items() if count]:
-            log.info("Blanks in the training rows, given a level or the median: %s", listing(blanks, 10))
+            log.info("Blanks and special codes in the training rows: %s", listing(blanks, 10))
         for note in prepared.thin_formulas():
             log.warning("%s", note)
         return dg.Output(

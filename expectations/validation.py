@@ -12,7 +12,7 @@ import pandas as pd
 from creditglm.arrays import Integers
 from creditglm.data import repeats
 from creditglm.data.borrowers import borrower_columns
-from creditglm.data.labels import rows_labelled
+from creditglm.data.labels import OTHER, holds_numbers, label_of, match_levels, rows_labelled, to_factor
 from creditglm.data.loading import RawData
 from creditglm.data.loans import LoanPart
 from creditglm.data.maturity import outcomes_read_on
@@ -44,7 +44,7 @@ def validate(raw: RawData, study: Study) -> Validation:
     if study.split.group is None:
         roles = replace(roles, group=_repeat_borrowers(raw.main.first.frame, study, roles))
     findings = [Finding("columns", "fail", error, "") for error in roles.formula_errors]
-    findings += _study_findings(study, roles)
+    findings += [*_study_findings(study, roles), *_unused_wordings(raw.main.first.frame, roles)]
     terms = _terms(raw, study, roles)
     inspections = [main := _Inspection(raw.main, terms, None)]
     if raw.test is not None:
@@ -96,6 +96,22 @@ def _study_findings(study: Study, roles: Roles) -> Iterator[Finding]:
         if not any(squeezed(column) in squeezed(name) for column in [*roles.predictors, INTERCEPT]):
             problem = f'gates.signs names "{name}", which is in no formula, so that gate will fail.'
             yield Finding("warnings", "warn", problem, suggestion(name, roles.predictors))
+
+
+def _unused_wordings(frame: pd.DataFrame, roles: Roles) -> Iterator[Finding]:
+    """A mistyped wording would otherwise leave the default text in an applicant's letter."""
+    for name, wording in roles.reasons.items():
+        if isinstance(wording, str) or name not in frame:
+            continue
+        is_a_number = holds_numbers(frame[name]) and name not in roles.options.categorical
+        if not is_a_number and (wording.high or wording.low or wording.present):
+            problem = f"reasons.{name} has high, low or present, but that column is a category, so they are never used."
+            yield Finding("warnings", "warn", problem, "Word its levels under values.")
+        labels = [*to_factor(frame[name]).levels, OTHER] if wording.values else []
+        for typed, label in zip(wording.values, match_levels(map(label_of, wording.values), labels), strict=True):
+            if label is None:
+                problem = f'reasons.{name}.values has "{typed}", which that column does not have.'
+                yield Finding("warnings", "warn", problem, "Check its spelling.")
 
 
 class _Inspection:

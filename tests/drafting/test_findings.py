@@ -59,7 +59,8 @@ def test_loans_that_are_merely_alike_are_no_borrower(seed):
     )
     dormant = invented.ordinary(5000, seed)
     dormant.loc[:400, ["bureau_score", "income", "debt_to_income", "bad"]] = 0
-    for loans in (coarse, dormant, invented.bureau_codes()):
+    bad_first = invented.ordinary(5000, seed).sort_values("bad")
+    for loans in (coarse, dormant, bad_first, invented.bureau_codes()):
         assert borrower_columns(loans, loans["bad"].to_numpy(bool), loans.columns.drop("bad")) == ()
 
 
@@ -79,6 +80,7 @@ def test_the_card_applications_have_people_under_several_ids(tmp_path):
         (range(12), [96, 98]),
         (range(300, 851), [9997, 9998, 9999]),
         (range(500), [-999, 999]),
+        (range(300, 851), [0, 1, 4]),
         (range(1200), []),
         (range(-40, 90), []),
     ],
@@ -139,3 +141,18 @@ def test_a_leak_that_a_model_does_not_use_fails_no_gate_of_it(tmp_path):
     creditglm.run(study := write_study(tmp_path, loans, formulas=formulas))
     cli("register", study, "honest-logit")
     cli("approve", study, 2, "--by", "validator", "--reason", "reviewed")
+
+
+def test_a_column_that_is_filled_almost_only_for_bad_loans_is_a_leak(tmp_path):
+    rng, loans = np.random.default_rng(0), invented.ordinary()
+    agency = np.where((loans["bad"] == 1) & (rng.random(6000) < 0.3), rng.choice(list("abcd"), 6000), None)
+    fees = (rng.random(6000) < np.where(loans["bad"], 0.4, 0.001)) * rng.uniform(5, 90, 6000)
+    assert drafted(tmp_path, loans.assign(agency=agency, fees=fees)).predictors == tuple(loans.columns.drop("bad"))
+
+
+def test_an_id_with_an_unknown_name_is_found_though_the_other_columns_drift(tmp_path):
+    loans = invented.account_months(1500, 4).rename(columns={"ID": "CIF"})
+    drift = np.random.default_rng(0).integers(-9, 10, (len(loans), 2)) * [1, 100]
+    loans[["bureau_score", "income"]] += drift
+    study = drafted(tmp_path, loans.drop(columns="purpose"))
+    assert (study.split.group, "CIF" in study.predictors) == ("CIF", False)

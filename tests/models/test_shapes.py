@@ -63,11 +63,10 @@ def test_a_pair_may_reverse_a_direction():
     model = glm("bad ~ s(.)", loans.assign(bad=rng.logistic(size=8000) < 2 * loans.x * loans.z), pairs=1)
     corners = pd.DataFrame({"x": [-0.8, -0.8, 0.8, 0.8], "z": [-0.8, 0.8, -0.8, 0.8]})
     np.testing.assert_allclose(model.predict(corners), [0.782, 0.218, 0.218, 0.782], atol=0.06)
-    reasons = model.score(corners, 0.5)[["reason_1", "reason_2"]]
-    assert [set(reasons.loc[row]) for row in (0, 3)] == [
-        {"x is too low", "z is too low"},
-        {"x is too high", "z is too high"},
-    ]
+    assert set(model.score(corners, 0.5).loc[0, ["reason_1", "reason_2"]]) == {
+        "x in combination with z",
+        "z in combination with x",
+    }
 
 
 @pytest.mark.parametrize("kind", ["s", "woe"])

@@ -89,7 +89,7 @@ def test_a_number_whose_direction_depends_on_a_plain_interaction_gets_no_false_w
     loans = pd.DataFrame({"x": rng.normal(size=4000), "kind": rng.choice(["a", "b"], 4000)})
     loans["bad"] = rng.logistic(size=4000) < loans["x"] * np.where(loans["kind"] == "a", 1, -1)
     reasons = glm("bad ~ x * kind", loans).score(loans, 0.6).filter(like="reason").stack().dropna()
-    assert set(reasons[reasons.str.startswith("x")]) == {"x"}
+    assert set(reasons[reasons.str.startswith("x")]) == {"x in combination with kind"}
 
 
 def test_a_number_at_its_safest_is_never_too_high():
@@ -142,3 +142,11 @@ def test_the_study_words_each_way_and_each_group(tmp_path):
 )
 def test_groups_that_cannot_be_meant_are_refused(tmp_path, keys, message):
     assert message in cli("check", write_study(tmp_path, **keys), code=1)
+
+
+def test_a_wording_that_can_never_be_used_is_pointed_out(tmp_path):
+    said = cli("check", write_study(tmp_path, reasons={"grade": {"high": "x", "values": {"a": "y", "Z": "z"}}}))
+    assert "that column is a category" in said
+    assert '"Z"' in said
+    assert '"a"' not in said
+    assert "Did you mean" in cli("check", write_study(tmp_path, reasons={"rate": {"hihg": "x"}}), code=1)

@@ -12,7 +12,9 @@ import pandas as pd
 
 from creditglm.arrays import Integers, Mask
 from creditglm.data.identifiers import is_a_borrower_id
-from creditglm.sampling import sampled_rows
+from creditglm.data.labels import holds_dates, holds_numbers
+from creditglm.data.tables.table import row_hashes
+from creditglm.sampling import random_fractions, sampled_rows
 
 _MOST_ROWS = 50_000
 _FINEST_COLUMNS = 5  # rows are first matched on each two of so many columns with the most different values
@@ -20,6 +22,7 @@ _LEAST_SHARE = 0.02  # of the rows that repeat an earlier person; fewer cannot m
 _TIMES_CHANCE = 5  # how many times more often than chance the matched rows must agree
 _MOST_ROWS_OF_A_PERSON = 100  # on average
 _LEAST_CORRELATION = 0.2  # of matched rows' outcomes; loans that are merely alike seldom reach it
+_FEWEST_PAIRS = 5  # with each outcome twice; one such pair could be the whole correlation of a rare outcome
 _BEYOND_CHANCE = 4.0  # standard errors
 
 
@@ -29,14 +32,49 @@ def borrower_columns(frame: pd.DataFrame, event: Mask, columns: Sequence[str]) -
     A repeating id is preferred, unless the same people also appear under several ids.
     """
     rows = sampled_rows(len(frame), _MOST_ROWS)
+    rows = rows[random_fractions(rows, seed=1).argsort()]  # in a file that is sorted by outcome, neighbours would agree
     some = frame[list(columns)].iloc[rows]
+    share_sampled = len(rows) / max(len(frame), 1)
     ids = [name for name in columns if is_a_borrower_id(frame[name])]
     if not ids:
-        return _describing_a_person(some, event[rows], len(rows) / max(len(frame), 1))
+        person = _describing_a_person(some, event[rows], share_sampled)
+        return _id_without_the_name_of_one(some, person, event[rows], share_sampled) or person
     borrower_id = min(ids, key=lambda name: some[name].nunique())
     is_first = ~some[borrower_id].duplicated().to_numpy()
     constant = [name for name in columns if name not in ids and _is_constant_within(some[name], some[borrower_id])]
     return _describing_a_person(some.loc[is_first, constant], event[rows][is_first], 1.0) or (borrower_id,)
+
+
+def _id_without_the_name_of_one(
+    frame: pd.DataFrame, person: tuple[str, ...], event: Mask, share_sampled: float
+) -> tuple[str, ...]:
+    """Return a column that alone matches far more rows than the `person` columns do, and matches them about as well.
+
+    A person's own attribute, such as an income, matches more rows only by chance, and their outcomes then differ.
+    """
+    matched = _matched_rows(pd.factorize(row_hashes(frame[list(person)]))[0]) if person else (np.arange(0),) * 2
+    for name in person or frame.columns:
+        if _acts_as_an_id(frame[name], event, share_sampled):
+            alone = _matched_rows(pd.factorize(frame[name])[0])
+            matches_more = len(alone[0]) > 1.5 * len(matched[0])
+            if matches_more and _correlation(event, *alone) > 0.8 * _correlation(event, *matched):
+                return (name,)
+    return ()
+
+
+def _acts_as_an_id(column: pd.Series, event: Mask, share_sampled: float) -> bool:
+    """Return whether rows with one value share their outcomes, far more than rows with neighbouring values do.
+
+    A strong predictor makes outcomes alike too, but it does so for neighbouring values as well.
+    """
+    if holds_dates(column) or column.isna().any() or (holds_numbers(column) and (column != column.round()).any()):
+        return False
+    groups, values = pd.factorize(column)
+    if len(values) * _MOST_ROWS_OF_A_PERSON < len(column) or not _could_be_people(groups, event, share_sampled):
+        return False
+    in_order = np.unique(groups, return_index=True)[1][values.argsort()]
+    of_neighbours = max(_correlation(event, in_order[:-1], in_order[1:]), 0)
+    return _correlation(event, *_matched_rows(groups)) - of_neighbours > _LEAST_CORRELATION
 
 
 def _is_constant_within(column: pd.Series, ids: pd.Series) -> bool:
@@ -59,24 +97,34 @@ def _describing_a_person(frame: pd.DataFrame, event: Mask, share_sampled: float)
         agreement = (codes[:, earlier] == codes[:, later]).mean(axis=1)
         # A column describes the person if matched rows agree in it nearly always, and not just by chance.
         personal = [place for place in repeating if 1 - agreement[place] <= (1 - chances[place]) / _TIMES_CHANCE]
-        earlier, later = _matched_rows(groups := _groups(codes[personal]))
-        is_material = len(later) > _LEAST_SHARE * share_sampled * len(frame)
-        if is_material and _are_sized_like_people(groups) and _share_outcomes(event, earlier, later):
-            found.append((len(later), personal))
+        if _could_be_people(groups := _groups(codes[personal]), event, share_sampled):
+            found.append((len(frame) - int(groups.max()), personal))
     return tuple(frame.columns[sorted(max(found)[1])]) if found else ()
 
 
-def _are_sized_like_people(groups: Integers) -> bool:
-    """A product, or a pile such as all the dormant accounts, would be a large group or far larger than the rest."""
+def _could_be_people(groups: Integers, event: Mask, share_sampled: float) -> bool:
+    """Return whether enough rows repeat a group, the groups are small, and the rows of a group share their outcomes.
+
+    The loans of one product form a large group. Dormant accounts, with zeros everywhere, form one that is far larger
+    than all the others.
+    """
+    earlier, later = _matched_rows(groups)
+    if len(later) <= _LEAST_SHARE * share_sampled * len(groups):
+        return False
     sizes = np.bincount(groups)
     sizes = sizes[sizes > 1]
-    return bool(np.average(sizes, weights=sizes) < min(_MOST_ROWS_OF_A_PERSON, _TIMES_CHANCE * sizes.mean()))
+    are_small = np.average(sizes, weights=sizes) < min(_MOST_ROWS_OF_A_PERSON, _TIMES_CHANCE * sizes.mean())
+    both_of_the_rarer = min(np.count_nonzero(side[earlier] & side[later]) for side in (event, ~event))
+    least_correlation = max(_LEAST_CORRELATION, _BEYOND_CHANCE / np.sqrt(len(later)))
+    return bool(
+        are_small and both_of_the_rarer >= _FEWEST_PAIRS and _correlation(event, earlier, later) > least_correlation
+    )
 
 
-def _share_outcomes(event: Mask, earlier: Integers, later: Integers) -> bool:
-    rate = event[np.append(earlier, later)].mean()
-    covariance = np.mean((event[earlier] - rate) * (event[later] - rate))
-    return bool(covariance > rate * (1 - rate) * max(_LEAST_CORRELATION, _BEYOND_CHANCE / np.sqrt(len(later))))
+def _correlation(event: Mask, one: Integers, other: Integers) -> float:
+    """Return the correlation of the outcomes within these pairs of rows."""
+    rate = event[np.append(one, other)].mean() if len(one) else 0
+    return float(np.mean((event[one] - rate) * (event[other] - rate)) / (rate * (1 - rate))) if 0 < rate < 1 else 0.0
 
 
 def _groups(codes: Integers) -> Integers:

@@ -46,7 +46,7 @@ class Evidence:
         if self.weights is None and self.borrowers is None:
             return None
         worth = (1.0 if self.loans is None else self.loans) * self._worth_of_a_loan.take(self.bad)
-        return worth.astype(np.float32).astype(np.float64)  # or a last digit would move a quantile to the next row
+        return worth.astype(np.float32).astype(np.float64)  # so that 0.9999999999 and 1 give the same knots
 
     @property
     def total(self) -> float:
@@ -60,7 +60,10 @@ class Evidence:
 
     @property
     def weight_scale(self) -> float:
-        """The factor that makes the weights hold as much information about the default rate as the evidence does."""
+        """The factor by which to multiply the weights, so that a weighted fit is no surer than the evidence allows.
+
+        It makes the variance of the overall log-odds of default, 1 / good + 1 / bad, the same for both.
+        """
         good, bad = np.bincount(self.bad, self.worth, 2)
         weighted_good, weighted_bad = np.bincount(self.bad, self.weights, 2)
         return float((1 / weighted_good + 1 / weighted_bad) / (1 / good + 1 / bad))
@@ -92,7 +95,7 @@ class Evidence:
 
     @cached_property
     def _worth_of_a_loan(self) -> Floats:
-        """For a good loan and for a bad one."""
+        """What one good loan is worth, and what one bad loan is."""
         loans = np.ones(len(self.bad)) if self.loans is None else self.loans
         worth = np.ones(2)
         if self.weights is not None and self.counts is None:

@@ -12,6 +12,7 @@ _PROTECTED = (
     r"|nationalit(ä|ae)t|nazionalit[aà]|nationaliteit|staatsangeh\w*|ausl(ä|ae)nder|extranjero|raza|ra[cç]a|etnia"
     r"|religi[aã]o|konfession|behinderung|discapacidad"
     r"|(family|civil|relationship|partnership) (status|state|situation)|spouse"
+    r"|(ctry|cntry) of birth|birth (ctry|cntry)|natnlty|natlty|maternity|public assistance|salutation|anrede"
     r"|national origin|(country|nation) of origin"
     r"|(state|city|town|region|province|county|nation) of birth|birth ?(place|country|state|city|town|region|province)"
     r"|born (in|abroad)|native country|foreigner|[eé]trang[eè]re?|estrangeir[oa]|extranjera|stranier[oa]|buitenlander"
@@ -22,6 +23,7 @@ _AFTERWARDS = (
     r"^paid|(total|amount|principal|interest|fees?) (paid|repaid)|total (pymnt|rec)|(last|next) (pymnt|payment)"
     r"|out prncp|(outstanding|remaining) principal|recover(y|ies|ed)|(charged?|written|write) ?off (amount|amt|date)"
     r"|chg ?off|settlement|hardship|default date|(customer|principal) payments|collection fees?|principal loss"
+    r"|(amount|amt) (charged|written) ?off|(default|charge ?off) reason"
     r"|abschreibung|abgeschrieben|castigad[oa]|recuperad[oa]|recouvr[eé]"
 )
 _UPDATED = r"latest|last|current|curr|updated?|refreshed|recent|final|today|now|new|post|after"

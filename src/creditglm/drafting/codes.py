@@ -11,7 +11,7 @@ import pandas as pd
 _MOST_CODES = 9  # at one end; credit bureaus use -1 to -9
 _FEWEST_ORDINARY_VALUES = 5
 _FEWEST_ROWS = 5  # of a pile
-_GAP = 3  # in widths of the range of the ordinary values
+_GAP, _GAP_BELOW_A_SCORE = 3, 0.5  # in widths of the range of the ordinary values
 _THIN_TAIL = 0.01  # of the rows
 _NINES = r"-?9{2,}[6-9]|-99"  # such as 999, 9997 and -9999
 
@@ -32,7 +32,9 @@ def _standing_apart(counts: pd.Series) -> list[float]:
         if (codes != codes.round()).any():
             continue
         gap = abs(codes[0] - ordinary[-1])
-        is_far = gap > _GAP * np.ptp(ordinary)
+        # A score of 0 or 1 means that there is none. Such a digit needs a smaller gap than a large number does.
+        are_digits = codes.min() >= 0 and codes.max() < 10 < ordinary.min()
+        is_far = gap > (_GAP_BELOW_A_SCORE if are_digits else _GAP) * np.ptp(ordinary)
         is_a_pile = rows.max() >= _FEWEST_ROWS and len(ordinary) >= _FEWEST_ORDINARY_VALUES
         are_nines = all(re.fullmatch(_NINES, f"{code:.0f}") for code in codes)
         looks_like_a_code = all(re.fullmatch(r"-?(\d)\1{2,}|10{6,}", f"{code:.0f}") for code in codes)
@@ -42,13 +44,13 @@ def _standing_apart(counts: pd.Series) -> list[float]:
 
 
 def _bureau_codes(counts: pd.Series) -> list[float]:
-    """Return the few negative whole values of a column that is otherwise never negative.
+    """Return the few whole values from -9 to -1 in a column that is otherwise never negative.
 
-    They are a quantity's own tail if they count down from -1 and thin out.
+    If they count down from -1 and thin out, they are no codes but the tail of an ordinary quantity.
     """
     negative = counts[counts.index < 0]
     values = negative.index.to_numpy(dtype=float)
-    are_few = 0 < len(values) <= min(_MOST_CODES, (len(counts) - len(values)) / 3)
+    are_few = 0 < len(values) <= (len(counts) - len(values)) / 3 and values[0] >= -_MOST_CODES
     if not are_few or (values != values.round()).any() or negative.max() < _FEWEST_ROWS:
         return []
     is_a_tail = 1 < len(values) == -values[0] and negative.is_monotonic_increasing

@@ -13,7 +13,9 @@ from creditglm.metrics.screening import strength_alone
 _LEAST_ROWS = 100
 _LEAKING_AUC_OF_A_RATIO = 0.95  # stricter than for one column, since the leak may be in the other of the two
 MOST_CODES, MOST_LEVELS = 12, 200  # of a column of numbers that are labels, and of any category
-_DATE_WORDS = r"dates?|dt|datetime|timestamp|datum|\w+datum|fecha|dob|yyyymm(dd)?"
+_DATE_WORDS = (
+    r"dates?|\w*dt|\w{3,}(?<!candi)(?<!man)(?<!up)date|datetime|timestamp|datum|\w+datum|fecha|dob|yyyymm(dd)?"
+)
 _TIME_WORDS = r"d|day|month|year|yr|time|period|vintage|cohort|on|at|opened|closed|issued|created|start|end|jahr|a[nñ]o"
 _SPANS = r"since|(year|month|paid) to date|days|months|years|age|amount|amnt|income|salary|balance|per"
 _MOST_DAYS_OF_A_SPAN = 100  # a column that is named like a date and starts lower is a day of the month, or a count
@@ -21,6 +23,7 @@ _SPELT_OUT = (
     r"(19|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?)?|(0?[1-9]|[12]\d|3[01])[0-3]\d(19|20)\d\d"
 )
 _PROTECTED_LABELS = ({"m", "f"}, {"male", "female"}, {"man", "woman"}, {"white", "black"})
+_TITLES = ({"mr", "mrs"}, {"mr", "ms"}, {"herr", "frau"}, {"sr", "sra"}, {"m", "mme"})
 _FAMILY_STATUS = r"(un)?married|divorced|separated|widow(ed|er)?|verheiratet|geschieden|casad[oa]|mari[eé]e?"
 
 
@@ -53,7 +56,9 @@ def has_protected_labels(column: pd.Series) -> bool:
     )
     letters, *in_words = _PROTECTED_LABELS
     names_a_family_status = any(mentions(label, _FAMILY_STATUS) for label in labels)
-    return names_a_family_status or labels - {"u", "x"} == letters or any(pair <= labels for pair in in_words)
+    return (
+        names_a_family_status or labels - {"u", "x"} == letters or any(pair <= labels for pair in (*in_words, *_TITLES))
+    )
 
 
 def one_hot_families(frame: pd.DataFrame) -> list[list[str]]:

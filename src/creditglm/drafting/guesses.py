@@ -157,7 +157,7 @@ class Guesses:
             return "the same in every row"
         if name in self._codes and evidence.is_a_date_as_a_number(column.mask(column.isin([99999999, 999999]))):
             return "a calendar date, which no later applicant will share; use an age made from it"
-        if identifies_rows(self._table.frame[name]) or evidence.is_a_serial_number(column):
+        if self.group == (name,) or identifies_rows(self._table.frame[name]) or evidence.is_a_serial_number(column):
             return "an id or a row number"
         if self._table.types[name].kind == "text" and evidence.is_free_text(column):
             return f"{distinct:,} different values, as in free text"

@@ -120,7 +120,10 @@ class Sample:
         """The factor that puts the weights of all training rows on the scale of their evidence."""
         if self.side is None or self.side.typical is None:
             return self.evidence.weight_scale
-        return _evidence(self.loans.take(self.side.typical), self.rows.options).weight_scale
+        typical = self.loans.take(self.side.typical)
+        if typical.event.all() or not typical.event.any():  # an outcome is so rare that the plain draw missed it
+            return float(1 / typical.row_weights.mean())
+        return _evidence(typical, self.rows.options).weight_scale
 
     @cached_property
     def _in_use(self) -> Parts[Loans]:

@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Mask
-from creditglm.data.labels import holds_numbers, to_factor
+from creditglm.data.labels import BLANK, holds_numbers, to_factor
 from creditglm.data.naming import sounds_updated
 from creditglm.metrics.screening import strength_alone
 
 LEAKING_AUC = 0.9  # a bureau score, the strongest honest column, seldom passes 0.85 by itself
 _LEAKING_AUC_IF_UPDATED = 0.8
-_SHARE_OF_BAD_LOANS, _FEWEST_ROWS = 0.1, 20  # a rarer mark that only bad loans have may be a true warning sign
-_ONLY_BAD = 0.99
+_FEWEST_ROWS = 20
+# A mark is suspect if so large a share of the bad loans have it, and so large a share of the rows with it are bad.
+# A rarer or less certain one may be a true warning sign.
+_SUSPECT_SHARES = ((0.1, 0.99), (0.25, 0.95))
 
 TOO_STRONG = f"almost reproduces the target by itself, with an AUC above {LEAKING_AUC}"
 UPDATED = f"is named like a value that was updated later, and has an AUC above {_LEAKING_AUC_IF_UPDATED} by itself"
@@ -32,12 +34,20 @@ def sign_of_a_leak(column: pd.Series, bad: Mask, named_later: bool) -> str | Non
 
 
 def _marks_bad_loans(column: pd.Series, bad: Mask) -> bool:
-    """A mark is a level; or among numbers it is a blank, a zero, or having any other value, as recoveries do."""
+    """The marks that are tried are being blank and being filled; each level; and being zero or some other number."""
     if holds_numbers(column):
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
-        marks = np.isnan(numbers) + 2 * (numbers == 0)
+        is_blank = np.isnan(numbers)
+        kinds = is_blank + 2 * (numbers == 0)
     else:
-        marks = to_factor(column).codes
-    rows, defaults = np.bincount(marks), np.bincount(marks, bad)
-    is_common = defaults >= max(_FEWEST_ROWS, _SHARE_OF_BAD_LOANS * bad.sum())
-    return bool((is_common & (defaults > _ONLY_BAD * rows)).any())
+        factor = to_factor(column)
+        is_blank, kinds = factor.is_level(BLANK), factor.codes
+    rows, defaults = (
+        np.append(np.bincount(kinds, amounts), amounts @ ~is_blank) for amounts in (np.ones(len(bad)), 1.0 * bad)
+    )
+    return any(
+        (
+            (defaults >= max(_FEWEST_ROWS, of_bad_loans * bad.sum())) & (defaults > are_bad * rows) & (rows < len(bad))
+        ).any()
+        for of_bad_loans, are_bad in _SUSPECT_SHARES
+    )

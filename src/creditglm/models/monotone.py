@@ -22,7 +22,7 @@ class _Share:
     """What one term adds to a number's effect."""
 
     steps: Floats  # for each stretch of the number, the change in each cell's weight along it
-    columns: Integers  # of the design, by the number's cell and by the partner's; a term of its own has one partner
+    columns: Integers  # its design columns: a line for each of the number's cells, an entry for each of the partner's
     partner_rows: Floats
 
 
@@ -31,13 +31,13 @@ class _Number:
     """A number's stretches, between two neighbours among the knots of all its terms. Every term is straight there."""
 
     starts: Floats
-    widths: Floats  # in knots of its coarsest term, so that every term can be a straight line on this scale
+    widths: Floats  # the scale on which convexity is judged: the knots of its coarsest term are one apart
     shares: list[_Share]
     asked: Direction | None  # by the formula
 
 
 class Slopes:
-    """The slopes of every number that some smooth term has, as mixes of the coefficients that are `kept`."""
+    """The slopes of every number that some smooth term has, as linear functions of the coefficients."""
 
     def __init__(self, terms: list[PlacedSmooth], kept: Mask, toward_default: int) -> None:
         self._kept = kept
@@ -54,9 +54,10 @@ class Slopes:
     ) -> dict[str, Shape]:
         """Return each number's shape. The fit without constraints decides, unless a direction is given.
 
-        The strongest effect is shaped first, and later ones are judged with its shape imposed. Otherwise two alike
-        numbers would each leave a turn to the other. A shape that removes real wiggles is imposed last. If that makes
-        another number's turn save over twice as much, the turn mainly serves to bring them back, and is not allowed.
+        Shapes are chosen from the strongest effect to the weakest. One that costs little is imposed at once, or two
+        alike numbers would each leave a turn to the other. One that costs more than a turn removes real ups and downs,
+        and is imposed only at the end. If another number's turn then saves over twice as much as before, that turn
+        mainly serves to bring those ups and downs back, and the number is made monotone.
         """
         rises = {source: self._average_rises(number) for source, number in self._numbers.items()}
 

@@ -31,14 +31,14 @@ _HALVES = np.array([np.isin(range(_BLOCKS), half) for half in combinations(range
 _SHARE_THAT_MUST_AGREE = 0.8
 _LEAST_EVIDENCE = 1.0  # in a half, as twice the logarithm of a Bayes factor; at zero, pure noise gets pairs
 _PRIOR_VARIANCES = 4.0 ** np.arange(-3, 2)  # of a joint effect in log-odds, from slight to huge
-_WAVES = 6  # along a number; quicker ones would have next to no prior variance
+_WAVES = 6  # a joint effect along a number is a sum of so many cosines; more would add next to nothing
 
 
 class _Margin(NamedTuple):
     """One column of a pair."""
 
     cells: Integers  # of each row
-    patterns: Floats  # a line for each cell, and a column for each way in which a joint effect may vary over them
+    patterns: Floats  # a basis for the joint effect along this column, with a line for each cell
 
 
 class _Candidate:

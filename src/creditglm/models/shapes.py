@@ -35,14 +35,14 @@ class Shape(NamedTuple):
         return np.where(starts < self.turn, -1.0, 1.0) * self.direction
 
     def conditions(self, starts: Floats, widths: Floats) -> Floats:
-        """Return the mixes of the rises along the stretches that must not be negative."""
+        """Return the matrix C for which this shape means C @ rises >= 0, with one rise in risk for each stretch."""
         return self.direction * np.diff(np.diag(1 / widths), axis=0) if self.bends else np.diag(self.signs(starts))
 
 
 def price_of_a_turn(defaults: float) -> float:
     """Return the cost that a turn must save: ln(defaults), as a parameter must in the Bayesian information criterion.
 
-    So a few extreme borrowers who happened to repay earn no reward for the applicants who are like them.
+    This keeps an effect from turning down only because a few very late payers happened to repay.
     """
     return float(np.log(max(defaults, 3.0)))
 

@@ -51,8 +51,8 @@ def caveats(assessment: Assessment, analysis: Analysis) -> Iterator[str]:
             f'With monotone = "none", {listing(free)} may turn any number of times. '
             "Applicants who are nearly alike can then get very different PDs."
         )
-    if split.data.roles.split_date and (both := _borrowers_on_both_sides(split)):
-        yield f"{counted(both, 'test row')} are of borrowers who also have training rows, which can flatter it."
+    if both := _borrowers_on_both_sides(split):  # as a split by date or a test file allows
+        yield f"{counted(both, 'test row')} are of borrowers seen in training, which can flatter the test AUC."
     if opposed := opposed_columns(subject.model, assessment.evaluation.prepared.final.sample):
         yield f"Beside the other columns, {listing(opposed)} moves the PD against its own default rates."
     gain = assessment.benchmark.auc_gain if assessment.benchmark else None

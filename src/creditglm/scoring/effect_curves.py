@@ -16,7 +16,6 @@ from creditglm.features.columns import NumericCoding
 from creditglm.features.faults import rows_at_fault
 from creditglm.features.layout import Layout
 from creditglm.features.rows import EncodedRows
-from creditglm.features.terms.smooth import Smooth
 from creditglm.formula.tree import Call, Name
 from creditglm.models.record import ModelRecord
 from creditglm.scoring.contributions import parts_by_column
@@ -44,8 +43,13 @@ class EffectCurve:
         self._layout = Layout(intercept=False, terms=tuple(term for term, _ in placed), offsets=offsets)
         self._beta = record.beta()[[place for _, span in placed for place in range(span.start, span.stop)]]
 
+    @property
+    def partners(self) -> list[str]:
+        """The other columns of its terms."""
+        return [name for name in self._layout.columns if name != self._name]
+
     def safest_contribution(self) -> float:
-        """Return its least contribution. A pipeline's model tries a number's deciles, so that no outlier sets it."""
+        """Return its least contribution. Only the training deciles are tried, if stored, so that no outlier sets it."""
         values = self._values
         if (profile := self._record.profile) and (deciles := profile.columns[self._name].edges):
             values = np.array(deciles)
@@ -59,7 +63,8 @@ class EffectCurve:
     def sides(self) -> Sides | None:
         """Return which way a number is wrong at each value; or None, if that depends on the other columns.
 
-        A value is too high if the nearest safe valley lies below it. So past a slight peak, it is still too high.
+        A value is too high if a lower one would be much safer. That also holds just past a slight peak, where a higher
+        value would help only a little.
         """
         try:
             risks = self._risks(self._values, self._beta)
@@ -69,7 +74,7 @@ class EffectCurve:
         middle = 0 if self._median is None else min(int(values.searchsorted(self._median)), len(values) - 1)
         goals = _safer_places(curves.mean(axis=0), middle)
         if (curves < curves[:, goals] - 0.01).any():  # for some applicants, that way would raise the risk
-            return self._about_the_median()
+            return None
         is_at_its_goal = np.abs(curves - curves[:, goals]).max(axis=0) < _FLAT
         ways = np.where(is_at_its_goal, 0, np.sign(np.arange(len(goals)) - goals))
         ends = np.flatnonzero(np.diff(ways))
@@ -82,19 +87,13 @@ class EffectCurve:
         coding = self._record.encoding.columns[self._name]
         return coding.fill if isinstance(coding, NumericCoding) else None
 
-    def _about_the_median(self) -> Sides | None:
-        """A smooth pair blames a number only on its riskier side of the middle. A plain interaction is not so fair."""
-        learned = self._record.encoding.learned
-        is_smooth = all(isinstance(learned.get(part.expression), Smooth) for part in self._layout.parts)
-        return Sides((-1, 1), (self._median,)) if is_smooth and self._median is not None else None
-
     @cached_property
     def _values(self) -> np.ndarray:
         return _values_to_try(self._record, self._name)
 
     def _risks(self, values: np.ndarray, beta: Floats) -> pd.DataFrame:
         """Return the risk at each value that can be scored, with a row for each mix of the other columns' values."""
-        others = [name for name in self._layout.columns if name != self._name]
+        others = self.partners
         mixes = _PARTNERS if others else 1
         applicants = {self._name: np.tile(values, mixes)}
         for seed, name in enumerate(others):
@@ -148,7 +147,7 @@ def _safer_places(risks: Floats, middle: int) -> Integers:
     safe = np.flatnonzero(risks <= max((risks.min() + risks.max()) / 2, risks[middle]))
     valleys = np.split(safe, np.flatnonzero(np.diff(safe) > 1) + 1)
     bottoms = np.array([valley[risks[valley].argmin()] for valley in valleys])
-    ridges = []  # the last place that still belongs to the left valley; the top itself belongs to the median's side
+    ridges = []  # between two valleys; an applicant on the very top is sent toward the median
     for left, right in pairwise(bottoms):
         top = left + np.flatnonzero(risks[left:right] > risks[left:right].max() - _FLAT)
         ridges.append(top[-1] + 1 if middle < top[0] else top[0] - 2)

@@ -4,6 +4,7 @@ import numpy as np
 
 from creditglm.arrays import Integers
 from creditglm.data.labels import BLANK, OTHER, Factor, label_of, match_levels, to_numbers
+from creditglm.errors import listing
 from creditglm.features.columns import NumericCoding
 from creditglm.features.rows import EncodedRows
 from creditglm.models.record import ModelRecord
@@ -46,7 +47,7 @@ class ReasonTexts:
         if column.blank is not None:
             places[column.blank[these]] = len(self.all) - 1
         if self.named:
-            written = to_numbers(rows.series(self.name).iloc[these])  # to the column itself, a code is a blank
+            written = to_numbers(rows.series(self.name).iloc[these])  # the encoded column has a blank for a code
             is_flag_word = np.isinf(written)
             written = np.where(is_flag_word, column.values[these], written)
             for place, value in enumerate(self.named, start=len(self.bounds) + 1):
@@ -55,8 +56,9 @@ class ReasonTexts:
 
     def _of_a_number(self, record: ModelRecord, coding: NumericCoding, wording: ReasonWording) -> list[str]:
         self.named = named_numbers(record, self.name)
-        stretches = [self.name]
-        if sides := EffectCurve(record, self.name).sides():
+        curve = EffectCurve(record, self.name)
+        stretches = [f"{self.name} in combination with {listing(curve.partners)}" if curve.partners else self.name]
+        if sides := curve.sides():
             self.bounds = sides.bounds
             by_way = {
                 -1: wording.low or f"{self.name} is too low",

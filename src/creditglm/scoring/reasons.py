@@ -25,13 +25,16 @@ _NEGLIGIBLE, _NEGLIGIBLE_IF_SMOOTH = 1e-9, 0.01  # a smooth term that shrank awa
 
 
 class DeclineReasons:
-    """A model's rules for decline reasons, which Python and the SQL export share. Columns go by their places."""
+    """A model's rules for decline reasons, which Python and the SQL export share.
+
+    A column is given as its position in `columns`.
+    """
 
     def __init__(self, record: ModelRecord) -> None:
         self.record = record
         self.columns = record.layout.columns
         self.negligible = _NEGLIGIBLE_IF_SMOOTH if record.smooths else _NEGLIGIBLE
-        # These are taken from the contributions, so that of two equal ones the first leads, however they were rounded.
+        # Subtracting these tiny amounts lets the first of two equal columns lead, in Python and in SQL alike.
         self.tie_breaks = np.arange(len(self.columns), dtype=np.float64) * 1e-12
         self.groups = [sorted(map(self.columns.index, members)) for members in record.groups_of_columns().values()]
         self._texts: dict[int, ReasonTexts] = {}
@@ -87,7 +90,7 @@ class DeclineReasons:
 
 @compiled
 def _rank(behind: Floats, negligible: float, rows: Integers, named: Integers) -> None:
-    """It goes a rank at a time, across all these rows, so that no branch depends on a borrower."""
+    """Write the columns that are furthest behind into `named`. The rows are the inner loop, which is quicker."""
     for rank in range(len(named)):
         most, worst = np.full(len(rows), negligible), np.full(len(rows), -1)
         for column in range(len(behind)):

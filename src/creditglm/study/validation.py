@@ -1,5 +1,6 @@
 """Turn pydantic's findings into one message that names the key, the cause and the cure."""
 
+import re
 import types
 import typing
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from pydantic_core import ErrorDetails
 from creditglm.errors import StudyError, suggestion
 
 Document = TypeVar("Document", bound=BaseModel)
+_FORM_OF_A_KEY = re.compile(r"str|ReasonWording|(tuple|function-\w+)\[.*")  # pydantic names the form that it tried
 
 
 def validated(schema: type[Document], content: object, place: str = "") -> Document:
@@ -23,7 +25,7 @@ def validated(schema: type[Document], content: object, place: str = "") -> Docum
 
 
 def _explained(schema: type[BaseModel], error: ErrorDetails) -> str:
-    path = [str(step) for step in error["loc"]]
+    path = [str(step) for step in error["loc"] if not _FORM_OF_A_KEY.fullmatch(str(step))]
     key = ".".join(path)
     if error["type"] == "extra_forbidden":
         return f'unknown key "{key}". {suggestion(path[-1], _keys_at(schema, path[:-1]))}'
