@@ -156,3 +156,9 @@ def test_an_id_with_an_unknown_name_is_found_though_the_other_columns_drift(tmp_
     loans[["bureau_score", "income"]] += drift
     study = drafted(tmp_path, loans.drop(columns="purpose"))
     assert (study.split.group, "CIF" in study.predictors) == ("CIF", False)
+
+
+def test_a_very_wide_table_has_no_borrower():
+    """The chance that two of its rows agree in every column is too small for a float."""
+    loans = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (500, 400))).rename(columns=str)
+    assert borrower_columns(loans, np.arange(500) % 3 == 0, loans.columns) == ()

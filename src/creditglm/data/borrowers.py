@@ -91,7 +91,7 @@ def _describing_a_person(frame: pd.DataFrame, event: Mask, share_sampled: float)
     found: list[tuple[int, list[int]]] = []
     for start in [*map(list, combinations(repeating[:_FINEST_COLUMNS], 2)), repeating] if len(repeating) > 1 else ():
         groups = _groups(codes[start])
-        if _pairs_that_agree(groups) < _TIMES_CHANCE * chances[start].prod() * _pairs(len(frame)):
+        if _pairs_that_agree(groups) <= _TIMES_CHANCE * chances[start].prod() * _pairs(len(frame)):
             continue
         earlier, later = _matched_rows(groups)
         agreement = (codes[:, earlier] == codes[:, later]).mean(axis=1)
