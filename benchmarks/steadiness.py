@@ -8,6 +8,7 @@ import pandas as pd
 
 import creditglm
 from benchmarks.real_files import real_files
+from creditglm.data.column_rules import under_rule
 
 _APPLICANTS, _VALUES = 200, 300
 _SPLITS, _RESAMPLES = 3, 4
@@ -19,7 +20,7 @@ def most_turns(model: creditglm.Model, train: pd.DataFrame, test: pd.DataFrame) 
     most = 0
     for name, coding in model.record.encoding.columns.items():
         if coding.kind == "numeric":
-            known = train[name][~train[name].isin(coding.screen.special if coding.screen else ())]
+            known = pd.Series(under_rule(train[name].to_numpy(float), coding.screen)[0])  # codes become blanks
             values = np.unique(known.quantile(np.linspace(0, 1, _VALUES), "nearest"))
             rows = test.iloc[np.arange(_APPLICANTS).repeat(len(values))].assign(**{name: np.tile(values, _APPLICANTS)})
             for line in model.prediction(rows, extrapolating=True).eta.reshape(_APPLICANTS, -1):
