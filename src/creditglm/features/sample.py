@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial, reduce
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 
 from creditglm.arrays import Integers, Keys
 from creditglm.data.evidence import Evidence
-from creditglm.data.labels import Factor
+from creditglm.data.labels import holds_numbers, to_factor, to_numbers
 from creditglm.data.loans import LoanPart, Loans
 from creditglm.data.sides import Side
 from creditglm.data.tables.table import row_hashes
@@ -108,12 +109,9 @@ class Sample:
         """Return a key for each row to draw subsamples by. It is the borrower's, or else follows from these columns."""
         if self.loans.borrowers is not None:
             return self.loans.borrowers
-        values: list[np.ndarray] = [self.loans.event]
-        for name in sorted(columns):
-            with suppress(CreditGLMError):  # whoever uses such a column reports it
-                column = self.rows.column(name).values
-                values.append(column.codes if isinstance(column, Factor) else column)
-        return keys_of_contents(values)
+        written = map(self.rows.series, sorted(columns))
+        values = (to_numbers(one) if holds_numbers(one) else to_factor(one).codes for one in written)
+        return keys_of_contents(chain([self.loans.event], values))
 
     @cached_property
     def weight_scale(self) -> float:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from creditglm.arrays import Floats
 
-MOST_ROWS = 10_000  # they give a correlation to within about 0.01
+MOST_ROWS = 5_000  # they give a high correlation to within about 0.01
 
 
 def overlap_table(columns: Sequence[Floats], also_beside_the_others: bool = False) -> Floats:

@@ -53,14 +53,16 @@ class DeclineReasons:
     def of_rows(self, design: Design, rows: EncodedRows, declined: Integers) -> list[Factor]:
         """Return each row's first reason, its second, and so on. The code is -1 where a row has none."""
         named = self._columns_named(design, rows, declined)
-        codes = np.full((MOST_REASONS, len(design)), -1, dtype=np.int32)
+        slots = (np.arange(MOST_REASONS)[:, None] * len(design) + declined).ravel()
+        by_column = named.ravel().argsort(kind="stable")
+        ends = np.cumsum(np.bincount(named.ravel() + 1))  # the first run is of the slots without a reason
+        codes = np.full(MOST_REASONS * len(design), -1, dtype=np.int32)
         texts: list[str] = []
-        for column in np.flatnonzero(np.bincount(named.ravel() + 1)[1:]).tolist():
-            ranks, places = np.nonzero(named == column)
-            its_rows = declined[places]
-            codes[ranks, its_rows] = len(texts) + self.texts(column).places(rows, its_rows)
+        for column in np.flatnonzero(np.diff(ends)).tolist():
+            its_slots = slots[by_column[ends[column] : ends[column + 1]]]
+            codes[its_slots] = len(texts) + self.texts(column).places(rows, its_slots % len(design))
             texts += self.texts(column).all
-        return [Factor(of_a_rank, tuple(texts)) for of_a_rank in codes]
+        return [Factor(of_a_rank, tuple(texts)) for of_a_rank in codes.reshape(MOST_REASONS, -1)]
 
     def _columns_named(self, design: Design, rows: EncodedRows, declined: Integers) -> Integers:
         named = np.full((MOST_REASONS, len(declined)), -1, dtype=np.int16)
