@@ -1,4 +1,4 @@
-"""Stage 7: choose the winner, and log the run."""
+"""Choose the winner, and log the run."""
 
 import dagster as dg
 

@@ -1,4 +1,4 @@
-"""Stage 4: learn the encoding."""
+"""Learn the encoding."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""Stage 6: evaluate across cutoffs."""
+"""Evaluate across cutoffs."""
 
 import logging
 

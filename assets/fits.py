@@ -1,4 +1,4 @@
-"""Stage 5: one asset for each variant."""
+"""Fit the variants, each in an asset of its own."""
 
 import logging
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Stage 1: load the table."""
+"""Load the table."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Stage 8: register the winner."""
+"""Register the winner."""
 
 from collections.abc import Iterator
 

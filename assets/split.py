@@ -1,4 +1,4 @@
-"""Stage 3: split it."""
+"""Split the loans into training rows, test rows and folds."""
 
 import logging
 
@@ -14,11 +14,11 @@ log = logging.getLogger(__name__)
 
 
 def split_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**stage(study, "split", "validated_data"), kinds={"scikitlearn"})
-    def split(validated_data: Validation) -> dg.Output[Split]:
+    @dg.asset(**stage(study, "split", "outcomes"), kinds={"scikitlearn"})
+    def split(outcomes: Validation) -> dg.Output[Split]:
         """Training and test rows, and the folds."""
         with refusing():
-            result = Stages(study, validation=validated_data).split
+            result = Stages(study, outcomes=outcomes).split
         log.info(
             f"Split into {len(result.training):,} training and {len(result.testing):,} test rows (%s)",
             result.description,

@@ -1,4 +1,4 @@
-"""Stage 2: validate it, with a check for each kind of rule."""
+"""Validate the table, with a check for each kind of rule."""
 
 import logging
 from collections.abc import Iterator
@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 _ROWS_KEPT, _MOST_LEFT_OUT = "rows_kept", 0.2
 _CHECKS: dict[Check, str] = {
     "columns": "Every column that the study names is there.",
-    "target": "The target has the event and one other outcome.",
+    "target": "Each row has an outcome that the study knows, or the dates from which to work it out.",
+    "history": "The payment history has no repeated periods, gaps, unmatched loans or ends before starts.",
     "values": "Numbers are finite, dates are dates, and no predictor is all blank.",
     "unique_ids": "No id occurs twice.",
     "size": "There are enough rows, and enough of each outcome.",
@@ -28,9 +29,11 @@ _CHECKS: dict[Check, str] = {
 
 
 def validated_data_asset(study: Study) -> dg.AssetsDefinition:
+    does_not_apply = {"history": study.target.history is None, "size": study.target.is_worked_out}
+    checks = {name: text for name, text in _CHECKS.items() if not does_not_apply.get(name)}
     specs = [
         dg.AssetCheckSpec(name, asset=key(study, "validated_data"), description=text, blocking=name != "warnings")
-        for name, text in _CHECKS.items()
+        for name, text in checks.items()
     ]
     most = f"At most {_MOST_LEFT_OUT:.0%} of the rows are left out."
     specs.append(dg.AssetCheckSpec(_ROWS_KEPT, asset=key(study, "validated_data"), description=most))
@@ -45,11 +48,11 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
         """The rows that passed every rule."""
         with refusing():
             validation = Stages(study, raw=raw_data).validation
-        used = 0 if validation.failures else validation.passed_data().rows_used
+        used = 0 if validation.failures else validation.rows_kept
         quarantined = validation.rows_quarantined
         # A check belongs to the materialization before it. No rows can be had from a validation that failed.
         yield dg.Output(validation, metadata={"dagster/row_count": used, "rows_quarantined": quarantined})
-        yield from (_check_result(check, validation) for check in _CHECKS)
+        yield from (_check_result(check, validation) for check in checks)
         share = quarantined / max(sum(map(len, raw_data.tables)), 1)
         yield dg.AssetCheckResult(
             check_name=_ROWS_KEPT,
@@ -60,14 +63,20 @@ def validated_data_asset(study: Study) -> dg.AssetsDefinition:
         with refusing():
             if validation.failures:
                 log_refusal(creditglm_store.of(study), validation, author_in(context.run))
-            validation.passed_data()
+            validation.refuse_failures()
             for finding in validation.findings:
                 log.warning("%s", finding)
-            path = save_quarantine(validation, study)
-            if creditglm_workers.folder:
-                creditglm_workers.folder.copy_quarantine_file(path, study.name)
+            if not study.target.is_worked_out:  # if it is, the next stage leaves out more rows
+                keep_quarantine(validation, study, creditglm_workers)
 
     return validated_data
+
+
+def keep_quarantine(validation: Validation, study: Study, workers: RunWorkers) -> None:
+    """Write the rows that are left out to the workspace, and on a cluster to its storage too."""
+    path = save_quarantine(validation, study)
+    if workers.folder:
+        workers.folder.copy_quarantine_file(path, study.name)
 
 
 def _check_result(check: Check, validation: Validation) -> dg.AssetCheckResult:

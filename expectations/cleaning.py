@@ -1,8 +1,10 @@
 """One part of a table on its way through the rules on rows. Each stage sees what the earlier ones left."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,10 @@ import pandas as pd
 from creditglm.arrays import Integers, Mask
 from creditglm.data.labels import to_numbers
 from creditglm.data.loans import LoanPart, Loans
+from creditglm.data.outcomes.rule import Verdict
+from creditglm.data.outcomes.timelines import Timelines, with_outcomes
 from creditglm.data.roles import Roles
+from creditglm.data.tables.parted import PartedTable
 from creditglm.data.tables.table import Table, row_hashes
 from creditglm.data.target import Outcome
 from creditglm.data.validated import Check
@@ -18,6 +23,7 @@ from creditglm.expectations import declared, structure
 from creditglm.expectations.named import NamedRule, named_rules
 from creditglm.expectations.rules import Breach, Rule
 from creditglm.expectations.runner import broken_rules
+from creditglm.parts import Parts
 from creditglm.study.schema import Study
 
 
@@ -33,6 +39,14 @@ class Terms:
     rows_by_label: dict[str, int] = field(default_factory=dict)  # of the target, without the excluded rows
 
 
+class WorkedOut(NamedTuple):
+    """The outcomes of one part of a table, and the column that they go into."""
+
+    column: str
+    verdicts: Integers
+    reasons: dict[int, str]  # for the quarantine file, by verdict
+
+
 @dataclass(frozen=True)
 class Cleaning:
     """What the rules made of a part. It has positions and no values, so the part is held only once."""
@@ -45,8 +59,16 @@ class Cleaning:
     special: dict[str, Integers]  # these are blank to every rule, but the encoding gets them as they are
     ids: tuple[np.ndarray, Integers]  # hashes, and positions in the whole table; of all rows that are not excluded
     keys: np.ndarray  # of the kept rows, as `LoanPart` has them
+    outcomes: WorkedOut | None = None
+
+    def with_outcomes(self, outcomes: WorkedOut) -> "Cleaning":
+        """Return the cleaning that also adds these outcomes, and leaves out the rows that have none."""
+        has_one = outcomes.verdicts <= Verdict.BAD
+        return replace(self, is_kept=self.is_kept & has_one, keys=self.keys[has_one[self.is_kept]], outcomes=outcomes)
 
     def applied_to(self, table: Table, with_special_codes: bool) -> Table:
+        if self.outcomes:
+            table = with_outcomes(self.outcomes.column, table, self.outcomes.verdicts)
         frame = table.frame.copy(deep=False)
         for name in self.blanked | self.special:
             is_blank = np.zeros(len(frame), dtype=bool)
@@ -54,6 +76,30 @@ class Cleaning:
             is_blank[self.special.get(name, [])] = not with_special_codes
             frame[name] = frame[name].mask(is_blank)
         return replace(table, frame=frame if self.is_kept.all() else frame[self.is_kept])
+
+
+@dataclass(frozen=True)
+class CleanedTable:
+    """A table, with what the rules made of each of its parts."""
+
+    table: PartedTable
+    terms: Terms
+    cleanings: Parts[Cleaning]
+    rows_kept: Sequence[int]  # in each part
+    timelines: Timelines | None = None  # if the outcome is worked out from dates or a history
+
+    @property
+    def parts(self) -> Parts[tuple[Table, Cleaning]]:
+        """Each part as it was read, beside its cleaning."""
+        return self.table.parts.beside(self.cleanings)
+
+    def loans(self) -> Parts[LoanPart]:
+        """Return the rows that are kept, with their outcomes."""
+        return self.parts.viewed(partial(loan_part, self.terms)).of_sizes(self.rows_kept)
+
+    def quarantine(self) -> Parts[pd.DataFrame]:
+        """Return the rows that are left out, with their places and reasons."""
+        return self.parts.viewed(quarantined).of_sizes(np.subtract(self.table.parts.rows, self.rows_kept).tolist())
 
 
 def loan_part(terms: Terms, both: tuple[Table, Cleaning]) -> LoanPart:
@@ -68,11 +114,16 @@ def loans_of(terms: Terms, frame: pd.DataFrame) -> Loans:
     assert terms.outcome is not None
     weights = frame[terms.roles.weights].to_numpy() if terms.roles.weights else None
     borrowers = row_hashes(frame[list(terms.roles.group)]) if terms.roles.group else None
-    return Loans(frame, terms.outcome, terms.outcome.events(frame[terms.roles.target]), weights, borrowers)
+    return Loans(frame, terms.outcome, terms.outcome.events(frame[terms.outcome.column]), weights, borrowers)
 
 
 def quarantined(both: tuple[Table, Cleaning]) -> pd.DataFrame:
-    table, reasons = both[0], both[1].reasons.sort_index()
+    table, cleaning = both
+    reasons = cleaning.reasons
+    if cleaning.outcomes:
+        verdicts = pd.Series(cleaning.outcomes.verdicts)[~cleaning.is_kept].drop(reasons.index)
+        reasons = pd.concat([reasons, verdicts.map(cleaning.outcomes.reasons).astype("str")])
+    reasons = reasons.sort_index()
     rows = reasons.index.to_numpy(dtype=np.intp)
     places = table.origin.frame(rows).assign(**{"(reason)": reasons})
     return pd.concat([places, table.take(rows).with_strays().astype("str")], axis="columns")
@@ -97,7 +148,7 @@ class Cleaner:
                 is_special = np.isin(to_numbers(self._frame[column]), rule.special)
                 self._special[column] = np.flatnonzero(is_special)
                 self._frame[column] = self._frame[column].mask(is_special)
-        if terms.outcome and len(table):
+        if terms.roles.target in table.frame and len(table):
             self._run(structure.exclusion_rules(self.table, terms.study, terms.roles, terms.as_of))
 
     @property

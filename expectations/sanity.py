@@ -29,6 +29,7 @@ def size_rules(rows: int, events: int, outcome: Outcome, is_test_file: bool) -> 
     yield count_rule("size", rows, cause, cure, within=(least, None))
     for of_event, count in ((True, events), (False, rows - events)) if rows >= least else ():
         cause = f"{count:,} usable rows are {outcome.labels(of_event)}, and at least {each} are needed"
+        cause += f"; a default is {outcome.wording}" if outcome.definition else ""
         yield count_rule("size", count, cause, cure, outcome.column, within=(each, None))
 
 
@@ -70,6 +71,8 @@ def profile_rules(loans: Loans, roles: Roles, constant: set[str]) -> tuple[list[
         lambda name: sign_of_a_leak(loans.frame[name], bad, name in later), roles.predictors, 2 * len(loans)
     )
     take_out = "If it is known only after the outcome, take it out of the formulas."
+    # The arrears of the period that a behavioural model scores are known then, however well they predict.
+    signs = [None if name == roles.target else sign for name, sign in zip(roles.predictors, signs, strict=True)]
     suspects = {
         ("has the same value in every row", "It can tell nothing; take it out of the formulas."): [
             name in constant for name in roles.predictors

@@ -81,7 +81,7 @@ def contents(roles: Roles, both: tuple[Table, Cleaning]) -> Keyed:
     table, cleaning = both
     frame = cleaning.applied_to(table, with_special_codes=False).frame
     said = row_hashes(frame[roles.content]) if roles.id or cleaning.special else cleaning.keys
-    return said ^ row_hashes(frame[[roles.target]]), frame.index.to_numpy() + table.start
+    return said ^ row_hashes(frame[[roles.outcome]]), frame.index.to_numpy() + table.start
 
 
 def keys(terms: Terms, column: str, raw: Table) -> Keyed:

@@ -1,7 +1,7 @@
 """Validate a study's data: find every problem at once, and clean what the study says to clean."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 from operator import attrgetter
@@ -11,74 +11,56 @@ import pandas as pd
 
 from creditglm.arrays import Integers
 from creditglm.data import repeats
-from creditglm.data.borrowers import borrower_columns
 from creditglm.data.labels import OTHER, holds_numbers, label_of, match_levels, rows_labelled, to_factor
 from creditglm.data.loading import RawData
-from creditglm.data.loans import LoanPart
 from creditglm.data.maturity import outcomes_read_on
 from creditglm.data.roles import Roles, assign_roles
 from creditglm.data.tables.parted import PartedTable
 from creditglm.data.tables.table import Table
 from creditglm.data.target import Outcome
-from creditglm.data.validated import Check, Finding, ValidatedData, Validation
+from creditglm.data.validated import Check, Finding, Validation
 from creditglm.errors import listing, suggestion
-from creditglm.expectations import declared, sanity, structure, totals
-from creditglm.expectations.cleaning import Cleaning, Terms, clean, loan_part, loans_of, quarantined
+from creditglm.expectations import declared, structure, totals
+from creditglm.expectations.cleaning import CleanedTable, Cleaning, Terms, clean
+from creditglm.expectations.judging import Judge
 from creditglm.expectations.named import NamedRule, named_in, named_rules, whole_frame
 from creditglm.expectations.rules import Breach, Rule
 from creditglm.expectations.runner import broken_rules
+from creditglm.expectations.timelines import with_timelines
+from creditglm.expectations.usable_rows import judge_usable_rows
 from creditglm.features.contrasts import INTERCEPT
 from creditglm.features.learning import with_formulas
-from creditglm.metrics.leaks import LEAK_SIGNS
 from creditglm.names import squeezed
-from creditglm.parts import Parts, added
-from creditglm.study.options import FileFormat
+from creditglm.parts import added
 from creditglm.study.schema import Study
 
 _DOING = "Validating"
 
 
 def validate(raw: RawData, study: Study) -> Validation:
+    """Run every rule. Those that need the outcome wait for the next stage if it has still to be worked out."""
     roles = assign_roles(study, raw.main.first.frame)
     roles = replace(roles, options=with_formulas(roles.options, roles.formulas.values()))
-    if study.split.group is None:
-        roles = replace(roles, group=_repeat_borrowers(raw.main.first.frame, study, roles))
+    if study.split.group is None and not study.target.is_worked_out and roles.target in raw.main.first.frame:
+        frame, target = raw.main.first.frame, study.target
+        frame = frame[~rows_labelled(frame[roles.target], target.exclude)] if target.exclude else frame
+        roles = roles.with_repeat_borrowers(frame, rows_labelled(frame[roles.target], target.event_labels))
     findings = [Finding("columns", "fail", error, "") for error in roles.formula_errors]
     findings += [*_study_findings(study, roles), *_unused_wordings(raw.main.first.frame, roles)]
     terms = _terms(raw, study, roles)
     inspections = [main := _Inspection(raw.main, terms, None)]
     if raw.test is not None:
         inspections.append(_Inspection(raw.test, terms, main))
-    findings += [finding for inspection in inspections for finding in inspection.findings]
-
-    data = None
-    if terms.outcome and all(finding.action != "fail" for finding in findings):
-        data = ValidatedData(
-            roles,
-            main.loans(),
-            inspections[1].loans() if raw.test else None,
-            terms.outcome,
-            tuple(findings),
-            sum(map(len, raw.tables)),
-            raw.fingerprint,
-            raw.file_signature,
-            FileFormat(reading=study.read, types=raw.main.first.types, id_column=roles.id),
-        )
-    rules_run = sum((inspection.rules_run for inspection in inspections), Counter[Check]())
-    return Validation(tuple(findings), dict(rules_run), [one.quarantine() for one in inspections], data)
-
-
-def _repeat_borrowers(frame: pd.DataFrame, study: Study, roles: Roles) -> tuple[str, ...]:
-    """A study that names no group must not let the same person be on both sides of its split either."""
-    if roles.target not in frame:
-        return ()
-    frame = frame[~rows_labelled(frame[roles.target], study.target.exclude)] if study.target.exclude else frame
-    others = {roles.target, roles.id, roles.weights, roles.date, roles.split_date}
-    columns = [name for name in frame if name not in others]
-    return borrower_columns(frame, rows_labelled(frame[roles.target], study.target.event), columns)
+    tables, judges = [one.cleaned for one in inspections], [one.judge for one in inspections]
+    if study.target.is_worked_out and all(one.has_every_column for one in inspections):
+        tables = with_timelines(tables, raw.histories, judges)
+    findings += [finding for judge in judges for finding in judge.findings]
+    return Validation(raw, tables, tuple(findings), sum((judge.rules_run for judge in judges), Counter[Check]()))
 
 
 def _terms(raw: RawData, study: Study, roles: Roles) -> Terms:
+    if study.target.is_worked_out:
+        return Terms(study, roles, None, None)
     found = [table.parts.total(partial(totals.target_and_latest_day, roles), _DOING) for table in raw.tables]
     outcome = Outcome.of(study.target, found[0][0], roles.target) if roles.target in raw.main.first.frame else None
     window = study.target.window
@@ -120,10 +102,11 @@ class _Inspection:
     def __init__(self, table: PartedTable, terms: Terms, main: "_Inspection | None") -> None:
         """A test file has the inspection of the `main` table."""
         self._table, self._main = table, main
-        self.findings, self.rules_run = list[Finding](), Counter[Check]()
+        self.judge = judge = Judge(table)
         first, roles = table.first, terms.roles
-        self._judge(structure.presence_rules(first, roles.named | dict.fromkeys(roles.predictors, "formulas")), first)
-        self._judge(structure.file_rules(first.origin, table.rows_by_file))
+        judge.apply(structure.presence_rules(first, roles.named | dict.fromkeys(roles.predictors, "formulas")), first)
+        self.has_every_column = not judge.findings
+        judge.apply(structure.file_rules(first.origin, table.rows_by_file))
         columns = set(first.frame.columns) & set((main or self)._table.first.frame.columns)
         self._terms: Terms = replace(
             terms, roles=roles.within(columns), outcome=terms.outcome if roles.target in columns else None
@@ -131,14 +114,8 @@ class _Inspection:
         self._clean()
         if self._scope.rows_by_file.any():
             self._judge_rows_together()
-        if self._terms.outcome and not any(one.check == "target" and one.action == "fail" for one in self.findings):
-            self._judge_what_is_left()
-
-    def loans(self) -> Parts[LoanPart]:
-        return self._cleaned.viewed(partial(loan_part, self._terms)).of_sizes(self._rows_kept)
-
-    def quarantine(self) -> Parts[pd.DataFrame]:
-        return self._cleaned.viewed(quarantined).of_sizes(np.subtract(self._cleaned.rows, self._rows_kept).tolist())
+        if self._terms.outcome and not any(one.check == "target" and one.action == "fail" for one in judge.findings):
+            judge_usable_rows(self.cleaned, judge, is_test_file=main is not None)
 
     def _clean(self) -> None:
         table, named = self._table, named_in(self._terms.study)
@@ -148,10 +125,10 @@ class _Inspection:
         self._scope = table.parts.total(partial(totals.in_scope, self._terms, table.glimpsing(), whole), _DOING)
         self._terms = replace(self._terms, named=by_part, rows_by_label=self._scope.rows_by_label)
         self._cleanings = table.parts.viewed(partial(clean, self._terms), self._broken_across(across)).held(_DOING)
-        self._cleaned = table.parts.beside(self._cleanings)
-        breaches, rules_run, self._rows_kept = zip(*self._cleanings.each(_outcome_of_cleaning, _DOING), strict=True)
-        self.rules_run += max(rules_run, key=Counter.total)
-        self._report(reduce(added, breaches).values())
+        breaches, rules_run, rows_kept = zip(*self._cleanings.each(_outcome_of_cleaning, _DOING), strict=True)
+        self.cleaned = CleanedTable(table, self._terms, self._cleanings, rows_kept)
+        self.judge.rules_run += max(rules_run, key=Counter.total)
+        self.judge.report(reduce(added, breaches).values())
 
     def _broken_across(self, named: list[NamedRule]) -> list[list[tuple[Rule, Integers]]]:
         """For each part, the rules that the whole table breaks, with their rows in that part."""
@@ -159,7 +136,7 @@ class _Inspection:
         if named and self._scope.rows_by_file.any():
             frame, dates = whole_frame(self._scope.whole_columns, self._scope.written_dates, self._table)
             for rules, seen in named_rules(frame, dates, named):
-                self.rules_run.update(rule.check for rule in rules)
+                self.judge.rules_run.update(rule.check for rule in rules)
                 for rule, positions in broken_rules(rules, seen):
                     for own, rows in zip(by_part, self._table.within_parts(np.sort(positions)), strict=True):
                         own.append((replace(rule, columns={}), rows))
@@ -170,74 +147,25 @@ class _Inspection:
         """Before any row is dropped, but for those that the study excludes."""
         table, scope, roles, main = self._table, self._scope, self._terms.roles, self._main or self
         if self._terms.outcome:
-            self._judge(structure.outcome_rules(self._terms.outcome, scope.rows_by_label))
-        self._judge(declared.blank_share_rules(roles.rules, scope.blanks, int(scope.rows_by_file.sum())))
+            self.judge.apply(structure.outcome_rules(self._terms.outcome, scope.rows_by_label))
+        self.judge.apply(declared.blank_share_rules(roles.rules, scope.blanks, int(scope.rows_by_file.sum())))
         if main is not self or len(table.rows_by_file) > 1:
             glimpse, usual = (Table.joined(one._scope.glimpses) for one in (self, main))
             largest = int(main._table.rows_by_file.argmax())
             for rule, file, rows in structure.scale_rules(glimpse, usual, largest, roles, scope.rows_by_file):
-                self._judge([rule], at_fault=(int(scope.rows_by_file[file]), glimpse, rows))
+                self.judge.apply([rule], at_fault=(int(scope.rows_by_file[file]), glimpse, rows))
         if roles.id:
             count, positions = repeats.repeated(self._cleanings.viewed(attrgetter("ids")), with_the_first=True)
             found = table.rows_at(positions) if count else table.first.take(positions)
             if count == len(positions):  # among many millions, two ids can have the same hash
                 found = found.take(np.flatnonzero(found.frame[roles.id].duplicated(keep=False)))
                 count = len(found)
-            self._judge([structure.unique_id_rule(roles.id, count)], at_fault=(count, found, found.frame.index))
-        if main is not self and (key := (roles.borrower_id if self._terms.study.split.group else None) or roles.id):
+            self.judge.apply([structure.unique_id_rule(roles.id, count)], at_fault=(count, found, found.frame.index))
+        is_grouped = self._terms.study.split.group or self._terms.study.target.is_behavioural
+        if main is not self and (key := (roles.borrower_id if is_grouped else None) or roles.id):
             ours, theirs = (one._table.parts.viewed(partial(totals.keys, one._terms, key)) for one in (self, main))
             count, positions = repeats.also_in(ours.held(_DOING), theirs.held(_DOING))
-            self._judge_positions(structure.overlap_rule(key, main._table.first.origin.name, count), count, positions)
-
-    def _judge_what_is_left(self) -> None:
-        terms, roles = self._terms, self._terms.roles
-        assert terms.outcome is not None
-        kept = self._cleaned.total(partial(totals.kept, terms, self._table.glimpsing()), _DOING)
-        self._judge(sanity.size_rules(kept.rows, kept.events, terms.outcome, is_test_file=self._main is not None))
-        if self._main or kept.rows < sanity.LEAST_ROWS:
-            return
-        self._judge(sanity.filled_rules(kept.filled))
-        count, positions = repeats.repeated(self._cleaned.viewed(partial(totals.contents, roles)).held(_DOING), False)
-        self._judge_positions(sanity.repeats_rule(count), count, positions)
-
-        loans = loans_of(terms, Table.joined(kept.glimpses).frame)
-        bounds = sanity.bounds_of_outliers(loans.frame, roles.predictors)
-        self.rules_run["warnings"] += len(bounds)
-        outliers = self._cleaned.total(partial(totals.outliers, bounds), _DOING) if bounds else {}
-        if len(outliers) > 1:
-            self.findings.append(sanity.outliers_together([outliers[name] for name in bounds if name in outliers]))
-        else:
-            self._report(outliers.values())
-        constant = {name for name, values in kept.values.items() if len(set(values)) == 1}
-        rules, profile = sanity.profile_rules(loans, roles, constant)
-        self.rules_run["warnings"] += len(rules)
-        for rule, places in broken_rules(rules, profile):
-            for name in (roles.predictors[place] for place in places):
-                about_one = Breach.of(replace(rule, column=name, cause=f"it {rule.cause}"), self._table.first.origin)
-                self.findings.append(
-                    replace(
-                        about_one.finding(len(self._table)),
-                        suspect=name,
-                        leak=rule.cause if rule.cause in LEAK_SIGNS else None,
-                    )
-                )
-
-    def _judge_positions(self, rule: Rule, count: int, positions: Integers) -> None:
-        found = self._table.rows_at(positions) if count else self._table.first
-        self._judge([rule], at_fault=(count, found, np.arange(len(positions))))
-
-    def _judge(
-        self, rules: Iterable[Rule], on: Table | None = None, at_fault: tuple[int, Table, Iterable[int]] | None = None
-    ) -> None:
-        """The rules bring their own figures, unless they are `on` a table. `at_fault` is a count, and some rows."""
-        rules = list(rules)
-        self.rules_run.update(rule.check for rule in rules)
-        count, table, rows = at_fault or (0, self._table.first, ())
-        for rule, _ in broken_rules(rules, on.frame.iloc[:0] if on is not None else pd.DataFrame(index=[0])):
-            self._report([replace(Breach.of(rule, table.origin, np.asarray(rows, dtype=np.intp)), rows=count)])
-
-    def _report(self, breaches: Iterable[Breach]) -> None:
-        self.findings += [breach.finding(len(self._table)) for breach in breaches]
+            self.judge.apply_at(structure.overlap_rule(key, main._table.first.origin.name, count), count, positions)
 
 
 def _outcome_of_cleaning(cleaning: Cleaning) -> tuple[dict[object, Breach], Counter[Check], int]:

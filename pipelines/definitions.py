@@ -13,6 +13,7 @@ from creditglm.assets.encoding import encoding_asset
 from creditglm.assets.evaluation import evaluation_asset
 from creditglm.assets.fits import fit_asset
 from creditglm.assets.monitoring import monitoring_asset
+from creditglm.assets.outcomes import outcomes_asset
 from creditglm.assets.raw_data import raw_data_asset
 from creditglm.assets.registered_model import registered_model_asset
 from creditglm.assets.resources import RESOURCES
@@ -87,6 +88,7 @@ def training_assets(study: Study) -> list[dg.AssetsDefinition]:
     return [
         raw_data_asset(study),
         validated_data_asset(study),
+        outcomes_asset(study),
         split_asset(study),
         encoding_asset(study),
         *(fit_asset(study, variant) for variant in variants_of(study)),

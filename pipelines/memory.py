@@ -45,7 +45,7 @@ class RunMemory(dg.IOManager):
                 folder.clear(_FITS)
         elif stage == "comparison":
             self._logged[study] = obj
-        elif stage in (*_IN_STAGES, "split", "evaluation"):
+        elif stage in (*_IN_STAGES, "outcomes", "split", "evaluation"):
             first = vars(stages).setdefault(_IN_STAGES.get(stage, stage), obj)
             if stage == "raw_data" and first.fingerprint != obj.fingerprint:
                 with refusing():

@@ -71,7 +71,12 @@ def _mlflow(name: str, store: Store, port: int, folder: Path) -> Server:
 def _absolute_settings(stores: list[Store]) -> dict[str, str]:
     """The servers run in their own folder, where a relative path would name a second, empty store."""
     studies = [store.study for store in stores]
-    sources = [source for study in studies for source in (*study.sources, study.monitoring.data) if source]
+    sources = [
+        source
+        for study in studies
+        for source in (*study.sources, study.monitoring.data, study.monitoring.history)
+        if source
+    ]
     names = {"MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", *filter(None, (source.url_env for source in sources))}
     settings = {name: absolute_uri(os.environ[name]) for name in names if os.environ.get(name)}
     if os.environ.get("CREDITGLM_HOME"):

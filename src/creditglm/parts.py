@@ -62,7 +62,7 @@ class Parts(Generic[Value]):
                 rows.append(count)
                 yield task
 
-        held = _with_progress(workers.hold(counting(), is_used_often), rows, total, doing)
+        held = with_progress(workers.hold(counting(), is_used_often), rows, total, doing)
         return cls([Task(as_it_is, (one,)) for one in held], rows, workers)
 
     @property
@@ -73,7 +73,7 @@ class Parts(Generic[Value]):
         """`doing` names the pass, should it take long."""
         if self.workers is None:
             return (task.make() for task in self.tasks)
-        return _with_progress(self.workers.run(self.tasks), self.rows, sum(self.rows), doing)
+        return with_progress(self.workers.run(self.tasks), self.rows, sum(self.rows), doing)
 
     def viewed(self, change: Callable[..., Result], *by_part: Sequence[object]) -> "Parts[Result]":
         """Changed anew at each use. Each of `by_part` gives `change` one more argument."""
@@ -102,6 +102,10 @@ class Parts(Generic[Value]):
             for one, second in zip(self.tasks, other.tasks, strict=True)
         ]
         return Parts(tasks, self.rows, self.workers)
+
+    def first(self) -> "Parts[Value]":
+        """Return only the first part."""
+        return replace(self, tasks=self.tasks[:1], rows=self.rows[:1])
 
     def of_sizes(self, rows: Sequence[int]) -> "Parts[Value]":
         """With other counts of rows. Parts of a large table that have none are left out."""
@@ -133,7 +137,7 @@ def _both(make: Callable[..., Any], count: int, make_other: Callable[..., Any], 
     return make(*inputs[:count]), make_other(*inputs[count:])
 
 
-def _with_progress(results: Iterator[Value], rows: list[int], total: int | None, doing: str) -> Iterator[Value]:
+def with_progress(results: Iterator[Value], rows: list[int], total: int | None, doing: str) -> Iterator[Value]:
     """A fit is many short passes, so the time since the last report is counted across them."""
     global _last_report
     started, done = time.monotonic(), 0

@@ -20,7 +20,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show borrowers' rows
 )
 _COMMANDS = {
-    "Train": [training.demo, training.init, training.check, training.screen, training.run, training.ui],
+    "Train": [
+        training.demo,
+        training.init,
+        training.check,
+        training.vintages,
+        training.screen,
+        training.run,
+        training.ui,
+    ],
     "Inspect": [inspection.compare, inspection.show, inspection.report, inspection.rows],
     "Approve": [
         approval.register,

@@ -150,6 +150,9 @@ def monitor(
         datetime | None,
         typer.Option(formats=["%Y-%m-%d"], help="When the outcomes were read, in place of target.window.as_of."),
     ] = None,
+    history: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The rows' payment history, in place of the study's.")
+    ] = None,
     decimal: DecimalMark = None,
     day_first: DayFirst = None,
     encoding: Encoding = None,
@@ -165,14 +168,14 @@ def monitor(
         from creditglm.notices import notifying_of_failure
 
         found, sources = None, [_source(data, sheet, url_env)] if data else []
+        own_history = _source(history, None, None) if history else None
         if report:
-            refuse_overwriting(report, study_file, *sources)
+            refuse_overwriting(report, study_file, *sources, *filter(None, [own_history]))
         with notifying_of_failure(registry.study, "Monitoring"):
             given = reading_options(decimal=decimal, day_first=day_first, encoding=encoding)
             for source in sources:
-                found = recording.monitor(
-                    registry, Batch(source, Path(), given, as_of and as_of.date(), period), version
-                )
+                batch = Batch(source, Path(), given, as_of and as_of.date(), period, history=own_history)
+                found = recording.monitor(registry, batch, version)
         if report:
             from creditglm.monitoring.page import backtest_page
 

@@ -27,6 +27,17 @@ _AFTERWARDS = (
     r"|abschreibung|abgeschrieben|castigad[oa]|recuperad[oa]|recouvr[eé]"
 )
 _UPDATED = r"latest|last|current|curr|updated?|refreshed|recent|final|today|now|new|post|after"
+_STILL_OPEN = (
+    r"current|open|active|live|running|ongoing|outstanding|performing|issued|late|overdue|delinquent|arrears|grace"
+    r"|past due|in (progress|repayment)|up to date|laufend|offen|aktiv|vigente|en cours"
+)
+_DEFAULTED = r"default(ed)?|(charged?|written|write) ?off|foreclos\w*|repossess\w*|bankrupt\w*|ausgefallen|ausfall"
+_NEGATIONS = r"not|non|no|never"
+_LOAN_MADE = (
+    r"issued?|orig(inat\w*)?|made|opened|(loan|account) (start|date)|appl(ied|ication)|disburs\w*|funded|funding"
+    r"|booked|booking|granted|approv\w*|vintage|decision|^(start )?date$"
+)
+_AGE_OF_A_LOAN = r"age|mob|yob|on books?|seasoning|since|inst?all?ment"
 _PLACES = r"state|zip\w*|postcode|postal|county|tract|neighbou?rhood"
 
 
@@ -50,6 +61,26 @@ def sounds_updated(header: str) -> bool:
 
 def sounds_like_a_place(header: str) -> bool:
     return mentions(header, _PLACES)
+
+
+def sounds_open(label: str) -> bool:
+    """Return whether a status says that a loan is still running, as "Current" and "Late" do."""
+    return mentions(label, _STILL_OPEN) and not mentions(label, "non ?performing") and not sounds_defaulted(label)
+
+
+def sounds_defaulted(label: str) -> bool:
+    """Return whether a status says that a loan has defaulted, as "Charged Off" does."""
+    return mentions(label, _DEFAULTED) and not mentions(label, f"({_NEGATIONS}) (in )?({_DEFAULTED})")
+
+
+def sounds_like_the_day_of_the_loan(header: str) -> bool:
+    """Return whether a column of dates is named like the day on which each loan was made."""
+    return mentions(header, _LOAN_MADE)
+
+
+def sounds_like_months_on_book(header: str) -> bool:
+    """Return whether a column of periods is named like the age of each loan, and not like the calendar."""
+    return mentions(header, _AGE_OF_A_LOAN)
 
 
 def sounding_later(headers: Iterable[str]) -> list[str]:

@@ -5,7 +5,11 @@ from typing import Literal
 
 import pandas as pd
 
+from creditglm.arrays import Mask
+from creditglm.data.borrowers import borrower_columns
 from creditglm.data.identifiers import not_predictors, numbers_the_rows
+from creditglm.data.labels import holds_dates
+from creditglm.data.outcomes.timelines import outcome_column
 from creditglm.errors import FormulaError
 from creditglm.formula.terms import Formula, expand
 from creditglm.formula.tree import Node
@@ -23,7 +27,10 @@ _OPPOSITE: dict[str, Literal["+", "-"]] = {"+": "-", "-": "+"}
 class Roles:
     """Names here are the table's headers. One that the table lacks stays as typed, for validation to report."""
 
-    target: str
+    target: str  # if it is a column of a separate history, the table need not have it
+    outcome: str  # the column that is modelled: the target, or the one that is worked out from it
+    ended_on: str | None
+    loan: str | None  # the loan's id in a payment history
     id: str | None
     date: str | None
     split_date: str | None
@@ -62,6 +69,11 @@ class Roles:
         named = [self.id, self.date, self.split_date, self.borrower_id, self.weights, *self.money.values()]
         return list(dict.fromkeys(filter(None, named)))
 
+    def with_repeat_borrowers(self, frame: pd.DataFrame, event: Mask) -> "Roles":
+        """Return the roles with the group that the rows suggest, so that no person is on both sides of the split."""
+        others = {self.target, self.outcome, self.ended_on, self.id, self.weights, self.date, self.split_date}
+        return replace(self, group=borrower_columns(frame, event, [name for name in frame if name not in others]))
+
     def within(self, columns: set[str]) -> "Roles":
         """Without the parts whose columns are missing, so that the rest can still be validated."""
         singles = ("id", "date", "split_date", "weights", "incumbent")
@@ -86,10 +98,24 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
     def optional(name: str | None, key: str) -> str | None:
         return None if name is None else header(name, key)
 
-    target, id_column = header(study.target.column, "target.column"), optional(study.id, "id")
+    history, is_behavioural = study.target.history, study.target.is_behavioural
+    if history and not is_behavioural:
+        target = headers.find(study.target.column) or study.target.column
+    else:
+        target = header(study.target.column, "target.column")
+    id_column, ended_on = optional(study.id, "id"), optional(study.target.ended_on, "target.ended_on")
+    loan = period = None
+    if history:
+        loan = header(headers.find(history.loan) or id_column or history.loan, "target.history.loan")
+        period = header(history.period, "target.history.period") if is_behavioural else None
     split_date = optional(study.split.date or (study.date if study.split.test_from else None), "split.date")
     date = optional(study.date_column, "date")
     group = tuple(header(name, "split.group") for name in study.split.group_columns)
+    if loan and period:
+        id_column, group = None if id_column == loan else id_column, group or (loan,)
+        date = date or (period if period in frame and holds_dates(frame[period]) else None)
+    elif loan and loan not in group:
+        id_column = id_column or loan
     weights = optional(study.weights, "weights")
     incumbent = header(study.incumbent.column, "incumbent") if study.incumbent else None
     prohibited = tuple(header(name, "prohibited") for name in study.prohibited)
@@ -98,15 +124,22 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         header(name, "numeric")
 
     unfit = not_predictors(frame)
-    counters = {target, id_column, *(column for column in unfit if numbers_the_rows(frame[column]))}
-    not_in_dot = {target, id_column, date, split_date, weights, incumbent, *prohibited, *unfit}
+    counters = {target, ended_on, id_column, *(column for column in unfit if numbers_the_rows(frame[column]))}
+    not_in_dot = {ended_on, loan, period, id_column, date, split_date, weights, incumbent, *prohibited, *unfit}
     not_in_dot.update(group if len(group) == 1 else ())
-    listed = [header(name, "predictors") for name in study.predictors] or headers.all
+    listed = [header(name, "predictors") for name in study.predictors]
+    if not (is_behavioural and target in listed):
+        not_in_dot.add(target)
+    listed = listed or headers.all
     candidates = [column for column in headers.all if column in listed and column not in not_in_dot]
     formulas, errors = {}, []
-    for name, spec in study.formulas.items() if target in headers.all else ():
+    names = headers.all if target in named else list(dict.fromkeys([*headers.all, target]))
+    for name, spec in study.formulas.items() if target in names else ():
         try:
-            formulas[name] = expand(spec.formula, headers.all, set(headers.all) - set(candidates))
+            formula = expand(spec.formula, names, set(names) - set(candidates), is_behavioural)
+            if ended_on in formula.columns():
+                raise FormulaError(f'"{ended_on}" says when a loan ended, so it cannot be a predictor. Remove it.')
+            formulas[name] = formula
             if formulas[name].response != target:
                 errors.append(f'formulas.{name}: the left side must be the target, "{target}".')
             formulas[name].columns_named(spec.keep, "keep")
@@ -129,6 +162,9 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
     )
     return Roles(
         target=target,
+        outcome=outcome_column(study.target, headers) if study.target.is_worked_out else target,
+        ended_on=ended_on,
+        loan=loan,
         id=id_column,
         date=date,
         split_date=split_date,

@@ -6,29 +6,73 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Floats, Mask
-from creditglm.data.labels import BLANK, as_in_table, in_level_order, label_of, rows_labelled, to_factor, to_numbers
+from creditglm.data.labels import (
+    BLANK,
+    as_in_table,
+    in_level_order,
+    label_of,
+    rows_labelled,
+    sameness,
+    to_factor,
+    to_numbers,
+)
+from creditglm.data.outcomes.definition import Definition
 from creditglm.errors import DataError, counted, listing
 from creditglm.frozen import Frozen
+from creditglm.names import squeezed
 from creditglm.study.data import Target
 from creditglm.study.options import EventIs
 
 
 class Outcome(Frozen):
+    """The column whose labels a model predicts, and the definition of default behind them."""
+
     column: str
     event: tuple[str, ...]
     non_event: tuple[str, ...]
     event_is: EventIs = "bad"
+    definition: Definition | None = None  # only if the column was worked out from dates or a history
+    least_months_on_book: int | None = None  # the window of a column that was read as it stands
+
+    @classmethod
+    def worked_out(cls, target: Target, column: str) -> Self:
+        """Return the outcome that is 1 for a default within the target's window, and otherwise 0."""
+        return cls(column=column, event=("1",), non_event=("0",), definition=Definition.of(target))
 
     @classmethod
     def of(cls, target: Target, rows_by_label: dict[str, int], column: str) -> Self:
         """In the column's spelling. Unless the target says, the other outcome is the commonest label that is left."""
         levels = tuple(in_level_order(rows_by_label))
         event, others, excluded = (
-            as_in_table(labels, levels) for labels in (target.event, target.non_event, target.exclude)
+            as_in_table(labels, levels) for labels in (target.event_labels, target.non_event, target.exclude)
         )
         left = sorted(levels, key=lambda label: -rows_by_label[label])
         left = [label for label in left if label not in (*event, *excluded, BLANK)]
-        return cls(column=column, event=event, non_event=others or tuple(left[:1]), event_is=target.event_is)
+        return cls(
+            column=column,
+            event=event,
+            non_event=others or tuple(left[:1]),
+            event_is=target.event_is,
+            least_months_on_book=target.window.months if target.window else None,
+        )
+
+    @property
+    def wording(self) -> str:
+        """What counts as a default, such as "90 or more days past due within 12 months"."""
+        if self.definition:
+            return self.definition.wording
+        default = f"{self.column} = {self.labels(of_event=self.event_is == 'bad')}"
+        if self.least_months_on_book:
+            return f"{default} as recorded, for loans at least {counted(self.least_months_on_book, 'month')} old"
+        return f"{default} as recorded, with no stated horizon"
+
+    def predicts_the_same_as(self, other: "Outcome") -> bool:
+        """Return whether both count the same loans as defaults, whichever of the two outcomes is their event."""
+        if self.definition or other.definition:
+            return bool(self.definition and other.definition and self.definition.agrees_with(other.definition))
+        ours, theirs = (one.event if one.event_is == "bad" else one.non_event for one in (self, other))
+        spelling = sameness([*ours, *theirs], merges_all_truths=True)
+        return squeezed(self.column) == squeezed(other.column) and {*map(spelling, ours)} == {*map(spelling, theirs)}
 
     def events(self, column: pd.Series) -> Mask:
         return rows_labelled(column, self.event)

@@ -2,6 +2,7 @@
 
 import io
 import os
+from functools import reduce
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -16,7 +17,7 @@ from creditglm.models.record import ModelRecord
 from creditglm.study.options import Search
 from creditglm.study.schema import Study
 
-_PATHS = (("data",), ("split", "test_data"), ("monitoring", "data"), ("suite",))
+_PATHS = ("data", "target.history.data", "split.test_data", "monitoring.data", "monitoring.history", "suite")
 
 
 def study_with_fixed_bins(study: Study, record: ModelRecord, formula_name: str, folder: Path) -> str:
@@ -30,8 +31,9 @@ def study_with_fixed_bins(study: Study, record: ModelRecord, formula_name: str, 
         formula = CommentedMap(spec.model_dump(exclude_unset=True, exclude=set(Search.model_fields)), formula=formula)
     content["formulas"], content["links"] = CommentedMap({formula_name: formula}), CommentedSeq([record.link])
     content["links"].fa.set_flow_style()
-    for *sections, key in _PATHS:
-        _rebase(content.get(sections[0]) if sections else content, key, study.file.parent, folder)
+    for *sections, key in (path.split(".") for path in _PATHS):
+        section = reduce(lambda outer, name: outer.get(name) or {}, sections, content)
+        _rebase(section, key, study.file.parent, folder)
     yaml.dump(content, text)
     return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
 
@@ -41,7 +43,8 @@ def fixed_formula(record: ModelRecord) -> str:
     layout = record.layout
     terms = [":".join(_part_text(part, record) for part in term.parts) for term in layout.terms]
     terms = [*([] if layout.intercept else ["0"]), *terms, *(_text(part.node) for part in layout.offsets)]
-    return f"{in_formula(record.outcome.column)} ~ " + ("\n+ ".join(terms) or "1")
+    target = record.outcome.definition.target if record.outcome.definition else record.outcome
+    return f"{in_formula(target.column)} ~ " + ("\n+ ".join(terms) or "1")
 
 
 def _part_text(part: Part, record: ModelRecord) -> str:

@@ -1,7 +1,6 @@
 """What a table suggests for a study: the part of each column, the formulas' terms and some rules."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
 
@@ -11,43 +10,36 @@ import pandas as pd
 from creditglm.arrays import Floats, are_whole
 from creditglm.data.borrowers import borrower_columns
 from creditglm.data.identifiers import identifies_rows, keys_of
-from creditglm.data.labels import BLANK, label_of, match_levels, rows_labelled, to_factor
+from creditglm.data.labels import to_factor
 from creditglm.data.naming import mentions, sounding_later, sounds_protected
-from creditglm.data.tables.table import Table, row_hashes
+from creditglm.data.tables.table import row_hashes
 from creditglm.data.target import of_default
 from creditglm.drafting import evidence
 from creditglm.drafting.codes import special_codes
+from creditglm.drafting.endings import day_of_the_loan
 from creditglm.drafting.evidence import MOST_CODES, MOST_LEVELS
-from creditglm.errors import DataError, listing
+from creditglm.drafting.outcomes import DraftedOutcomes
+from creditglm.errors import DataError
 from creditglm.features.ranges import is_clear_of_zero
 from creditglm.metrics import overlap
 from creditglm.metrics.leaks import sign_of_a_leak
-from creditglm.names import Headers
 from creditglm.sampling import sampled_by_key
-from creditglm.study.data import Target
-from creditglm.study.validation import validated
 
 _CODE = r"code|cd|type|category|class|status|purpose|region|branch|zip|postcode|state|segment|product|occupation"
 _QUANTITY = r"num|number|no|count|cnt|n|years?|\d*months?|\d*mths|age|amount|rate|length|inq\w*|enquir\w*|dependents"
-_GOOD_LABELS = frozenset({"good", "paid", "fully paid", "repaid", "non-default"})
-_GOOD_TARGETS = r"creditability|good|repaid|creditworth\w*"
-_NEGATIONS = r"not|non|no|never|un|bad"
 _OVERLAPPING = 0.7  # from here on, each of two columns explains half of the other
 
 
 class Guesses:
-    def __init__(
-        self, table: Table, target: str, event: Sequence[str], non_event: Sequence[str], exclude: Sequence[str]
-    ) -> None:
-        self._table, self.rows = table, len(table)
+    """The part that each column seems to play, judged on the rows that have an outcome."""
+
+    def __init__(self, outcomes: DraftedOutcomes) -> None:
+        self.outcomes, self.target = outcomes, outcomes.target
+        self._table = table = outcomes.table
+        self.rows = len(table)
         self.encoding_is_assumed = bool(table.origin.in_an_assumed_encoding)
-        outcomes = table.frame[Headers(table.frame.columns).require(target, table.origin.name)]
-        self.target = _target(outcomes, event, non_event, exclude)
-        listed = (*self.target.event, *self.target.non_event, *self.target.exclude)
-        others = [label for label in to_factor(outcomes).levels if label not in listed]
-        self.unsorted = others if len(others) > (not non_event) else []  # what they mean cannot be guessed
-        self._frame = table.frame[~rows_labelled(outcomes, self.target.exclude)].drop(columns=self.target.column)
-        self._happened = happened = rows_labelled(outcomes[self._frame.index], self.target.event)
+        self._frame = table.frame[outcomes.has_outcome].drop(columns=outcomes.own_columns)
+        self._happened = happened = outcomes.event
         self._rarer: int = int(min(happened.sum(), (~happened).sum()))
 
         self._bad = of_default(happened, self.target.event_is)
@@ -58,7 +50,7 @@ class Guesses:
             (name for name in self._frame if evidence.is_a_sampling_weight(self._frame[name], happened)), None
         )
         described = [name for name in self._frame if name not in (*self._ids, *self._dates, self.weights)]
-        self.group = borrower_columns(self._frame, happened, described)
+        self.group = () if self.target.is_behavioural else borrower_columns(self._frame, happened, described)
         rest = [name for name in described if name not in self.prohibited]
         self._codes = {name: special_codes(self._frame[name]) for name in rest if table.types[name].kind == "number"}
         self._named_later = sounding_later(rest)
@@ -90,14 +82,13 @@ class Guesses:
 
     @property
     def id(self) -> str | None:
-        return next(iter(self._ids), None)
+        return self.outcomes.loan if self.target.history else next(iter(self._ids), None)
 
     @property
     def date(self) -> str | None:
-        usable = (
-            name for name in self._dates if name not in self._table.ambiguities and self._frame[name].notna().all()
-        )
-        return next((name for name in usable if not mentions(name, "birth|dob|last|next|closed?")), None)
+        if self.target.is_worked_out:
+            return self.outcomes.date
+        return day_of_the_loan(self._frame[[name for name in self._dates if name not in self._table.ambiguities]])
 
     @property
     def needs_a_penalty(self) -> bool:
@@ -163,7 +154,9 @@ class Guesses:
             return f"{distinct:,} different values, as in free text"
         if mentions(name, r"zip\w*|post ?code|postal|plz") and distinct > min(MOST_LEVELS, len(column) / 10):
             return f"a postcode is no quantity, and its {distinct:,} values are too many for categories"
-        if sign := sign_of_a_leak(column, self._bad, name in self._named_later):
+        if name == self.target.column and self.target.is_behavioural:  # its present value is known, and predicts well
+            return None
+        if sign := sign_of_a_leak(column, self._bad, name in self._named_later) or self.outcomes.hindsight(column):
             return f"a likely leak: it {sign}"
         if evidence.repays_another_column(name, self._frame, self._happened):
             return "a likely leak: beside another amount, it almost reproduces the target"
@@ -186,21 +179,3 @@ def _tails_off(counts: pd.Series) -> bool:
     thins_out = from_the_peak.clip(lower=5).is_monotonic_decreasing and len(from_the_peak) > 3
     has_a_pile_at_zero = counts.iloc[0] >= 1.5 * counts.iloc[1:].max()
     return counts.index[0] == 0 and (has_a_pile_at_zero or (thins_out and counts.iloc[-1] < counts.sum() / 50))
-
-
-def _target(outcomes: pd.Series, event: Sequence[str], non_event: Sequence[str], exclude: Sequence[str]) -> Target:
-    levels, name, keys = to_factor(outcomes).levels, str(outcomes.name), {}
-    for key, typed in {"event": event, "non_event": non_event, "exclude": exclude}.items():
-        keys[key] = match_levels(map(label_of, typed), levels)
-        if None in keys[key]:
-            values, option = listing((f'"{label}"' for label in levels), 12), key.replace("_", "-")
-            raise DataError(
-                f'"{name}" is never "{typed[keys[key].index(None)]}". Give each --{option} one of {values}.'
-            )
-    if BLANK in levels and all(BLANK not in labels for labels in keys.values()):
-        keys["exclude"].append(BLANK)
-    first = str(keys["event"][0])
-    is_good = first.lower() in _GOOD_LABELS or (
-        first == "1" and mentions(name, _GOOD_TARGETS) and not mentions(name, _NEGATIONS)
-    )
-    return validated(Target, {"column": name, "event_is": "good" if is_good else "bad", **keys})

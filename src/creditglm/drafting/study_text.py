@@ -1,6 +1,10 @@
 """Write the guesses about a table as a study, with a comment on each."""
 
 import io
+import os
+import re
+import textwrap
+from pathlib import Path
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
@@ -9,28 +13,34 @@ from creditglm.data.labels import BLANK
 from creditglm.data.naming import sounds_like_a_place
 from creditglm.data.tables.raw import ASSUMED_ENCODING
 from creditglm.drafting.guesses import Guesses
+from creditglm.drafting.outcomes import DraftedOutcomes
 from creditglm.errors import listing
 from creditglm.formula.tree import in_formula
-from creditglm.study.data import Source
+from creditglm.study.data import AtLeast, Source
 from creditglm.study.options import ReadOptions
 
 _PAIRS, _COLUMNS_OF_A_CARD = 10, 12
+_NO_OUTCOME = "rows with no outcome yet"
 
 
 def draft_study(
-    guesses: Guesses, source: Source, name: str, reading: ReadOptions, padded: list[str], only_a_card: bool
+    guesses: Guesses, source: Source, folder: Path, reading: ReadOptions, padded: list[str], only_a_card: bool
 ) -> str:
-    study = CommentedMap(name=name, data={"path": source.path, "sheet": source.sheet} if source.sheet else source.path)
+    """Return the text of a study file that is to be saved in `folder`."""
+    assert source.path is not None
+    name = re.sub(r"[^A-Za-z0-9]+", "-", Path(source.path).name.partition(".")[0]).strip("-").lower()[:60] or "loans"
+    path = _seen_from(folder, source.path)
+    study = CommentedMap(name=name, data={"path": path, "sheet": source.sheet} if source.sheet else path)
     numbers = list(filter(guesses.is_quantity, guesses.predictors))
     study.yaml_set_start_comment(
         f"Drafted from a look at {guesses.rows:,} rows. "
-        f"{'Sort the outcomes below, and' if guesses.unsorted else 'It runs as it is, but'} read each guess.\n"
+        f"{'Sort the outcomes below, and' if guesses.outcomes.unsorted else 'It runs as it is, but'} read each guess.\n"
         f"  numbers: {listing(numbers, 12) or 'none'}\n"
         f"  categories: {listing((one for one in guesses.predictors if one not in numbers), 12) or 'none'}"
     )
     _put(study, "read", _reading(guesses, reading))
-    _put(study, "target", _target(guesses))
-    _put(study, "id", guesses.id)
+    _put(study, "target", _target(guesses.outcomes, folder))
+    _put(study, "id", None if guesses.target.is_behavioural else guesses.id)
     _put(study, "date", guesses.date, "to test on the latest loans, name it under split.date")
     _put(study, "weights", guesses.weights, "it looks like a weight")
     _put(study, "weights_are", guesses.weights_are, "sampling undoes a draw from the book; counts are observed loans")
@@ -54,6 +64,10 @@ def draft_study(
     return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
 
 
+def _seen_from(folder: Path, path: str) -> str:
+    return path if "://" in path or Path(path).is_absolute() else os.path.relpath(path, folder)
+
+
 def _put(section: CommentedMap, key: str, value: object, comment: str = "") -> None:
     if value:
         section[key] = value
@@ -72,17 +86,28 @@ def _reading(guesses: Guesses, reading: ReadOptions) -> CommentedMap:
     return section
 
 
-def _target(guesses: Guesses) -> CommentedMap:
-    target = guesses.target
+def _target(outcomes: DraftedOutcomes, folder: Path) -> CommentedMap:
+    target, comments = outcomes.target, outcomes.assumptions
     section = CommentedMap(column=target.column)
-    for key in ("event", "non_event", "exclude"):
-        labels = list(getattr(target, key))
-        comment = "rows with no outcome yet" if labels == [BLANK] else ""
-        _put(section, key, labels[0] if len(labels) == 1 else labels, comment)
-    _put(section, "event_is", target.event_is, "bad if the event is a default, good if it is repayment")
-    if guesses.unsorted:
-        unsorted = f"Sort these into event, non_event and exclude: {listing(guesses.unsorted, 12)}"
-        section.yaml_set_comment_before_after_key("event_is", before=unsorted, indent=2)
+    for key in ("event", "non_event", "open", "exclude"):
+        value = getattr(target, key)
+        if isinstance(value, AtLeast):
+            _put(section, key, {"at_least": int(value.at_least) if value.at_least.is_integer() else value.at_least})
+        else:
+            _put(section, key, value[0] if len(value) == 1 else list(value), _NO_OUTCOME * (value == (BLANK,)))
+    if not target.is_worked_out:
+        _put(section, "event_is", target.event_is, "bad if the event is a default, good if it is repayment")
+    _put(section, "ended_on", target.ended_on)
+    _put(section, "ended_on_is", target.ended_on_is != "end" and target.ended_on_is)
+    if history := target.history:
+        data = {"data": _seen_from(folder, history.data.path)} if history.data and history.data.path else {}
+        _put(section, "history", data | history.model_dump(exclude={"data"}, exclude_defaults=True))
+    _put(section, "window", target.window and target.window.model_dump(exclude_defaults=True))
+    if outcomes.unsorted:
+        groups = "event, non_event and open" if target.ended_on else "event, non_event and exclude"
+        comments = comments | {list(section)[-1]: f"Sort these into {groups}: {listing(outcomes.unsorted, 12)}"}
+    for key, comment in comments.items():
+        section.yaml_set_comment_before_after_key(key, before=textwrap.fill(comment, 116), indent=2)
     return section
 
 

@@ -78,10 +78,13 @@ def _check_shape(node: Node, depth: int = 0) -> None:
             _check_shape(child, depth + 1)
 
 
-def expand(text: str, headers: Sequence[str], not_in_dot: Iterable[str] = ()) -> Formula:
-    """`.` stands for every column but the response and those in `not_in_dot`."""
+def expand(text: str, headers: Sequence[str], not_in_dot: Iterable[str] = (), looks_ahead: bool = False) -> Formula:
+    """Return the formula's terms. `.` stands for every column but the response and those in `not_in_dot`.
+
+    If the formula `looks_ahead`, its left side stands for the column's later values. The present one may then predict.
+    """
     response, right = sides(text)
-    expansion = _Expansion(Headers(headers), response, set(not_in_dot))
+    expansion = _Expansion(Headers(headers), response, set(not_in_dot), looks_ahead)
     found = expansion.terms(right, adding=True)
     order = {source: place for place, source in enumerate(expansion.variables)}
     terms = [
@@ -90,7 +93,7 @@ def expand(text: str, headers: Sequence[str], not_in_dot: Iterable[str] = ()) ->
     ]
     for term in terms:
         for variable in term:
-            if expansion.response in variable.columns():
+            if expansion.response in variable.columns() and not looks_ahead:
                 raise variable.place.error("The target cannot also be a predictor. Remove it here.")
             if _is_offset(variable) and len(term) > 1:
                 raise variable.place.error("An offset cannot be part of an interaction. Add it with +.")
@@ -139,10 +142,11 @@ def _summands(node: Node) -> Iterator[tuple[bool, Node]]:
 
 
 class _Expansion:
-    def __init__(self, headers: Headers, response: Name, not_in_dot: set[str]) -> None:
+    def __init__(self, headers: Headers, response: Name, not_in_dot: set[str], looks_ahead: bool) -> None:
         self._headers = headers
         self.response = self._resolved_name(response).column
-        self._dot = [header for header in headers.all if header not in not_in_dot | {self.response}]
+        left_out = not_in_dot if looks_ahead else not_in_dot | {self.response}
+        self._dot = [header for header in headers.all if header not in left_out]
         self.variables: dict[str, Node] = {}
         self.from_the_dot: set[str] = set()
         self.intercept = True

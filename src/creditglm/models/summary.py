@@ -41,12 +41,12 @@ class Summary(str):
 
 def summarise(record: ModelRecord, table: pd.DataFrame) -> Summary:
     statistics, outcome = record.statistics, record.outcome
+    event = outcome.wording if outcome.definition else f"{outcome.column} = {outcome.labels(of_event=True)}"
     quantiles = [["Min", "1Q", "Median", "3Q", "Max"], [f"{q:.4f}" for q in statistics.residual_quantiles]]
     sections = [
         f"Formula: {record.formula}\n"
         f"Binomial with {record.link} link, by {_ESTIMATORS[record.estimator]}.\n"
-        f"The event is {outcome.column} = {outcome.labels(of_event=True)}: "
-        f"{statistics.events:,} of {statistics.rows:,} rows.",
+        f"The event is {event}: {statistics.events:,} of {statistics.rows:,} rows.",
         textwrap.fill(separation_note(record.separated), 100) if record.separated else "",
         _selection_note(record),
         _WHOLE_POINTS if record.whole_points else "",

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from creditglm.arrays import Integers
+from creditglm.data.loading import types_for_outcomes
 from creditglm.data.maturity import outcomes_read_on
 from creditglm.data.repeats import Keyed
 from creditglm.data.sides import share_to_sample
 from creditglm.data.tables.parted import PartedTable, read_table
+from creditglm.data.tables.reading import Reader
 from creditglm.data.tables.table import Table, row_hashes
 from creditglm.errors import DataError, StudyError, counted, listing
 from creditglm.metrics.grades import grade_places
@@ -24,11 +26,12 @@ from creditglm.monitoring.moves import moves_by_period
 from creditglm.monitoring.outcomes import outcomes_of
 from creditglm.monitoring.periods import Findings
 from creditglm.monitoring.totals import Totals, totals_of
+from creditglm.monitoring.working_out import target_of_version, with_worked_out_outcomes
 from creditglm.names import Headers
 from creditglm.registry.champion import Champion
 from creditglm.sampling import random_fractions
 from creditglm.scoring.reading import reader_like_training, refuse_ambiguities
-from creditglm.study.data import Source
+from creditglm.study.data import Source, Target
 from creditglm.study.decisions import MONTH
 from creditglm.study.options import ColumnType, ReadOptions
 from creditglm.study.schema import Study
@@ -51,6 +54,7 @@ class Batch:
     as_of: datetime.date | None = None  # in place of the study's
     period: str | None = None  # of all its rows, whatever their dates
     only: tuple[str, ...] | None = None  # the months whose rows are looked at
+    history: Source | None = None  # in place of the study's
 
     def __post_init__(self) -> None:
         if self.period is not None and not re.fullmatch(MONTH, self.period):
@@ -91,9 +95,20 @@ class MonitoringResult:
 
 
 def observe(champion: Champion, study: Study, batch: Batch) -> MonitoringResult:
-    table = _read(champion.model, study, batch)
+    definition = champion.model.record.outcome.definition
+    target = target_of_version(definition, study, batch.as_of, batch.history) if definition else None
+    if batch.history and not (target and target.history_source):
+        raise StudyError(f"Version {champion.version} takes no outcomes from a separate history. Leave out --history.")
+    reader = _reader(champion.model, study, batch, target)
+    table = _read(champion.model, study, batch, reader)
     first, notes = table.first, list(filter(None, [table.first.origin.encoding_note]))
     dates = Headers(first.frame.columns).find(study.date_column) if study.date_column else None
+    if target:
+        history_reader = replace(reader, folder=batch.folder if batch.history else study.file.parent)
+        table = with_worked_out_outcomes(table, target, champion.model.record, dates, history_reader, notes)
+    if target and target.history and target.is_behavioural:  # each row is scored in its own period
+        period = Headers(first.frame.columns).find(target.history.period)
+        dates = period if period and first.types[period].kind == "date" else dates
     by_month, latest_days = table.parts.total(partial(_months_and_latest_day, dates), "Counting months")
     periods = _periods(by_month, len(table), dates, study, batch, notes)
     wanted = {period: month for period, month in periods.items() if batch.only is None or period in batch.only}
@@ -190,11 +205,15 @@ def _showings(key: str, dates: str | None, months: list[int], model: Model, tabl
     return row_hashes(table.frame.loc[usable, [key]]), *(one.astype(np.int16) for one in places)
 
 
-def _read(model: Model, study: Study, batch: Batch) -> PartedTable:
+def _reader(model: Model, study: Study, batch: Batch, target: Target | None) -> Reader:
     reader, dates = reader_like_training(model, study.read, batch.reading), filter(None, [study.date_column])
-    types = {model.record.outcome.column: ColumnType(kind="text")} | dict.fromkeys(dates, ColumnType(kind="date"))
+    types = types_for_outcomes(target) if target else {model.record.outcome.column: ColumnType(kind="text")}
+    types |= dict.fromkeys(dates, ColumnType(kind="date"))
     id_column = model.record.file_format.id_column
-    reader = replace(reader, folder=batch.folder, types=types | dict(reader.types), id_column=id_column)
+    return replace(reader, folder=batch.folder, types=types | dict(reader.types), id_column=id_column)
+
+
+def _read(model: Model, study: Study, batch: Batch, reader: Reader) -> PartedTable:
     table = read_table(reader, batch.source, Threads(Workspace.beside(study.file)))
     for name in model.columns:
         Headers(table.first.frame.columns).require(name, table.first.origin.name)

@@ -52,7 +52,7 @@ def findings_of(totals: Totals, model: Model, study: Study, looks: int = 1) -> F
     notes, target = [], Headers(frame.columns).find(record.outcome.column)
     if totals.rows < FEW_ROWS:
         notes.append(f"Only {counted(totals.rows, 'row')} came, too few to show any but gross drift.")
-    readings += _unknown_outcomes(totals, notes)
+    readings += _unknown_outcomes(totals, [] if record.outcome.definition else notes)  # their causes follow
     notes += [note.replace("{}", counted(rows, "loan"), 1) for note, rows in totals.left_out.items() if rows]
     known = totals.known if isinstance(totals.known, Scored) else totals.known.scored(record.outcome.event_is)
     area, by_grade = None, {}

@@ -8,6 +8,7 @@ import pandas as pd
 from creditglm.arrays import Floats, Mask
 from creditglm.data.labels import rows_labelled, to_numbers
 from creditglm.data.maturity import too_young, youth_wording
+from creditglm.monitoring.working_out import CAUSE
 from creditglm.names import Headers
 from creditglm.registry.champion import Champion
 from creditglm.study.schema import Study
@@ -43,9 +44,11 @@ def outcomes_of(frame: pd.DataFrame, champion: Champion, study: Study, read_on: 
     if study.weights and (name := headers.find(study.weights)):
         weights = np.nan_to_num(to_numbers(frame[name]), posinf=0).clip(0)
     known = (event | rows_labelled(target, outcome.non_event)) & (weights > 0)
+    if CAUSE in frame:
+        left_out = {note: (frame[CAUSE] == note).to_numpy() for note in frame[CAUSE].cat.categories}
     if known.any() and (trained_on := champion.footprint.holds(frame)) is not None:
         known &= ~trained_on
-    if known.any() and (window := study.target.window) and study.date_column:
+    if known.any() and (window := study.target.window) and study.date_column and not outcome.definition:
         dates = frame.get(headers.find(study.date_column), pd.Series(pd.NaT, frame.index, "datetime64[s]"))
         undated = f'The outcomes of {{}} cannot count, for want of a date in "{study.date_column}".'
         left_out[undated] = known & dates.isna().to_numpy()

@@ -50,6 +50,7 @@ class ChampionScores:
 
     def __init__(self, champion: Champion | LostChampion, loans: Loans) -> None:
         self._loans = loans
+        self._outcome = champion.model.record.outcome if isinstance(champion, Champion) else None
         self._obstacle: str | None = None
         if isinstance(champion, LostChampion):
             self._obstacle = f"the champion cannot be opened. {champion.cause}"
@@ -64,9 +65,15 @@ class ChampionScores:
 
     def compare(self, challenger: Model, probability: Floats | None = None) -> ChampionComparison | str:
         """The comparison, or why none can be made. `probability` is the challenger's, if it is at hand."""
+        loans, record = self._loans, challenger.record
+        for outcome in (record.outcome, loans.outcome):
+            if self._outcome and not outcome.predicts_the_same_as(self._outcome):
+                return (
+                    f"the champion predicts {self._outcome.wording}, and not {outcome.wording}. "
+                    "If the change is meant, waive the gate champion"
+                )
         if self._obstacle:
             return self._obstacle
-        loans, record = self._loans, challenger.record
         if probability is None:
             probability = challenger.prediction(loans.frame).probability
         # In terms of default, since the two models may differ in which outcome is their event.

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import pandas as pd
 
+from creditglm.data.validated import Finding
 from creditglm.errors import listing
 from creditglm.metrics import fairness, groups
 from creditglm.metrics.calibration import Calibration
@@ -51,6 +52,7 @@ def own_gates(result: VariantResult, held_out: HeldOut, rules: GateRules) -> lis
         VerifiedFit(result.fit.confirmation, model.record.separated, result.out_of_fold is not None),
         ProhibitedColumns(model.columns, split.data.roles.prohibited),
         Leaks({one.suspect: one.leak for one in split.data.findings if one.leak and one.suspect in model.columns}),
+        Outcomes([one for one in split.data.findings if one.check == "bias"]),
         Auc(metrics["test_auc"], metrics.get("test_auc_lower", 0.0), metrics.get("test_auc_upper", 1.0), rules.min_auc),
         Calibrated(result.calibration, rules.calibration_tolerance, model.record.odds_factor != 1),
         Groups(held_out.worst_group(result.fit)),
@@ -132,6 +134,23 @@ class Leaks(Gate):
 
     def threshold(self) -> str:
         return "no column that seems to be known only after the outcome"
+
+
+@dataclass(frozen=True)
+class Outcomes(Gate):
+    """This gate fails if the book seems unfinished. A validator who knows that it is not may waive it."""
+
+    name = "outcomes"
+    biases: list[Finding]
+
+    def passes(self) -> bool:
+        return not self.biases
+
+    def figure(self) -> str:
+        return " ".join(f"{one.problem} {one.cure}" for one in self.biases) or "no sign of an unfinished book"
+
+    def threshold(self) -> str:
+        return "open loans are not left out, and young loans do not count as good"
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from creditglm.registry.registry import Registry
 
 _RUN_TAG, _UNFINISHED = "variant_run_id", "not fully registered"
+_PARAMS_SHOWN = ("default", "horizon_months")  # so that the page of a version says what it predicts
 
 
 def register(registry: "Registry", run: Evidence, variant: Run, by: str) -> Version:
@@ -121,7 +122,8 @@ def _mlflow_version(record: ApprovalRecord, variant: Run, model: Model) -> int:
             record.name,
             f"{store.client.get_run(record_id).info.artifact_uri}/models/{run_id}",
             record_id if store.is_server else run_id,  # a server takes only the run that holds the files
-            tags={"variant": variant.info.run_name, _RUN_TAG: run_id, "status": _UNFINISHED},
+            tags={"variant": variant.info.run_name, _RUN_TAG: run_id, "status": _UNFINISHED}
+            | {key: value for key, value in variant.data.params.items() if key in _PARAMS_SHOWN},
         )
         ensure_created(create, partial(store.model_versions, own))
     first, *twins = sorted(int(one.version) for one in store.model_versions(own))

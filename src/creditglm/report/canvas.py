@@ -33,7 +33,7 @@ class Canvas:
         axes.containers.clear()
         axes.relim()
         axes.autoscale()
-        bottom = 0.3 if chart.x_names else 0.24 if chart.legend == "below" else 0.13
+        bottom = 0.3 if chart.x_names and not chart.x_names_are_short else 0.24 if chart.legend == "below" else 0.13
         left = 0.22 if chart.y_names else 0.13
         axes.set_position((left, bottom, 0.96 - left, 0.91 - bottom))
         self._mark_axes(chart)
@@ -62,7 +62,7 @@ class Canvas:
                 axis.set_major_locator(FixedLocator(places or range(len(labels))))
                 axis.set_major_formatter(FixedFormatter([one.replace("$", r"\$") for one in labels]))  # no mathematics
         y_axis.set_tick_params(labelsize=8 if chart.y_names else 10)
-        names = chart.x_names
+        names = chart.x_names and not chart.x_names_are_short
         x_axis.set_tick_params(
             rotation=35 if names else 0,
             labelrotation_mode="xtick" if names else "default",

@@ -27,6 +27,7 @@ class Chart:
     y_format: str | None = None  # both axes show percentages unless this or `x_names` is set
     x_names: Sequence[str] = ()
     x_places: Sequence[float] = ()  # of those names, if not 0, 1, 2 and so on
+    x_names_are_short: bool = False  # then they need not be slanted
     y_names: Sequence[str] = ()
     marks: list[tuple[str, tuple[Any, ...], dict[str, Any]]] = field(default_factory=list)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from creditglm.data.labels import Factor
+from creditglm.data.outcomes.vintages import Vintages
 from creditglm.errors import FitError
 from creditglm.features.contrasts import coefficient_names
 from creditglm.metrics.confusion import confusion, decision_counts
@@ -24,6 +25,7 @@ from creditglm.report.charts import Chart, drawing
 from creditglm.report.effect_plots import effect_plots
 from creditglm.report.leaderboard import standings
 from creditglm.report.templating import template
+from creditglm.report.vintages import roll_rates_in_words, vintage_chart, vintage_triangle
 from creditglm.scoring.scorecard import least_approved_total
 from creditglm.training.analysis import Analysis, analyse
 from creditglm.training.evaluation import VariantResult
@@ -90,6 +92,7 @@ def report_html(assessment: Assessment, analysis: Analysis, pictures: dict[str, 
         points=_points(subject.model),
         recalibration=_recalibration(assessment),
         herfindahl=herfindahl(analysis.grades["rows"]),
+        **_vintage_tables(evaluation.split.data.vintages),
         pictures=pictures,
         made=made,
     )
@@ -109,6 +112,14 @@ def with_standing(stored: str, study_name: str, lines: list[str], is_a_warning: 
         before, _, lead = body.partition('<p class="lead">')
         body = before + lead.partition("</p>")[2]
     return template("standing.html").render(name=study_name, lines=lines, is_a_warning=is_a_warning, body=body)
+
+
+def _vintage_tables(vintages: Vintages | None) -> dict[str, pd.DataFrame | None]:
+    roll_rates = vintages.roll_rates() if vintages else None
+    return {
+        "vintage_triangle": vintage_triangle(vintages) if vintages else None,
+        "roll_rates": None if roll_rates is None else roll_rates_in_words(roll_rates),
+    }
 
 
 def _recalibration(assessment: Assessment) -> dict[str, float]:
@@ -183,6 +194,7 @@ def _coefficients(assessment: Assessment, analysis: Analysis) -> pd.DataFrame:
 def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart]:
     subject = assessment.comparison.subject
     cutoff, population, stakes = subject.metrics["cutoff"], subject.long_run_book, subject.test_stakes
+    vintages = assessment.evaluation.split.data.vintages
     if stakes:
         second = plots.strategy_curve(population, stakes, cutoff, "profit")
     else:
@@ -199,4 +211,5 @@ def report_charts(assessment: Assessment, analysis: Analysis) -> dict[str, Chart
         }
         | {f"woe {column}": plots.woe_plot(column, bins) for column, bins in subject.model.woe_tables().items()}
         | effect_plots(subject.model, _MOST_EFFECT_PLOTS)
+        | ({"vintages": vintage_chart(vintages)} if vintages else {})
     )

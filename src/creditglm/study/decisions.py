@@ -124,6 +124,9 @@ class Monitoring(Frozen):
     """The figures say what is material. Smaller changes, and those within chance, raise no alert."""
 
     data: SourceOrPath | None = Field(default=None, description="The new rows that the Dagster asset reads.")
+    history: SourceOrPath | None = Field(
+        default=None, description="The payment history of those rows, if it is not the one under target.history."
+    )
     schedule: str = Field(default="0 6 * * *", description="When it does, as a cron expression.")
     first_month: str = Field(default="2020-01", pattern=MONTH, description="The first of its partitions in Dagster.")
     retrain: bool = Field(default=False, description="Start a training run after an alert.")

@@ -6,7 +6,7 @@ import re
 import zoneinfo
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
@@ -147,7 +147,7 @@ class Study(Frozen):
 
     @property
     def sources(self) -> list[Source]:
-        return [self.data, *filter(None, [self.split.test_data])]
+        return [self.data, *filter(None, [self.split.test_data, self.target.history_source])]
 
     @property
     def date_column(self) -> str | None:
@@ -159,9 +159,8 @@ class Study(Frozen):
 
     def fingerprint(self) -> str:
         """It follows what is fitted and judged, the suite included; not comments, the schedule or where data lies."""
-        settings = self.model_dump_json(
-            exclude=dict.fromkeys(_OPERATING_KEYS, True) | {"split": {"test_data"}}, exclude_defaults=True
-        )
+        places: dict[str, Any] = {"split": {"test_data"}, "target": {"history": {"data"}}}
+        settings = self.model_dump_json(exclude=dict.fromkeys(_OPERATING_KEYS, True) | places, exclude_defaults=True)
         if self.suite is not None:
             with suppress(ValueError):  # one that cannot be read is refused where it is used
                 settings += json.dumps(json.loads(self.suite_content() or b""), sort_keys=True, separators=(",", ":"))
@@ -187,7 +186,7 @@ class Study(Frozen):
     def _keys_agree(self) -> Self:
         if len({name.replace("-", "_").lower() for name in self.formulas}) < len(self.formulas):
             raise ValueError('two formulas have names that differ only in case, "-" or "_". Rename one.')
-        if (self.target.window or self.split.test_from) and not self.date_column:
+        if ((self.target.window and not self.target.history) or self.split.test_from) and not self.date_column:
             raise ValueError('target.window and split.test_from need the loans\' dates. Add "date: <column>".')
         for name, spec in self.formulas.items():
             if both := [column for column in spec.keep if squeezed(column) in map(squeezed, self.prohibited)]:

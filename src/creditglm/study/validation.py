@@ -12,7 +12,8 @@ from pydantic_core import ErrorDetails
 from creditglm.errors import StudyError, suggestion
 
 Document = TypeVar("Document", bound=BaseModel)
-_FORM_OF_A_KEY = re.compile(r"str|ReasonWording|(tuple|function-\w+)\[.*")  # pydantic names the form that it tried
+# pydantic names the form of a value that it tried.
+_FORM_OF_A_KEY = re.compile(r"str|ReasonWording|Labels|AtLeast|(tuple|function-\w+)\[.*")
 
 
 def validated(schema: type[Document], content: object, place: str = "") -> Document:

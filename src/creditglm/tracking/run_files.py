@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from creditglm.data.outcomes.vintages import Vintages
 from creditglm.data.tables.writing import write_frame
 from creditglm.registry.assessment import Assessment
 from creditglm.registry.history import GATE_RESULTS, GateResult
@@ -46,3 +47,11 @@ def write_training_files(folder: Path, assessment: Assessment, analysis: Analysi
         (folder / name).write_text(text, encoding="utf-8")
     if suite := assessment.study.suite_content():
         (folder / SUITE).write_bytes(suite)
+
+
+def write_vintage_files(folder: Path, vintages: Vintages, picture: bytes) -> None:
+    """Write the vintages as a table and a picture, and the roll rates if there is a history."""
+    write_frame(vintages.table(), folder / "vintages.csv")
+    (folder / "vintages.png").write_bytes(picture)
+    if (roll_rates := vintages.roll_rates()) is not None:
+        write_frame(roll_rates, folder / "roll_rates.csv")

@@ -18,7 +18,7 @@ from creditglm.report.plots import variant_plots
 from creditglm.report.wording import whole_points_note
 from creditglm.store.client import CHAMPION_TAG, KIND_TAG, Store, store_errors
 from creditglm.tracking.metric_names import coefficient_key, metric_key
-from creditglm.tracking.run_files import write_training_files, write_variant_files
+from creditglm.tracking.run_files import write_training_files, write_variant_files, write_vintage_files
 from creditglm.tracking.runs import Author, Runs, dated, failing_with
 from creditglm.training.analysis import analyse
 from creditglm.training.evaluation import VariantResult
@@ -57,9 +57,12 @@ def log_training(store: Store, assessment: Assessment, author: Author, plotter: 
         log.info("Writing the report")
         made = Provenance(author.name, parent.start_time, parent.run_id)
         store.log_values(parent, _parent_params(assessment, made), _parent_metrics(assessment))
-        report = report_html(assessment, analysis, plotter.pictures(in_report), made)
+        pictures = plotter.pictures(in_report)
+        report = report_html(assessment, analysis, pictures, made)
         with store.artifacts(parent.run_id) as folder:
             write_training_files(folder, assessment, analysis, report)
+            if vintages := assessment.evaluation.split.data.vintages:
+                write_vintage_files(folder / "analysis", vintages, pictures["vintages"])
     return LoggedRun(assessment, parent.run_id, run_ids, list(caveats(assessment, analysis)))
 
 
@@ -127,6 +130,8 @@ class _Children:
 def _shared_params(assessment: Assessment) -> dict[str, object]:
     study, split = assessment.study, assessment.evaluation.split
     return {
+        "default": split.data.outcome.wording,
+        "horizon_months": definition.horizon_months if (definition := split.data.outcome.definition) else "not stated",
         "split": split.description,
         "borrowers": listing(split.data.roles.group, 20) or "one for each row",
         "folds": len(split.folds),
@@ -139,9 +144,12 @@ def _shared_params(assessment: Assessment) -> dict[str, object]:
 
 def _parent_tags(assessment: Assessment) -> dict[str, str]:
     board = leaderboard_text(assessment.comparison.leaderboard.head(20))
+    meaning = f"The PD is the probability of {assessment.evaluation.split.data.outcome.wording}."
     return {
         "winner": assessment.comparison.winner.variant.name,
-        "mlflow.note.content": f"{markdown_text(assessment.comparison.why_it_won)}\n\n{code_block(board)}",
+        "mlflow.note.content": "\n\n".join(
+            [*map(markdown_text, [meaning, assessment.comparison.why_it_won]), code_block(board)]
+        ),
         CHAMPION_TAG: str(assessment.champion_version or ""),
     }
 
@@ -157,6 +165,8 @@ def _parent_metrics(assessment: Assessment) -> list[tuple[str, float, int]]:
     values |= {f"incumbent_{key}": value for key, value in assessment.evaluation.incumbent_metrics().items()}
     winner = assessment.comparison.winner.metrics  # so that the weeks can be compared without opening each
     values |= {key: winner[key] for key in HEADLINES if key in winner}
+    if (vintages := assessment.evaluation.split.data.vintages) and vintages.share_caught is not None:
+        values["share_of_defaults_in_window"] = vintages.share_caught
     if benchmark := assessment.benchmark:
         values |= {"benchmark_auc": benchmark.auc, "benchmark_log_loss": benchmark.log_loss}
     return [(key, value, 0) for key, value in values.items()]

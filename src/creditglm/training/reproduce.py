@@ -21,8 +21,9 @@ def stages_as_before(then: Study, now: Study, fingerprint: str) -> Stages:
     """The data may lie where it did, or where the study now says."""
     cause = "The data has changed since, or this release reads it differently."
     moved = then.split.model_copy(update={"test_data": then.split.test_data and now.split.test_data})
-    for data, split in dict.fromkeys(product([then.data, now.data], [then.split, moved])):
-        stages = Stages(then.model_copy(update={"data": data, "split": split}))
+    targets = [then.target, then.target.with_history_at(now.target.history_source)]
+    for data, split, target in dict.fromkeys(product([then.data, now.data], [then.split, moved], targets)):
+        stages = Stages(then.model_copy(update={"data": data, "split": split, "target": target}))
         try:
             if stages.raw.fingerprint == fingerprint:
                 return stages

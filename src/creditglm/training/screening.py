@@ -25,7 +25,7 @@ def screen(split: Split) -> pd.DataFrame:
     columns = [one for one in dict.fromkeys([*roles.candidates, *roles.predictors]) if one not in roles.prohibited]
     options = roles.options.model_copy(update={"missing": "impute"})
     sample = Sample(train.take(sampled_rows(len(train))), options)
-    formula = expand(f"{backticked(roles.target)} ~ woe(.)", [roles.target, *columns])
+    formula = expand(f"{backticked(roles.outcome)} ~ woe(.)", [roles.outcome, *columns])
     sample.learn_ahead(formula.variables())
 
     periods, lines, usable = periods_of(sample, roles.date), {}, []

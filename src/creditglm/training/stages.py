@@ -7,9 +7,11 @@ from functools import cached_property
 
 from creditglm.data.loading import RawData, load_data
 from creditglm.data.loans import Loans
+from creditglm.data.outcomes.unfinished import biases_of_timelines
+from creditglm.data.outcomes.vintages import Vintages
 from creditglm.data.splitting import Split, split_rows
 from creditglm.data.validated import ValidatedData, Validation
-from creditglm.errors import counted
+from creditglm.errors import StudyError, counted
 from creditglm.models.variants import Variant, variants_of
 from creditglm.parts import Workers
 from creditglm.study.schema import Study
@@ -46,8 +48,32 @@ class Stages:
         return validate(raw, self.study)
 
     @cached_property
+    def outcomes(self) -> Validation:
+        self.validation.refuse_failures()
+        from creditglm.expectations.outcomes import work_out_outcomes
+
+        return work_out_outcomes(self.validation)
+
+    @cached_property
     def data(self) -> ValidatedData:
-        return self.validation.passed_data()
+        return self.outcomes.passed_data()
+
+    @cached_property
+    def vintages(self) -> Vintages:
+        """The vintages alone. They do not need enough outcomes for a model, since they help to choose the window."""
+        if not self.study.target.is_worked_out:
+            raise StudyError(
+                f"{self.study.file.name}: vintages need to know when each loan defaulted. "
+                "Add target.ended_on or target.history."
+            )
+        self.validation.refuse_failures()
+        from creditglm.expectations.outcomes import vintages_of
+
+        main = self.validation.tables[0]
+        assert main.timelines is not None
+        for bias in biases_of_timelines(main.timelines):
+            log.warning("%s\n%s", *bias)
+        return vintages_of(main)
 
     @property
     def all_loans(self) -> Loans:

@@ -19,6 +19,7 @@ from fsspec.implementations.local import LocalFileSystem
 from creditglm.data.tables.locations import PARQUET, DataFile
 from creditglm.data.tables.raw import MOST_COLUMNS, RawRows, refuse_above
 from creditglm.errors import DataError
+from creditglm.names import Headers
 
 FOLDER_CURE = "A folder must hold Parquet files only; for others use a glob, such as *.csv."
 _BATCH_ROWS = 262_144
@@ -114,8 +115,8 @@ class ParquetFile:
             pieces = -(-rows // most_rows)
             yield from (range(start + rows * at // pieces, start + rows * (at + 1) // pieces) for at in range(pieces))
 
-    def read(self, rows: range | None = None) -> Iterator[RawRows]:
-        """All its rows, or some. The first batch is empty, so that there always is one."""
+    def read(self, rows: range | None = None, columns: Sequence[str] | None = None) -> Iterator[RawRows]:
+        """Yield all rows and columns, or some. The first batch has no rows and every column."""
         name = self.file.name
         with _opened(self.file) as content:
             schema = content.schema_arrow
@@ -124,7 +125,8 @@ class ParquetFile:
                 raise DataError(f"{name} has two columns of the same name. Give each column its own name.")
             intervals = [one.path for one in content.schema if one.converted_type == "INTERVAL"]
             index, count = _range_index(schema, even_unnamed=self.added is None), rows.start if rows else 0
-            for cells in chain([schema.empty_table()], _gathered(_batches(content, rows))):
+            wanted = columns and list(filter(None, map(Headers(schema.names).find, columns)))
+            for cells in chain([schema.empty_table()], _gathered(_batches(content, rows, wanted))):
                 for column in set(intervals) & set(cells.column_names):
                     cells = cells.set_column(cells.column_names.index(column), column, _interval_texts(cells[column]))
                 places = np.arange(len(cells)) + count
@@ -192,13 +194,15 @@ def _row_groups(content: pyarrow.parquet.ParquetFile) -> tuple[int, ...]:
     return tuple(content.metadata.row_group(place).num_rows for place in range(content.num_row_groups))
 
 
-def _batches(content: pyarrow.parquet.ParquetFile, rows: range | None) -> Iterator[pa.RecordBatch]:
+def _batches(
+    content: pyarrow.parquet.ParquetFile, rows: range | None, columns: Sequence[str] | None
+) -> Iterator[pa.RecordBatch]:
     """Arrow's datasets are no use here: they read on into memory, however slowly the batches are taken."""
     rows = range(content.metadata.num_rows) if rows is None else rows
     for group, (start, end) in enumerate(pairwise(accumulate(_row_groups(content), initial=0))):
         if max(start, rows.start) >= min(end, rows.stop):
             continue
-        for batch in content.iter_batches(_BATCH_ROWS, [group]):
+        for batch in content.iter_batches(_BATCH_ROWS, [group], columns):
             if start + len(batch) > rows.start:
                 yield batch[max(rows.start - start, 0) : rows.stop - start]
             start += len(batch)

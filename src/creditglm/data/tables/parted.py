@@ -65,7 +65,7 @@ def read_table(reader: Reader, source: Source, workers: Workers) -> PartedTable:
     if states_of(source, reader.folder) != before:
         raise parquet.changed_error("The data")
     parts = parts.viewed(agreement.conforming(), np.cumsum([0, *parts.rows[:-1]]).tolist())
-    [first] = replace(parts, tasks=parts.tasks[:1], rows=parts.rows[:1]).values("Reading")
+    [first] = parts.first().values("Reading")
     return PartedTable(parts, first, agreement.rows_by_file, _fingerprint(parts, first))
 
 

@@ -4,7 +4,7 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
@@ -61,9 +61,11 @@ def parquet_files(source: Source, folder: Path) -> list[parquet.ParquetFile]:
     return [one for one in found if sum(one.row_groups)]
 
 
-def read_parquet_file(file: parquet.ParquetFile, rows: range) -> Iterator[RawRows]:
+def read_parquet_file(
+    file: parquet.ParquetFile, rows: range, columns: Sequence[str] | None = None
+) -> Iterator[RawRows]:
     with _explaining_damage(file.file):
-        yield from file.read(rows)
+        yield from file.read(rows, columns)
 
 
 def _files_of(source: Source, folder: Path) -> list[DataFile]:

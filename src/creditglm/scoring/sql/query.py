@@ -1,5 +1,7 @@
 """The whole query."""
 
+import re
+
 from creditglm.models.model import Model
 from creditglm.scoring.decisions import beside_scores
 from creditglm.scoring.reasons import DeclineReasons
@@ -40,11 +42,19 @@ def model_sql(
         origin = f"creditglm_{number}"
     results = ",\n  ".join(f"{value} AS {name if name in scores else quoted(name)}" for name, value in shown.items())
     query = f"WITH {', '.join(parts)}\nSELECT {results}\nFROM {origin}\n"
-    if dialect in NATIVE_DIALECTS:
-        return query
-    from creditglm.scoring.sql.dialects import translated
+    if dialect not in NATIVE_DIALECTS:
+        from creditglm.scoring.sql.dialects import translated
 
-    return translated(query, dialect)
+        query = translated(query, dialect)
+    return _header(model, version) + query
+
+
+def _header(model: Model, version: int | None) -> str:
+    """Return the comment that says what the model predicts."""
+    # A label is the user's text. A line break would end the comment, and tools act on marks such as ; : ? and {{.
+    wording = re.sub(r'[^\w ,.()=+"-]', " ", model.record.outcome.wording)
+    about = f"Version {version} of a creditglm model" if version else "A creditglm model"
+    return f"-- {about}. Its PD is the probability of {wording}.\n"
 
 
 def _scores(predictor: Predictor, reasons: DeclineReasons) -> dict[str, str]:
