@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Dagster and Great Expectations have no release for Python 3.15 yet, which may be what python3 is.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: run test test-processes test-cluster lint bench bench-cluster schema
@@ -41,7 +42,7 @@ schema: .venv/installed
 	$(BIN)/python -c 'import json; from creditglm.study.schema import Study; print(json.dumps(Study.model_json_schema(), indent=1))' > src/creditglm/study/study.schema.json
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit("creditglm needs Python 3.11 or later. Name one: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import sys; sys.exit("creditglm needs Python 3.14. Name it: make PYTHON=/path/to/python3.14" if sys.version_info < (3, 14) else 0)'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip

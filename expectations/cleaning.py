@@ -61,7 +61,7 @@ class Cleaning:
     keys: np.ndarray  # of the kept rows, as `LoanPart` has them
     outcomes: WorkedOut | None = None
 
-    def with_outcomes(self, outcomes: WorkedOut) -> "Cleaning":
+    def with_outcomes(self, outcomes: WorkedOut) -> Cleaning:
         """Return the cleaning that also adds these outcomes, and leaves out the rows that have none."""
         has_one = outcomes.verdicts <= Verdict.BAD
         return replace(self, is_kept=self.is_kept & has_one, keys=self.keys[has_one[self.is_kept]], outcomes=outcomes)

@@ -167,7 +167,7 @@ def _refuse_code(condition: object, place: str) -> None:
         nodes = ast.walk(ast.parse(re.sub(r"`[^`'\"\n]*`", "column", text).strip(), mode="eval"))
         if {node.attr.lower() for node in nodes if isinstance(node, ast.Attribute)} <= _IN_CONDITIONS:
             return
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         pass
     raise StudyError(
         f"{place}: the row_condition {text!r} cannot be used. Write one from columns, comparisons, "
@@ -204,7 +204,7 @@ def _suite_entries(study: Study) -> Iterator[tuple[Entry, str]]:
             yield Entry(type=one["type"], kwargs=kwargs, on_fail="fail" if is_critical else "warn"), study.suite
     except GreatExpectationsError as error:
         raise StudyError(f"{study.suite}: {error} Give it under suite_parameters.") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise StudyError(
             f"{study.suite} is not a Great Expectations suite. Save one with suite.to_json_dict()."
         ) from None

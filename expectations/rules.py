@@ -50,11 +50,11 @@ class Breach:
     first: Origin
 
     @classmethod
-    def of(cls, rule: Rule, origin: Origin, rows: Integers | None = None) -> "Breach":
+    def of(cls, rule: Rule, origin: Origin, rows: Integers | None = None) -> Breach:
         rows = np.arange(0) if rows is None else rows
         return cls(replace(rule, columns={}), len(rows), origin.take(rows[:_PLACES_KEPT]))
 
-    def __add__(self, other: "Breach") -> "Breach":
+    def __add__(self, other: Breach) -> Breach:
         both = Origin.joined([self.first, other.first])
         return Breach(self.rule, self.rows + other.rows, both.take(np.arange(len(both.lines))[:_PLACES_KEPT]))
 

@@ -29,9 +29,7 @@ _DOING = "Checking dates"
 _POSITIONS_KEPT = 9  # one more than a finding shows
 
 
-def with_timelines(
-    tables: list[CleanedTable], histories: "Sequence[History]", judges: list[Judge]
-) -> list[CleanedTable]:
+def with_timelines(tables: list[CleanedTable], histories: Sequence[History], judges: list[Judge]) -> list[CleanedTable]:
     """Return the tables with their timelines, and add what is wrong with those to each table's findings."""
     target, found = tables[0].terms.study.target, []
     for place, (cleaned, judge) in enumerate(zip(tables, judges, strict=True)):
@@ -126,7 +124,7 @@ def _ambiguity(column: str, table: Table) -> Fault | None:
     return fault
 
 
-def _judge_against_the_table(history: "History", timelines: Timelines, judge: Judge, is_the_only_table: bool) -> None:
+def _judge_against_the_table(history: History, timelines: Timelines, judge: Judge, is_the_only_table: bool) -> None:
     if history.own_rows is not None:
         _judge_repeated_periods(np.flatnonzero(history.own_rows.is_repeated), timelines, judge)
         return

@@ -99,7 +99,7 @@ def _unused_wordings(frame: pd.DataFrame, roles: Roles) -> Iterator[Finding]:
 class _Inspection:
     """Of one table. Rules on rows run part by part, and the others on figures that the parts add up to."""
 
-    def __init__(self, table: PartedTable, terms: Terms, main: "_Inspection | None") -> None:
+    def __init__(self, table: PartedTable, terms: Terms, main: _Inspection | None) -> None:
         """A test file has the inspection of the `main` table."""
         self._table, self._main = table, main
         self.judge = judge = Judge(table)

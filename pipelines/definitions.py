@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import dagster as dg
 
@@ -32,7 +31,6 @@ from creditglm.study.loading import load_study
 from creditglm.study.schema import Study
 from creditglm.training.preparation import check_formulas
 
-Made = TypeVar("Made")
 log = logging.getLogger(__name__)
 
 
@@ -69,7 +67,7 @@ def build_definitions(studies: Iterable[str | Path | Study]) -> dg.Definitions:
     return dg.Definitions.merge(dg.Definitions(resources=resources, executor=dg.in_process_executor), *built)
 
 
-def loaded_studies(studies: Iterable[str | Path | Study], make: Callable[[Study], Made]) -> list[Made]:
+def loaded_studies[Made](studies: Iterable[str | Path | Study], make: Callable[[Study], Made]) -> list[Made]:
     """What `make` gives for each. One that is broken is reported and left out, unless that leaves none."""
     made, errors = [], []
     for given in studies:

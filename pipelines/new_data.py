@@ -24,7 +24,7 @@ def data_sensor(study: Study) -> dg.SensorDefinition:
         """Retrain once the data files differ from the last finished training's, and stay the same between two looks."""
         try:
             now = file_signature(study)
-        except (CreditGLMError, OSError):
+        except CreditGLMError, OSError:
             return dg.SkipReason("The data is not there.")
         first, before = (context.cursor or f"{now} none").split()
         context.update_cursor(f"{first} {now}")

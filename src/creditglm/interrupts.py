@@ -14,7 +14,7 @@ def keeping_interrupts() -> Iterator[None]:
     """Repeat one that is dropped within the block."""
     earlier_hook = sys.unraisablehook
 
-    def repeat(dropped: "sys.UnraisableHookArgs") -> None:
+    def repeat(dropped: sys.UnraisableHookArgs) -> None:
         if dropped.exc_type.__name__ in INTERRUPTIONS:
             threading.Timer(0.05, _thread.interrupt_main).start()  # by then the finalizer is over
         else:

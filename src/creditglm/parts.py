@@ -10,11 +10,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 log = logging.getLogger(__name__)
-Value = TypeVar("Value")
-Result = TypeVar("Result")
 _SECONDS_BETWEEN_REPORTS = 5
 _last_report = 0.0
 
@@ -36,24 +34,24 @@ class Workers(Protocol):
     def can_run(self, test: Callable[[], bool]) -> bool:
         """Whether the test holds wherever tasks run."""
 
-    def handed_over(self, value: Value) -> Callable[[], Value]:
+    def handed_over[Value](self, value: Value) -> Callable[[], Value]:
         """A way for a task to get what only this process has."""
 
 
 @dataclass(frozen=True)
-class Parts(Generic[Value]):
+class Parts[Value]:
     tasks: list[Task]
     rows: list[int]  # that each stands for
     workers: Workers | None = None
 
     @classmethod
-    def whole(cls, value: Value, rows: int) -> "Parts[Value]":
+    def whole(cls, value: Value, rows: int) -> Parts[Value]:
         return cls([Task(partial(as_it_is, value))], [rows])
 
     @classmethod
     def made_by(
         cls, workers: Workers, tasks: Iterable[tuple[Task, int]], doing: str, total: int | None, is_used_often: bool
-    ) -> "Parts[Any]":
+    ) -> Parts[Any]:
         """Each task comes with its rows."""
         rows: list[int] = []
 
@@ -75,7 +73,7 @@ class Parts(Generic[Value]):
             return (task.make() for task in self.tasks)
         return with_progress(self.workers.run(self.tasks), self.rows, sum(self.rows), doing)
 
-    def viewed(self, change: Callable[..., Result], *by_part: Sequence[object]) -> "Parts[Result]":
+    def viewed[Result](self, change: Callable[..., Result], *by_part: Sequence[object]) -> Parts[Result]:
         """Changed anew at each use. Each of `by_part` gives `change` one more argument."""
         tasks = [
             Task(partial(_changed, task.make, change, extras), task.inputs)
@@ -83,31 +81,31 @@ class Parts(Generic[Value]):
         ]
         return Parts.whole(tasks[0].make(), self.rows[0]) if self.is_whole else Parts(tasks, self.rows, self.workers)
 
-    def held(self, doing: str, is_used_often: bool = True) -> "Parts[Value]":
+    def held(self, doing: str, is_used_often: bool = True) -> Parts[Value]:
         """Made now, and kept for as long as they are in use."""
         if self.workers is None:
             return self
         tasks = zip(self.tasks, self.rows, strict=True)
         return Parts.made_by(self.workers, tasks, doing, sum(self.rows), is_used_often)
 
-    def each(self, work: Callable[..., Result], doing: str, *by_part: Sequence[object]) -> Iterator[Result]:
+    def each[Result](self, work: Callable[..., Result], doing: str, *by_part: Sequence[object]) -> Iterator[Result]:
         return self.viewed(work, *by_part).values(doing)
 
-    def total(self, work: Callable[[Value], Result], doing: str) -> Result:
+    def total[Result](self, work: Callable[[Value], Result], doing: str) -> Result:
         return reduce(added, self.each(work, doing))
 
-    def beside(self, other: "Parts[Result]") -> "Parts[tuple[Value, Result]]":
+    def beside[Result](self, other: Parts[Result]) -> Parts[tuple[Value, Result]]:
         tasks = [
             Task(partial(_both, one.make, len(one.inputs), second.make), one.inputs + second.inputs)
             for one, second in zip(self.tasks, other.tasks, strict=True)
         ]
         return Parts(tasks, self.rows, self.workers)
 
-    def first(self) -> "Parts[Value]":
+    def first(self) -> Parts[Value]:
         """Return only the first part."""
         return replace(self, tasks=self.tasks[:1], rows=self.rows[:1])
 
-    def of_sizes(self, rows: Sequence[int]) -> "Parts[Value]":
+    def of_sizes(self, rows: Sequence[int]) -> Parts[Value]:
         """With other counts of rows. Parts of a large table that have none are left out."""
         kept = [place for place, count in enumerate(rows) if count or self.is_whole]
         return replace(self, tasks=[self.tasks[place] for place in kept], rows=[rows[place] for place in kept])
@@ -118,14 +116,14 @@ def added(one: Any, other: Any) -> Any:
     if one is None or other is None:
         return other if one is None else one
     if isinstance(one, tuple):
-        entries = map(added, one, other)
+        entries = map(added, one, other, strict=True)
         return type(one)(*entries) if hasattr(one, "_fields") else tuple(entries)
     if isinstance(one, dict):
         return {key: added(one.get(key), other.get(key)) for key in one | other}
     return operator.add(one, other)
 
 
-def as_it_is(value: Value) -> Value:
+def as_it_is[Value](value: Value) -> Value:
     return value
 
 
@@ -137,7 +135,7 @@ def _both(make: Callable[..., Any], count: int, make_other: Callable[..., Any], 
     return make(*inputs[:count]), make_other(*inputs[count:])
 
 
-def with_progress(results: Iterator[Value], rows: list[int], total: int | None, doing: str) -> Iterator[Value]:
+def with_progress[Value](results: Iterator[Value], rows: list[int], total: int | None, doing: str) -> Iterator[Value]:
     """A fit is many short passes, so the time since the last report is counted across them."""
     global _last_report
     started, done = time.monotonic(), 0

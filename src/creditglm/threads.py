@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import islice
-from typing import TypeVar
 
 import pyarrow
 from threadpoolctl import ThreadpoolController
@@ -17,11 +16,9 @@ from threadpoolctl import ThreadpoolController
 BLOCK_ROWS = 32_768
 _MOST_THREADS = 8  # beyond this the passes wait for memory
 _this_thread = threading.local()
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def in_threads(work: Callable[[list[slice]], Result], rows: int, is_heavy: bool = False) -> list[Result]:
+def in_threads[Result](work: Callable[[list[slice]], Result], rows: int, is_heavy: bool = False) -> list[Result]:
     """Give each thread its share of the blocks. The shares are fixed, so sums repeat exactly.
 
     Heavy work is shared even where the rows are few.
@@ -35,25 +32,25 @@ def in_threads(work: Callable[[list[slice]], Result], rows: int, is_heavy: bool 
         return list(pool.map(work, [blocks[thread::threads] for thread in range(threads)]))
 
 
-def for_each_block(work: Callable[[slice], Result], rows: int) -> list[Result]:
+def for_each_block[Result](work: Callable[[slice], Result], rows: int) -> list[Result]:
     if rows <= BLOCK_ROWS:
         return [work(slice(0, rows))]
     return [result for share in in_threads(lambda blocks: list(map(work, blocks)), rows) for result in share]
 
 
-def for_each(work: Callable[[Item], Result], items: Collection[Item], rows: int) -> list[Result]:
+def for_each[Item, Result](work: Callable[[Item], Result], items: Collection[Item], rows: int) -> list[Result]:
     """Columns, folds or variants, in order. Work on few rows is not worth a thread."""
     is_worth_threads = rows >= BLOCK_ROWS and len(items) > 1 and thread_count() > 1
     return list(side_by_side(work, items, len(items)) if is_worth_threads else map(work, items))
 
 
-def in_rounds(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
+def in_rounds[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
     """As `for_each`, for work that can share itself among threads. Items too few for a last round do that."""
     in_full_rounds = len(items) - len(items) % thread_count()
     return [*for_each(work, items[:in_full_rounds], rows), *map(work, items[in_full_rounds:])]
 
 
-def ahead(items: Iterator[Item]) -> Iterator[Item]:
+def ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The same items, each made in a thread while the one before is being used. That has half the cores."""
     with ThreadPoolExecutor(1, initializer=_keep_to, initargs=(-(-thread_count() // 2),)) as pool:
         coming = pool.submit(list, islice(items, 1))
@@ -62,7 +59,9 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield made[0]
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], most_ahead: int = 0) -> Iterator[Result]:
+def side_by_side[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], most_ahead: int = 0
+) -> Iterator[Result]:
     """In order, and by default few at a time. Each has one thread, and does not share its work further."""
     threads, under_way = thread_count(), deque[Future[Result]]()
     with single_threaded_blas(), ThreadPoolExecutor(threads, initializer=_keep_to, initargs=(1,)) as pool:

@@ -16,7 +16,7 @@ class Workspace:
     root: Path
 
     @classmethod
-    def beside(cls, study_file: Path) -> "Workspace":
+    def beside(cls, study_file: Path) -> Workspace:
         return cls(Path(os.environ.get("CREDITGLM_HOME") or study_file.parent / ".creditglm").expanduser().resolve())
 
     def created(self) -> Path:
@@ -65,5 +65,5 @@ class Workspace:
 def system_user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return f"uid {os.getuid()}" if hasattr(os, "getuid") else "unknown"

@@ -57,14 +57,14 @@ def importing() -> Iterator[None]:
         gc.enable()
 
 
-def reading_options(**given: object) -> "ReadOptions":
+def reading_options(**given: object) -> ReadOptions:
     from creditglm.study.options import ReadOptions
     from creditglm.study.validation import validated
 
     return validated(ReadOptions, {key: value for key, value in given.items() if value is not None})
 
 
-def refuse_overwriting(output: Path, study_file: Path, *inputs: "Source") -> None:
+def refuse_overwriting(output: Path, study_file: Path, *inputs: Source) -> None:
     """Before any work is done."""
     from creditglm.data.tables import overwriting
     from creditglm.study.loading import load_study
@@ -73,7 +73,7 @@ def refuse_overwriting(output: Path, study_file: Path, *inputs: "Source") -> Non
 
 
 @contextmanager
-def opened_registry(study_file: Path) -> Iterator["Registry"]:
+def opened_registry(study_file: Path) -> Iterator[Registry]:
     from creditglm.study.loading import load_study
 
     study = load_study(study_file)
@@ -86,7 +86,7 @@ def opened_registry(study_file: Path) -> Iterator["Registry"]:
         yield Registry(Store(study))
 
 
-def evidence_of(registry: "Registry", version: int | None) -> "Evidence":
+def evidence_of(registry: Registry, version: int | None) -> Evidence:
     evidence, study = registry.evidence(version), registry.study
     if version is None and evidence.study_has_changed:
         log.warning("The latest run of %s was made with other settings than %s has now.", study.name, study.file.name)

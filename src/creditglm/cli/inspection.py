@@ -94,5 +94,5 @@ def rows(study_file: StudyFile, output: Output, variant: Variant = None, version
     print(f"Wrote {counted(stages.data.rows_used, 'row')} to {output}, with the probabilities of {run.info.run_name}.")
 
 
-def _variant_of(registry: "Registry", version: int | None) -> str | None:
+def _variant_of(registry: Registry, version: int | None) -> str | None:
     return registry.history().version(version).origin.variant if version else None

@@ -194,13 +194,13 @@ def monitor(
     raise typer.Exit(1 if found.alerts else 0)
 
 
-def _source(data: str, sheet: str | None, url_env: str | None) -> "Source":
+def _source(data: str, sheet: str | None, url_env: str | None) -> Source:
     from creditglm.study.data import Source
     from creditglm.study.validation import validated
 
     return validated(Source, {"query": data, "url_env": url_env} if url_env else {"path": data, "sheet": sheet})
 
 
-def _model(study_file: Path, version: int | None) -> "tuple[Study, RegisteredModel]":
+def _model(study_file: Path, version: int | None) -> tuple[Study, RegisteredModel]:
     with opened_registry(study_file) as registry:
         return registry.study, registry.load(version)

@@ -26,7 +26,7 @@ def storage_url() -> str:
 
 
 @contextmanager
-def dask_client() -> Iterator["Client"]:
+def dask_client() -> Iterator[Client]:
     try:
         from distributed import Client
 
@@ -35,7 +35,7 @@ def dask_client() -> Iterator["Client"]:
         raise ServerError(
             'CREDITGLM_DASK_SCHEDULER is set, but Dask is missing. Install creditglm with its "cluster" extra.'
         ) from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ServerError(
             "No Dask scheduler answers at CREDITGLM_DASK_SCHEDULER. Start it, or unset the variable."
         ) from None

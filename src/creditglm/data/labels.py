@@ -41,12 +41,12 @@ class Factor:
     def occurring_levels(self) -> list[str]:
         return [self.levels[code] for code in np.unique(self.codes) if code >= 0]
 
-    def with_levels(self, levels: Sequence[str], renamed: Mapping[str, str] | None = None) -> "Factor":
+    def with_levels(self, levels: Sequence[str], renamed: Mapping[str, str] | None = None) -> Factor:
         """A row whose label, once renamed, is not among them gets the code -1."""
         places, renamed = {level: place for place, level in enumerate(levels)}, renamed or {}
         return self.recoded([places.get(renamed.get(label, label), -1) for label in self.levels], levels)
 
-    def recoded(self, new_codes: Sequence[int], levels: Iterable[str]) -> "Factor":
+    def recoded(self, new_codes: Sequence[int], levels: Iterable[str]) -> Factor:
         """Give each old level the new code at its place in `new_codes`."""
         levels = tuple(levels)
         if list(new_codes) == list(range(len(new_codes))):

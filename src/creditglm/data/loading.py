@@ -24,7 +24,7 @@ class RawData:
     file_signature: str  # from before they were read
     main: PartedTable
     test: PartedTable | None = None
-    histories: "tuple[History, ...]" = field(default=(), kw_only=True)  # one for each table, or none
+    histories: tuple[History, ...] = field(default=(), kw_only=True)  # one for each table, or none
 
     @property
     def tables(self) -> list[PartedTable]:
@@ -68,7 +68,7 @@ def types_for_outcomes(target: Target) -> dict[str, ColumnType]:
     return {name: ColumnType(kind=kind) for name, kind in kinds.items() if name}
 
 
-def histories_of(tables: list[PartedTable], reader: Reader, target: Target) -> "tuple[History, ...]":
+def histories_of(tables: list[PartedTable], reader: Reader, target: Target) -> tuple[History, ...]:
     """Return the payment history of each table, or nothing if the target has none."""
     if target.history is None:
         return ()

@@ -32,13 +32,13 @@ class Loans:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def take(self, rows: np.ndarray) -> "Loans":
+    def take(self, rows: np.ndarray) -> Loans:
         weights = None if self.weights is None else self.weights[rows]
         borrowers = None if self.borrowers is None else self.borrowers[rows]
         return Loans(self.frame.iloc[rows], self.outcome, self.event[rows], weights, borrowers)
 
     @staticmethod
-    def joined(parts: Sequence["Loans"]) -> "Loans":
+    def joined(parts: Sequence[Loans]) -> Loans:
         has_weights = any(part.weights is not None for part in parts)
         weights = np.concatenate([part.row_weights for part in parts]) if has_weights else None
         frame, event = pd.concat([part.frame for part in parts]), np.concatenate([part.event for part in parts])
@@ -60,10 +60,10 @@ class LoanPart:
 
     loans: Loans
     keys: np.ndarray  # the hash of each one's id, or else of what it says
-    origin: "Origin"  # of all rows of the part
+    origin: Origin  # of all rows of the part
     start: int
 
-    def take(self, rows: np.ndarray) -> "LoanPart":
+    def take(self, rows: np.ndarray) -> LoanPart:
         return LoanPart(self.loans.take(rows), self.keys[rows], self.origin, self.start)
 
 

@@ -69,12 +69,12 @@ class Roles:
         named = [self.id, self.date, self.split_date, self.borrower_id, self.weights, *self.money.values()]
         return list(dict.fromkeys(filter(None, named)))
 
-    def with_repeat_borrowers(self, frame: pd.DataFrame, event: Mask) -> "Roles":
+    def with_repeat_borrowers(self, frame: pd.DataFrame, event: Mask) -> Roles:
         """Return the roles with the group that the rows suggest, so that no person is on both sides of the split."""
         others = {self.target, self.outcome, self.ended_on, self.id, self.weights, self.date, self.split_date}
         return replace(self, group=borrower_columns(frame, event, [name for name in frame if name not in others]))
 
-    def within(self, columns: set[str]) -> "Roles":
+    def within(self, columns: set[str]) -> Roles:
         """Without the parts whose columns are missing, so that the rest can still be validated."""
         singles = ("id", "date", "split_date", "weights", "incumbent")
         return replace(

@@ -35,10 +35,10 @@ class Counts(NamedTuple):
     fractional_parts: int  # those with a weight that is not a whole number
 
     @classmethod
-    def of(cls, loans: Loans) -> "Counts":
+    def of(cls, loans: Loans) -> Counts:
         is_fractional = loans.weights is not None and not are_whole(loans.weights)
-        rows, weights = (np.bincount(loans.event, amounts, 2) for amounts in (None, loans.weights))
-        return cls(rows, weights.astype(float), int(is_fractional))
+        weights = np.bincount(loans.event, loans.weights, 2).astype(float)
+        return cls(np.bincount(loans.event, minlength=2), weights, int(is_fractional))
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Side:
     @property
     def has_whole_weights(self) -> bool:
         """Whether all weights are whole numbers and some are above one, so that they could be counts."""
-        return not self.counts.fractional_parts and self.counts.weights.sum() > len(self)
+        return not self.counts.fractional_parts and float(self.counts.weights.sum()) > len(self)
 
     @property
     def event_rate(self) -> float:
@@ -79,7 +79,7 @@ class Side:
             return sampled_rows(len(self.sample))
         return self.typical[sampled_rows(len(self.typical))]
 
-    def with_rows(self, positions: Integers) -> "Side":
+    def with_rows(self, positions: Integers) -> Side:
         """The sample has these rows too, each standing for itself alone."""
         rows = list(self.parts.each(partial(_at, np.setdiff1d(positions, self.sample.frame.index)), "Finding rows"))
         more = Loans.joined(rows)

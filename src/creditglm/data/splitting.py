@@ -54,7 +54,7 @@ class Split:
             f"incumbent, come from {len(self.test):,} test rows. The final fits and the test metrics are on all rows."
         )
 
-    def with_training_rows(self, positions: Integers) -> "Split":
+    def with_training_rows(self, positions: Integers) -> Split:
         """In the sample, and in no fold's held-out rows."""
         training = self.training.with_rows(positions)
         folds = [np.pad(fold, (0, len(training.sample) - len(fold))) for fold in self.folds]

@@ -1,6 +1,6 @@
 """The outcome that is modelled, and the weight of each row."""
 
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -66,7 +66,7 @@ class Outcome(Frozen):
             return f"{default} as recorded, for loans at least {counted(self.least_months_on_book, 'month')} old"
         return f"{default} as recorded, with no stated horizon"
 
-    def predicts_the_same_as(self, other: "Outcome") -> bool:
+    def predicts_the_same_as(self, other: Outcome) -> bool:
         """Return whether both count the same loans as defaults, whichever of the two outcomes is their event."""
         if self.definition or other.definition:
             return bool(self.definition and other.definition and self.definition.agrees_with(other.definition))
@@ -93,10 +93,7 @@ class Outcome(Frozen):
         return " or ".join(f'"{label}"' for label in (self.event if of_event else self.non_event))
 
 
-Side = TypeVar("Side", Mask, Floats)
-
-
-def of_default(of_event: Side, event_is: EventIs) -> Side:
+def of_default[Side: (Mask, Floats)](of_event: Side, event_is: EventIs) -> Side:
     """Outcomes or probabilities of the event, as those of default."""
     if event_is == "bad":
         return of_event

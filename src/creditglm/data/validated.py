@@ -58,7 +58,7 @@ class Validation:
     """A study's tables with what the rules found. The stage `outcomes` takes one, and gives a completed one."""
 
     raw: RawData
-    tables: "list[CleanedTable]"  # the main table, and the test file if there is one
+    tables: list[CleanedTable]  # the main table, and the test file if there is one
     findings: tuple[Finding, ...]
     rules_run: dict[Check, int]
     vintages: Vintages | None = None

@@ -15,7 +15,7 @@ _STUDY = "study.yaml"
 _GERMAN = {name: name for name in (_STUDY, "south_german_credit.csv", "CREDIT.md")}
 
 
-def german_credit() -> "pd.DataFrame":
+def german_credit() -> pd.DataFrame:
     """The 1,000 loans of South German Credit, whose target `credit_risk` is good or bad. See CREDIT.md."""
     import pandas as pd
 

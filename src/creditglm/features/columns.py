@@ -56,7 +56,7 @@ class Column(NamedTuple):
         """Of a column of numbers, those that are not blank."""
         return np.asarray(self.values) if self.blank is None else np.asarray(self.values)[~self.blank]
 
-    def take(self, rows: Integers) -> "Column":
+    def take(self, rows: Integers) -> Column:
         values = self.values
         some = Factor(values.codes[rows], values.levels) if isinstance(values, Factor) else values[rows]
         faults = tuple(replace(fault, rows=fault.rows[rows]) for fault in self.faults)

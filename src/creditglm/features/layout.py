@@ -103,7 +103,7 @@ class Layout(Frozen):
     def placed_terms(self) -> list[tuple[TermLayout, slice]]:
         """Each term with its columns of the design."""
         ends = np.cumsum([int(self.intercept), *(term.width for term in self.terms)]).tolist()
-        return list(zip(self.terms, map(slice, ends[:-1], ends[1:]), strict=True))
+        return list(zip(self.terms, map(slice, ends[:-1], ends[1:], strict=True), strict=True))
 
     @cached_property
     def width(self) -> int:

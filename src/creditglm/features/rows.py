@@ -40,7 +40,7 @@ class Encoding(Frozen):
         kinds = {source: TERMS.get(source.partition("(")[0], LearnedTerm) for source in learned}
         return {key: kinds[key].from_stored(one) if isinstance(one, dict) else one for key, one in learned.items()}
 
-    def only_for(self, variables: Iterable[Node]) -> "Encoding":
+    def only_for(self, variables: Iterable[Node]) -> Encoding:
         nodes = {node.source: node for variable in variables for node in variable.walk()}
         return Encoding(
             columns={node.column: self.columns[node.column] for node in nodes.values() if isinstance(node, Name)},
@@ -143,7 +143,7 @@ class EncodedRows:
             return None
         return coding.far_outside(name, self.column(name))
 
-    def supposing(self, values: dict[str, Value]) -> "EncodedRows":
+    def supposing(self, values: dict[str, Value]) -> EncodedRows:
         """The same rows, had the expressions with these sources taken these values."""
         supposed = EncodedRows(self.frame, self.encoding, extrapolating=True)
         supposed._columns, supposed._values = self._columns, dict(values)

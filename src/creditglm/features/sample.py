@@ -52,7 +52,7 @@ class Sample:
         self.rows = TrainingRows(loans.frame, options, self.evidence, before_dropping, side)
         self.shared_work: dict[object, Any] = {}  # small results that several variants need
 
-    def of_rows(self, rows: Integers) -> "Sample":
+    def of_rows(self, rows: Integers) -> Sample:
         """Some of these loans, with an encoding of their own."""
         if len(rows) == len(self.loans):
             return self

@@ -26,7 +26,7 @@ class Scale(Frozen):
     percentiles: tuple[float, ...]
 
     @classmethod
-    def of(cls, numbers: Floats) -> "Scale | None":
+    def of(cls, numbers: Floats) -> Scale | None:
         """None where there are too few values to tell."""
         if len(sizes := sizes_of(numbers)) < _LEAST_TRAINING_VALUES:
             return None

@@ -40,7 +40,7 @@ class Formula:
             raise FormulaError(f'{key} names "{name}", which is not among the formula\'s columns. {headers.hint(name)}')
         return set(map(headers.require, names))
 
-    def without(self, terms: Sequence[Term]) -> "Formula":
+    def without(self, terms: Sequence[Term]) -> Formula:
         return replace(self, terms=tuple(term for term in self.terms if term not in terms))
 
 

@@ -44,15 +44,15 @@ class Node:
         """For messages: with the headers as they are."""
         return self.text(lambda name: name.column)
 
-    def text(self, spell: "Callable[[Name], str]", qualified: bool = True) -> str:
+    def text(self, spell: Callable[[Name], str], qualified: bool = True) -> str:
         raise NotImplementedError
 
-    def walk(self) -> "Iterator[Node]":
+    def walk(self) -> Iterator[Node]:
         """Every part, the inner ones first."""
         yield self
 
     @cached_property
-    def names(self) -> "list[Name]":
+    def names(self) -> list[Name]:
         return [node for node in self.walk() if isinstance(node, Name)]
 
     def columns(self) -> list[str]:
@@ -64,7 +64,7 @@ class Name(Node):
     column: str
     spelling: str
 
-    def text(self, spell: "Callable[[Name], str]", qualified: bool = True) -> str:
+    def text(self, spell: Callable[[Name], str], qualified: bool = True) -> str:
         return spell(self)
 
 

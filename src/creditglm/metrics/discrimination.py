@@ -65,5 +65,5 @@ def _from_placements(scored: Scored, placements: Floats) -> Estimated:
         weights, rows = scored.weights[side], scored.count(side)
         value = float(weights @ placements[side] / weights.sum())
         spread = scored.squared_weights[side] @ (placements[side] - value) ** 2 / weights.sum() ** 2
-        variance += spread * rows / (rows - 1) if rows > 1 else np.nan
+        variance += float(spread) * rows / (rows - 1) if rows > 1 else np.nan
     return Estimated(value, float(np.sqrt(variance)))

@@ -24,7 +24,7 @@ class Grouped:
     sums: Floats  # a line each for rows, weights, squared weights, and the weighted probability, loss and income
 
     @classmethod
-    def of(cls, scored: Scored, cutoffs: Floats, stakes: Stakes | None = None) -> "Grouped":
+    def of(cls, scored: Scored, cutoffs: Floats, stakes: Stakes | None = None) -> Grouped:
         """The cutoffs rise, and are on the scale of the probabilities."""
         probability, weights = scored.probability, scored.weights
         with np.errstate(divide="ignore"):
@@ -34,7 +34,7 @@ class Grouped:
         amounts = [scored.row_counts, weights, scored.squared_weights, weights * probability, *money]
         return _summed(2 * steps + scored.event, amounts)
 
-    def __add__(self, other: "Grouped") -> "Grouped":
+    def __add__(self, other: Grouped) -> Grouped:
         return _summed(np.append(self.keys, other.keys), list(np.hstack([self.sums, other.sums])))
 
     def scored(self, event_is: EventIs) -> Scored:

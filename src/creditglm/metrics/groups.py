@@ -30,7 +30,7 @@ class Cells:
     edges: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, *parts: Column) -> "Cells":
+    def of(cls, *parts: Column) -> Cells:
         """The rows of several tables, one after another."""
         if isinstance(first := parts[0].values, Factor):
             return cls(np.concatenate([part.values.codes for part in parts]), first.levels)  # type: ignore[union-attr]

@@ -51,7 +51,7 @@ class Scored:
     squares: Floats | None = None  # and the sum of their squared weights, times any design effect
 
     @classmethod
-    def of(cls, loans: Loans, probability: Floats) -> "Scored":
+    def of(cls, loans: Loans, probability: Floats) -> Scored:
         """Set probabilities beside these loans' outcomes. Every interval and test then allows for repeat borrowers."""
         scored = cls(probability, loans.event, loans.row_weights, loans.outcome.event_is)
         if loans.borrowers is None:
@@ -61,7 +61,7 @@ class Scored:
     def __len__(self) -> int:
         return len(self.event)
 
-    def take(self, rows: np.ndarray | slice) -> "Scored":
+    def take(self, rows: np.ndarray | slice) -> Scored:
         of_groups = (None if amounts is None else amounts[rows] for amounts in (self.rows, self.squares))
         return Scored(self.probability[rows], self.event[rows], self.weights[rows], self.event_is, *of_groups)
 
@@ -107,18 +107,18 @@ class Scored:
     def mean(self, values: np.ndarray) -> float:
         return float(values @ self.weights / self.weights.sum())
 
-    def recalibrated(self, odds_factor: float) -> "Scored":
+    def recalibrated(self, odds_factor: float) -> Scored:
         """The same rows with the probabilities that a recalibrated model gives."""
         return self if odds_factor == 1 else replace(self, probability=times_odds(self.probability, odds_factor))
 
-    def reweighted(self, odds_factor: float) -> "Scored":
+    def reweighted(self, odds_factor: float) -> Scored:
         """Weighted to the population whose odds of the event are that many times ours."""
         if odds_factor == 1:
             return self
         factors = np.where(self.event, odds_factor, 1)
         return replace(self, weights=self.weights * factors, squares=self.squared_weights * factors**2)
 
-    def in_population(self, odds_factor: float) -> "Scored":
+    def in_population(self, odds_factor: float) -> Scored:
         return self.recalibrated(odds_factor).reweighted(odds_factor)
 
 

@@ -21,7 +21,7 @@ class Histogram(Frozen):
     counts: tuple[int, ...]
 
     @classmethod
-    def of(cls, column: Column) -> "Histogram":
+    def of(cls, column: Column) -> Histogram:
         edges = None if isinstance(column.values, Factor) else tuple(quantile_edges(column.present, _BINS).tolist())
         return cls(edges=edges, counts=tuple(_counts(column, edges).tolist()))
 
@@ -42,7 +42,7 @@ class Remainder(Frozen):
     histogram: Histogram
 
     @classmethod
-    def of(cls, column: Column) -> "Remainder | None":
+    def of(cls, column: Column) -> Remainder | None:
         if isinstance(column.values, Factor):
             return None
         present = column.present

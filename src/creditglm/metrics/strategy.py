@@ -21,7 +21,7 @@ class Stakes:
     loss: Floats  # if it is approved and defaults
     income: Floats  # if it is approved and repays
 
-    def take(self, rows: np.ndarray) -> "Stakes":
+    def take(self, rows: np.ndarray) -> Stakes:
         return Stakes(self.loss[rows], self.income[rows])
 
 

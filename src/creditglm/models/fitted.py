@@ -44,7 +44,7 @@ class FittedModel(Model):
         self._root = covariance_root
 
     @classmethod
-    def fit(cls, fitter: Fitter, link: Link, guess: dict[str, float] | None = None) -> "FittedModel":
+    def fit(cls, fitter: Fitter, link: Link, guess: dict[str, float] | None = None) -> FittedModel:
         """Fit what `fitter` holds under this link."""
         found = fitter.estimate(link, guess)
         record = fitter.record(link, found).model_copy(update={"extrapolates": True})
@@ -54,10 +54,10 @@ class FittedModel(Model):
         """A pickle is a stored model, and holds no borrower's row."""
         return Model, (self.record,), {} if self._root is None else {"covariance_root": self._root}
 
-    def __copy__(self) -> "FittedModel":
+    def __copy__(self) -> FittedModel:
         return FittedModel(self.record, self.spec, self._root)
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "FittedModel":
+    def __deepcopy__(self, memo: dict[int, object]) -> FittedModel:
         return self.__copy__()  # nothing in it is ever changed
 
     @cached_property
@@ -93,7 +93,7 @@ class FittedModel(Model):
         """
         return inference.term_tests(self, self.spec)
 
-    def compare(self, other: "FittedModel") -> pd.DataFrame:
+    def compare(self, other: FittedModel) -> pd.DataFrame:
         """The likelihood-ratio test of two models, one of which is nested in the other.
 
         Parameters
@@ -178,7 +178,7 @@ class FittedModel(Model):
         z = self.params / errors
         return pd.DataFrame({"estimate": self.params, "std_error": errors, "z": z, "p_value": two_sided_p(z)})
 
-    def to_statsmodels(self) -> "GLMResults":
+    def to_statsmodels(self) -> GLMResults:
         """The same fit in statsmodels, for its influence measures and other diagnostics.
 
         Returns

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from creditglm.solver.links import LINKS
 _NEED_ROWS = {"compare", "cross_table", "clustered_table", "marginal_effects", "term_tests", "to_statsmodels"}
 _NEED_ROWS |= {"deviance_residuals", "fitted_values"}
 
-Applicants: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
+type Applicants = pd.DataFrame | pd.Series | Mapping[str, object]  # a table, or one applicant
 
 
 class Model:
@@ -64,7 +64,7 @@ class Model:
         self.link = LINKS[record.link]
 
     @staticmethod
-    def read(path: str | Path) -> "Model":
+    def read(path: str | Path) -> Model:
         """Open a model's JSON file.
 
         Parameters
@@ -89,7 +89,7 @@ class Model:
             raise StoreError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 
     @staticmethod
-    def from_json(content: str | bytes, place: str) -> "Model":
+    def from_json(content: str | bytes, place: str) -> Model:
         """Open a model from the text of its file.
 
         One whose parts do not fit together is refused here, by scoring made-up rows that have every level.
@@ -124,7 +124,7 @@ class Model:
                 cutoff=float(model.record.outcome.event_is == "good"),
             )
             model.woe_tables()
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        except ArithmeticError, AttributeError, LookupError, TypeError, ValueError:
             raise StoreError(
                 f"{place} is damaged: its parts do not fit together. Restore it, or train again."
             ) from None
@@ -145,7 +145,7 @@ class Model:
         """
         return self.record.model_dump_json(indent=1, exclude_unset=self.record.format_version < FORMAT_VERSION)
 
-    def agrees_with(self, other: "Model") -> bool:
+    def agrees_with(self, other: Model) -> bool:
         """Whether two fits differ by rounding alone."""
         facts = [
             (one.record.statistics.rows, one.params.index.tolist(), one.record.cutoff is None) for one in (self, other)
@@ -155,7 +155,7 @@ class Model:
         scale = self.bse.fillna(self.params.abs() + 1e-3).fillna(0).to_numpy()
         return bool((np.abs(self.beta - other.beta) <= 1e-4 * scale).all())
 
-    def changed(self, **fields: object) -> "Model":
+    def changed(self, **fields: object) -> Model:
         """A copy with other values in these fields of its record."""
         return Model(self.record.model_copy(update=fields))
 

@@ -37,7 +37,7 @@ class Prediction:
     def probability_at(self, eta: Floats) -> Floats:
         return times_odds(self.link.probability(eta), self.odds_factor)
 
-    def with_faults(self, faults: list[Fault]) -> "Prediction":
+    def with_faults(self, faults: list[Fault]) -> Prediction:
         if not faults:
             return self
         eta = np.where(rows_at_fault(faults, len(self.eta)), np.nan, self.eta)

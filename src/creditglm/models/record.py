@@ -115,6 +115,6 @@ class ModelRecord(Frozen):
         except ValidationError as invalid:
             error = invalid.errors()[0]
             cause = f"{'.'.join(map(str, error['loc']))}: {error['msg']}"
-        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+        except json.JSONDecodeError, UnicodeDecodeError, RecursionError:
             cause = "it is not JSON"
         raise StoreError(f"{place} is not a creditglm model ({cause}). Restore it, or train again.")

@@ -84,7 +84,8 @@ def aligned(lines: list[list[str]]) -> str:
     """A table with its first column to the left and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
-        " ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip() for first, *others in lines
+        " ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:], strict=False)]).rstrip()
+        for first, *others in lines
     )
 
 

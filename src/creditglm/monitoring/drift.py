@@ -80,7 +80,7 @@ class AlertRules:
         before = sum(frozen.histogram.counts) / training_rows
         has_risen = counts.sum() / rows > before
         material = before * (_MATERIAL_FACTOR - 1 if has_risen else 1 - 1 / _MATERIAL_FACTOR)
-        readings = [self.rate(name, "others_rate", counts.sum(), rows, before, training_rows, material, both=True)]
+        readings = [self.rate(name, "others_rate", int(counts.sum()), rows, before, training_rows, material, both=True)]
         if counts.any():
             readings.append(replace(self.shift(name, frozen.histogram, counts), measure="psi_of_others"))
         return readings

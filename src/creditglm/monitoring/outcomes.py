@@ -25,12 +25,12 @@ class Outcomes:
     counts: Mask
     left_out: dict[str, Mask]  # by the note, in which {} stands for their number
 
-    def take(self, rows: np.ndarray) -> "Outcomes":
+    def take(self, rows: np.ndarray) -> Outcomes:
         left_out = {note: mask[rows] for note, mask in self.left_out.items()}
         return Outcomes(self.event[rows], self.weights[rows], self.counts[rows], left_out)
 
     @staticmethod
-    def joined(parts: list["Outcomes"]) -> "Outcomes":
+    def joined(parts: list[Outcomes]) -> Outcomes:
         """Without the notes."""
         event, weights, counts = (np.concatenate([getattr(one, key) for one in parts]) for key in _BY_ROW)
         return Outcomes(event, weights, counts, {})

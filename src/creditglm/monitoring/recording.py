@@ -50,7 +50,7 @@ def monitor(registry: Registry, batch: Batch, version: int | None = None) -> Mon
     return result
 
 
-def _against_the_record(log: "PeriodLog", result: MonitoringResult, batch: Batch) -> tuple[set[str], list[str]]:
+def _against_the_record(log: PeriodLog, result: MonitoringResult, batch: Batch) -> tuple[set[str], list[str]]:
     """The periods whose record must not give way to stray rows or to a look without outcomes; and what to say."""
     kept, notes = set(), []
     for period, run in log.runs().items():

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def approve(registry: "Registry", number: int, by: str, reason: str, waive: Sequence[str] = ()) -> Version:
+def approve(registry: Registry, number: int, by: str, reason: str, waive: Sequence[str] = ()) -> Version:
     _require_words(by=by, reason=reason)
 
     def decide(history: History) -> Event:
@@ -48,7 +48,7 @@ def approve(registry: "Registry", number: int, by: str, reason: str, waive: Sequ
     return _record(registry, decide, number).version(number)
 
 
-def reject(registry: "Registry", number: int, by: str, reason: str) -> None:
+def reject(registry: Registry, number: int, by: str, reason: str) -> None:
     _require_words(by=by, reason=reason)
 
     def decide(history: History) -> Event:
@@ -59,7 +59,7 @@ def reject(registry: "Registry", number: int, by: str, reason: str) -> None:
     _record(registry, decide, number)
 
 
-def promote(registry: "Registry", number: int, by: str, reason: str = "") -> History:
+def promote(registry: Registry, number: int, by: str, reason: str = "") -> History:
     _require_words(by=by)
 
     def decide(history: History) -> Event | None:
@@ -81,7 +81,7 @@ def promote(registry: "Registry", number: int, by: str, reason: str = "") -> His
     return history
 
 
-def rollback(registry: "Registry", by: str, reason: str = "") -> History:
+def rollback(registry: Registry, by: str, reason: str = "") -> History:
     _require_words(by=by)
 
     def decide(history: History) -> Event | None:
@@ -104,7 +104,7 @@ def rollback(registry: "Registry", by: str, reason: str = "") -> History:
 
 
 def _record(
-    registry: "Registry",
+    registry: Registry,
     decide: Callable[[History], Event | None],
     number: int | None = None,
     moves_champion: bool = False,
@@ -145,7 +145,7 @@ def _rolled_back_from(history: History) -> int | None:
     return History(history.name, history.events[:place]).champion
 
 
-def _refuse_deleted(registry: "Registry", number: int) -> None:
+def _refuse_deleted(registry: Registry, number: int) -> None:
     with unless("RESOURCE_DOES_NOT_EXIST"):
         registry.store.client.get_model_version(registry.study.name, str(number))
         return
@@ -160,7 +160,7 @@ def _event(action: Action, version: Version, by: str, **details: object) -> Even
     return Event.model_validate(identity | details)
 
 
-def _champion_gate_now(registry: "Registry", version: Version) -> GateResult:
+def _champion_gate_now(registry: Registry, version: Version) -> GateResult:
     """On the study's loans as they are now."""
     log.info("The champion has changed since version %d was trained; comparing the two again", version.number)
     loans, level = Stages(registry.study).all_loans, registry.study.gates.champion_p
@@ -178,7 +178,7 @@ def _require_words(**texts: str) -> None:
             raise ApprovalError(f'The record needs "{option}". Give it some text.')
 
 
-def _refuse_prohibited(registry: "Registry", version: Version) -> None:
+def _refuse_prohibited(registry: Registry, version: Version) -> None:
     """By the study as it was and as it is now. Loading the model also checks its hash."""
     today = ProhibitedColumns(registry.model_of(version).columns, registry.study.prohibited)
     for gate in (version.gates[today.name], today.result()):

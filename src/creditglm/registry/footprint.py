@@ -29,7 +29,7 @@ class Footprint(Frozen):
     bits: str
 
     @classmethod
-    def of(cls, training: Side, roles: Roles) -> "Footprint":
+    def of(cls, training: Side, roles: Roles) -> Footprint:
         columns = [roles.id] if roles.id else roles.content
         kinds = tuple(training.sample.frame[column].dtype.kind == "f" for column in columns)
         packed = np.zeros(_BITS_PER_ROW * max(len(training), 1000) // 8, dtype=np.uint8)

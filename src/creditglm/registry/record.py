@@ -120,7 +120,7 @@ class ApprovalRecord:
             content = json.loads(text)
             if content["format_version"] <= FORMAT_VERSION:
                 return Event.model_validate(content)
-        except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
+        except json.JSONDecodeError, ValidationError, KeyError, TypeError:
             raise StoreError(f"The approval record of {self.name} is damaged. Restore the MLflow database.") from None
         raise StoreError(f"The approval record of {self.name} was written by a newer creditglm. Upgrade creditglm.")
 

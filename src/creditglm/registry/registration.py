@@ -29,7 +29,7 @@ _RUN_TAG, _UNFINISHED = "variant_run_id", "not fully registered"
 _PARAMS_SHOWN = ("default", "horizon_months")  # so that the page of a version says what it predicts
 
 
-def register(registry: "Registry", run: Evidence, variant: Run, by: str) -> Version:
+def register(registry: Registry, run: Evidence, variant: Run, by: str) -> Version:
     """The same model of the same data and study is registered once, so the version may be of an earlier run."""
     store, name = registry.store, variant.info.run_name
     if "cutoff" not in variant.data.metrics:
@@ -63,7 +63,7 @@ def register(registry: "Registry", run: Evidence, variant: Run, by: str) -> Vers
     return version
 
 
-def _is_twin(registry: "Registry", version: Version, origin: Origin, variant: Run) -> bool:
+def _is_twin(registry: Registry, version: Version, origin: Origin, variant: Run) -> bool:
     """Another release may make another model of the same data and study; and a lost model can be made again."""
     if (version.origin.variant, version.origin.fingerprint) != (origin.variant, origin.fingerprint):
         return False
@@ -75,7 +75,7 @@ def _is_twin(registry: "Registry", version: Version, origin: Origin, variant: Ru
     return False
 
 
-def _registration(registry: "Registry", run: Evidence, variant: Run, origin: Origin, by: str) -> Event:
+def _registration(registry: Registry, run: Evidence, variant: Run, origin: Origin, by: str) -> Event:
     """MLflow's version and the copies of its files are made first. Only the event makes them count."""
     store = registry.store
     gates, against = _gates_today(registry, run, variant)
@@ -95,7 +95,7 @@ def _registration(registry: "Registry", run: Evidence, variant: Run, origin: Ori
     )
 
 
-def _gates_today(registry: "Registry", run: Evidence, variant: Run) -> tuple[tuple[GateResult, ...], int | None]:
+def _gates_today(registry: Registry, run: Evidence, variant: Run) -> tuple[tuple[GateResult, ...], int | None]:
     """The run's gates, and the champion that they hold it against. Another may have been promoted since the run."""
     gates = GATE_RESULTS.validate_json(registry.store.artifact(variant.info.run_id, artifacts.GATES))
     against = champion_number(run.training)

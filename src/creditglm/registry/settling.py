@@ -15,7 +15,7 @@ _BY, _REASON = "a user of MLflow", f"made in MLflow, by moving the alias {CHAMPI
 _A_COPY = "not ours: a copy made in MLflow"
 
 
-def settle(registry: "Registry") -> list[str]:
+def settle(registry: Registry) -> list[str]:
     """Returns a sentence for each thing that it did."""
     with registry.store.workspace.lock("registry"):
         if not registry.history().versions:
@@ -23,7 +23,7 @@ def settle(registry: "Registry") -> list[str]:
         return [*_settle_alias(registry), *_put_pages_right(registry), *_mark_copies(registry)]
 
 
-def _settle_alias(registry: "Registry") -> Iterator[str]:
+def _settle_alias(registry: Registry) -> Iterator[str]:
     # The record is read first. A move elsewhere in between then shows as an alias that is ahead, which does no harm.
     record, history = registry.record, registry.history()
     is_under_way, number = mirror.move_is_unfinished(record, history), mirror.aliased(record, CHAMPION)
@@ -48,13 +48,13 @@ def _settle_alias(registry: "Registry") -> Iterator[str]:
         yield f"The alias {CHAMPION} is back on version {history.champion}."
 
 
-def _put_pages_right(registry: "Registry") -> Iterator[str]:
+def _put_pages_right(registry: Registry) -> Iterator[str]:
     versions = registry.store.model_versions(f"name = '{registry.study.name}'")
     if changed := mirror.show_versions(registry.record, registry.history(), versions):
         yield f"The pages of these versions now agree with the record: {', '.join(map(str, sorted(changed)))}."
 
 
-def _mark_copies(registry: "Registry") -> Iterator[str]:
+def _mark_copies(registry: Registry) -> Iterator[str]:
     """MLflow's "Promote model" copies a version's tags and description, and so its approval."""
     client, name = registry.store.client, registry.study.name
     ours = {version.model_sha256: number for number, version in registry.history().versions.items()}

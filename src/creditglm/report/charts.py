@@ -31,7 +31,7 @@ class Chart:
     y_names: Sequence[str] = ()
     marks: list[tuple[str, tuple[Any, ...], dict[str, Any]]] = field(default_factory=list)
 
-    def add(self, method: str, *data: Any, **style: Any) -> "Chart":
+    def add(self, method: str, *data: Any, **style: Any) -> Chart:
         """Note a call of a method of matplotlib's Axes."""
         plain = tuple(item.tolist() if hasattr(item, "tolist") else item for item in data)  # no pandas needed there
         self.marks.append((method, plain, style))

@@ -36,7 +36,7 @@ class Tally:
     declined: int = 0
     filled: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
     def refuse_above(self, most_unscored: float) -> None:

@@ -43,7 +43,7 @@ class _Progress:
     distance: float = np.inf
     ratio: float = np.nan  # of this distance to the one before
 
-    def to(self, distance: float) -> "_Progress":
+    def to(self, distance: float) -> _Progress:
         return replace(self, distance=distance, ratio=distance / max(self.distance, np.finfo(float).tiny))
 
     @property

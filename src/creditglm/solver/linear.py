@@ -18,7 +18,7 @@ class Cholesky:
     upper: Floats
 
     @classmethod
-    def of(cls, matrix: Floats) -> "Cholesky | None":
+    def of(cls, matrix: Floats) -> Cholesky | None:
         """None unless the matrix is positive definite."""
         upper, failed_at = lapack.dpotrf(matrix.T)  # symmetric, and now in LAPACK's order
         return None if failed_at or not np.isfinite(upper.diagonal()).all() else cls(upper)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from creditglm.sampling import sampled_rows
 from creditglm.solver.design import Design
 from creditglm.solver.packing import Packed, packed
 
-Result = TypeVar("Result")
 _ROWS_WORTH_PACKING = 200_000
 _DOING = "Fitting"
 
@@ -28,11 +26,11 @@ class _Totals:
     def __len__(self) -> int:
         raise NotImplementedError
 
-    def each(self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
+    def each[Result](self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
         """What `work` makes of each part's `Problem`, and of its entry in each of `by_part`."""
         raise NotImplementedError
 
-    def total(self, work: Callable[["Problem"], Result]) -> Result:
+    def total[Result](self, work: Callable[[Problem], Result]) -> Result:
         return reduce(added, self.each(work))
 
     @cached_property
@@ -59,7 +57,7 @@ class Problem(_Totals):
         return len(self.event)
 
     @property
-    def sample(self) -> "Problem":
+    def sample(self) -> Problem:
         return self
 
     typical = sample
@@ -80,17 +78,17 @@ class Problem(_Totals):
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def each(self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
+    def each[Result](self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
         yield work(self, *(own for [own] in by_part))
 
-    def changed(self, change: Callable[["Problem"], "Problem"]) -> "Problem":
+    def changed(self, change: Callable[[Problem], Problem]) -> Problem:
         """The change is to the design."""
         return change(replace(self, packed=None) if self.packed else self)
 
-    def for_many_passes(self) -> "Problem":
+    def for_many_passes(self) -> Problem:
         return replace(self, packed=packed(self.design)) if len(self) >= _ROWS_WORTH_PACKING else self
 
-    def reweighted(self, factor: float) -> "Problem":
+    def reweighted(self, factor: float) -> Problem:
         """Return the same rows with every weight multiplied by this factor."""
         return self if factor == 1 else replace(self, weights=self.row_weights * factor)
 
@@ -98,15 +96,15 @@ class Problem(_Totals):
         eta = self.design.times(beta)
         return eta if self.offset is None else eta + self.offset
 
-    def take(self, rows: Integers) -> "Problem":
+    def take(self, rows: Integers) -> Problem:
         weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
         return Problem(self.design.take(rows), self.event[rows], weights, offset)
 
-    def pilot(self, rows_per_class: int) -> "Problem | None":
+    def pilot(self, rows_per_class: int) -> Problem | None:
         """A sample to start from, if there are rows enough for one to save time."""
         return self.balanced_sample(rows_per_class) if len(self) > 4 * rows_per_class else None
 
-    def balanced_sample(self, rows_per_class: int) -> "Problem":
+    def balanced_sample(self, rows_per_class: int) -> Problem:
         """Return a sample of events and of non-events, weighted to stand for all rows."""
         picks: list[Integers] = []
         stands_for: list[Floats] = []
@@ -134,17 +132,17 @@ class PartedProblem(_Totals):
     def typical(self) -> Problem:
         return self.sample.take(self.typical_rows)
 
-    def each(self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
+    def each[Result](self, work: Callable[..., Result], *by_part: Sequence[object]) -> Iterator[Result]:
         return self.parts.each(work, _DOING, *by_part)
 
-    def changed(self, change: Callable[[Problem], Problem]) -> "PartedProblem":
+    def changed(self, change: Callable[[Problem], Problem]) -> PartedProblem:
         return replace(self, parts=self.parts.viewed(change), sample=change(self.sample))
 
-    def for_many_passes(self) -> "PartedProblem":
+    def for_many_passes(self) -> PartedProblem:
         """Parts are changed anew at each use, so packing would cost more than it saves."""
         return self
 
-    def reweighted(self, factor: float) -> "PartedProblem":
+    def reweighted(self, factor: float) -> PartedProblem:
         """Return the same rows with every weight multiplied by this factor."""
         return replace(
             self.changed(partial(Problem.reweighted, factor=factor)), total_weight=self.total_weight * factor

@@ -171,7 +171,7 @@ class Study(Frozen):
     def _is_a_time_zone(cls, name: str) -> str:
         try:
             zoneinfo.ZoneInfo(name)
-        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        except zoneinfo.ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError(f'"{name}" is not a time zone. Write one like Europe/Berlin.') from None
         return name
 

@@ -4,19 +4,18 @@ import re
 import types
 import typing
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from creditglm.errors import StudyError, suggestion
 
-Document = TypeVar("Document", bound=BaseModel)
 # pydantic names the form of a value that it tried.
 _FORM_OF_A_KEY = re.compile(r"str|ReasonWording|Labels|AtLeast|(tuple|function-\w+)\[.*")
 
 
-def validated(schema: type[Document], content: object, place: str = "") -> Document:
+def validated[Document: BaseModel](schema: type[Document], content: object, place: str = "") -> Document:
     try:
         return schema.model_validate(content)
     except ValidationError as invalid:

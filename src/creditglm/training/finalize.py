@@ -39,7 +39,9 @@ class Finalizer:
             column = column if self._typical is None else column.take(self._typical)
             self._remainders[name], self._histograms[name] = Remainder.of(column), Histogram.of(column)
         profile = Profile(
-            rows_by_grade=np.bincount(grade_places(grades, outcome.pds(on_training)), minlength=len(grades)).tolist(),
+            rows_by_grade=tuple(
+                np.bincount(grade_places(grades, outcome.pds(on_training)), minlength=len(grades)).tolist()
+            ),
             group_edges=self._group_edges,
             score=Histogram.of(as_column(on_training)),
             columns={name: self._histograms[name] for name in model.columns},

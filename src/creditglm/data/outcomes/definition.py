@@ -33,7 +33,7 @@ class Definition(Frozen):
             target=target.with_history_at(None).model_copy(update={"window": window}),
         )
 
-    def agrees_with(self, other: "Definition") -> bool:
+    def agrees_with(self, other: Definition) -> bool:
         """Return whether both have the same event and horizon. The names of their columns may differ."""
         return self._meaning() == other._meaning()
 

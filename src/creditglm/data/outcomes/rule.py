@@ -62,13 +62,13 @@ class Timeline:
     unusable: dict[Verdict, Mask] = field(default_factory=dict)  # if a row has several causes, the first counts
 
     @staticmethod
-    def joined(parts: list["Timeline"]) -> "Timeline":
+    def joined(parts: list[Timeline]) -> Timeline:
         """Return the months of all rows of a table, from those of its parts."""
         columns = zip(*((one.scored, one.started, one.defaulted, one.ended) for one in parts), strict=True)
         scored, started, defaulted, ended = map(np.concatenate, columns)
         return Timeline(scored, started, defaulted, ended)
 
-    def take(self, rows: Integers) -> "Timeline":
+    def take(self, rows: Integers) -> Timeline:
         """Return the months of some rows."""
         return Timeline(self.scored[rows], self.started[rows], self.defaulted[rows], self.ended[rows])
 

@@ -33,7 +33,7 @@ class Timelines:
     """
 
     def __init__(
-        self, table: PartedTable, target: Target, date: str | None, loan: str | None, history: "History | None"
+        self, table: PartedTable, target: Target, date: str | None, loan: str | None, history: History | None
     ) -> None:
         assert target.window is not None
         self.table, self.target, self.window, self.history = table, target, target.window, history
@@ -132,7 +132,7 @@ class Timelines:
         return found
 
     def _timeline_in_history(
-        self, history: "History", loans: Integers, made: Integers, is_excluded: np.ndarray, rows: slice
+        self, history: History, loans: Integers, made: Integers, is_excluded: np.ndarray, rows: slice
     ) -> Timeline:
         first, last, defaulted = (months.take(loans) for months in (history.first, history.last, history.defaulted))
         own = history.own_rows

@@ -33,7 +33,7 @@ class Survey:
     in_an_assumed_encoding: tuple[str, ...]
 
     @classmethod
-    def of(cls, table: Table) -> "Survey":
+    def of(cls, table: Table) -> Survey:
         origin, coded = table.origin, table.frame.select_dtypes("category")
         by_file = np.bincount(origin.file_of_row, minlength=len(origin.files))
         return cls(
@@ -83,7 +83,7 @@ class Agreement:
         alike = [survey for survey in self._surveys if survey.types[name].kind == kind]
         return agreed_type([survey.types[name] for survey in [one for one in alike if one.filled[name]] or alike])
 
-    def _labels_of(self, name: str) -> "_Labels | None":
+    def _labels_of(self, name: str) -> _Labels | None:
         filled, counts = [survey for survey in self._surveys if survey.filled[name]], Counter[str]()
         if not all(name in survey.labels for survey in filled):
             return None

@@ -25,7 +25,7 @@ class WrittenDates:
     month_first: np.ndarray
 
     @classmethod
-    def of(cls, texts: pd.Series) -> "WrittenDates":
+    def of(cls, texts: pd.Series) -> WrittenDates:
         days = texts.str.replace(_TIME, "", regex=True)
         dashed = days.str.replace(r"[/.,\s-]+", "-", regex=True).where(lambda text: text.str.fullmatch(_SHAPE))
         plain = _first_that_fits(dashed, _PLAIN_FORMATS)

@@ -66,7 +66,7 @@ class WrittenNumbers:
     infinities: Floats  # Inf or -Inf where the text says so, as R writes it; elsewhere 0
 
     @classmethod
-    def of(cls, texts: pa.Array, known_unit: str = "") -> "WrittenNumbers":
+    def of(cls, texts: pa.Array, known_unit: str = "") -> WrittenNumbers:
         plain = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFKC"), "[\u2212\u2013]", "-")
         found = pc.extract_regex(pc.replace_substring(plain, "\u2019", "'"), _WRITTEN)
         parts = pa.table(found.flatten(), [field.name for field in found.type]).to_pandas().fillna("")

@@ -98,7 +98,7 @@ class ParquetFile:
     row_groups: tuple[int, ...] = ()
     states: object = None
 
-    def measured(self) -> "ParquetFile":
+    def measured(self) -> ParquetFile:
         states = self.file.states()
         with _opened(self.file) as content:
             columns = content.metadata.num_columns + len(self.added or ())

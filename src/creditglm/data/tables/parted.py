@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
@@ -26,7 +25,6 @@ MOST_ROWS_OF_ONE_PART, MOST_CELLS_OF_ONE_PART = 1_500_000, 150_000_000  # up to 
 PART_ROWS, PART_CELLS = 2**19, 12_000_000
 _MOST_PARTS_OF_A_ROW_GROUP = 8  # each has to decode the rows before it
 _GLIMPSE_ROWS, _GLIMPSE_CELLS, _GLIMPSE_ROWS_OF_A_FILE = 200_000, 20_000_000, 200
-Piece = TypeVar("Piece")
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ def _part_rows(columns: int) -> int:
     return min(PART_ROWS, PART_CELLS // columns)
 
 
-def _gathered(pieces: Iterable[tuple[Piece, int]], most: int, work_on: Callable) -> Iterator[tuple[Task, int]]:
+def _gathered[Piece](pieces: Iterable[tuple[Piece, int]], most: int, work_on: Callable) -> Iterator[tuple[Task, int]]:
     """A task for each run of neighbours, of up to so many rows. A piece without rows never stands alone."""
     some, total = list[Piece](), 0
     for piece, rows in pieces:

@@ -32,7 +32,7 @@ def read_spreadsheet(content: bytes, name: str, sheet: str | None) -> RawRows:
         found = _sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), parts, name, sheet)
         rows = found.to_python(skip_empty_area=False, preserve_errors=True)
         percentages = parts.percentage_cells(found.name) if parts else {}
-    except (zipfile.BadZipFile, CalamineError, KeyError, ParseError):
+    except zipfile.BadZipFile, CalamineError, KeyError, ParseError:
         raise DataError(f"{name} is not an xlsx workbook, or has a password. Save it again without one.") from None
     for column, shown in percentages.items():
         _sign_percentages_among_plain_numbers(rows, column, shown)

@@ -34,11 +34,11 @@ class Origin:
             f"({ASSUMED_ENCODING}). If that garbles its letters, set read.encoding to its code page, such as cp1250."
         )
 
-    def take(self, rows: Integers) -> "Origin":
+    def take(self, rows: Integers) -> Origin:
         return replace(self, file_of_row=self.file_of_row[rows], lines=self.lines[rows])
 
     @staticmethod
-    def joined(origins: Sequence["Origin"]) -> "Origin":
+    def joined(origins: Sequence[Origin]) -> Origin:
         """Of rows of the same table."""
         file_of_row = np.concatenate([one.file_of_row for one in origins])
         return replace(origins[0], file_of_row=file_of_row, lines=np.concatenate([one.lines for one in origins]))
@@ -68,7 +68,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def take(self, rows: Integers) -> "Table":
+    def take(self, rows: Integers) -> Table:
         return replace(self, frame=self.frame.iloc[rows])
 
     def with_strays(self) -> pd.DataFrame:
@@ -78,13 +78,13 @@ class Table:
             frame[name] = frame[name].astype(object).mask(frame.index.isin(strays.index), strays.astype(object))
         return frame
 
-    def renumbered(self) -> "Table":
+    def renumbered(self) -> Table:
         """With only its own rows, counted from zero, and without any notes on how they were read."""
         origin = self.origin.take(self.frame.index.to_numpy())
         return Table(self.frame.reset_index(drop=True), origin, self.types, {}, {}, {})
 
     @staticmethod
-    def joined(tables: Sequence["Table"]) -> "Table":
+    def joined(tables: Sequence[Table]) -> Table:
         """One table as it is, or several that are `renumbered`."""
         if len(tables) == 1:
             return tables[0]

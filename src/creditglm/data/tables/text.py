@@ -30,7 +30,7 @@ class TextColumn:
     codes: Integers  # each row's value, or -1 for a blank
 
     @classmethod
-    def of(cls, column: pa.ChunkedArray, reading: ReadOptions) -> "TextColumn":
+    def of(cls, column: pa.ChunkedArray, reading: ReadOptions) -> TextColumn:
         encoded = pc.dictionary_encode(column).combine_chunks()
         values = pc.utf8_trim(pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.large_string())), "\0 ")
         whole = cls(values, encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy())
@@ -44,7 +44,7 @@ class TextColumn:
     def counts(self) -> Integers:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
-    def among_numbers(self) -> "TextColumn":
+    def among_numbers(self) -> TextColumn:
         return self._without(pc.is_in(pc.utf8_lower(self.values), pa.array(_BLANKS_AMONG_NUMBERS, self.values.type)))
 
     def by_row(self, per_value: np.ndarray, blank: object) -> np.ndarray:
@@ -62,7 +62,7 @@ class TextColumn:
         by_row = self.by_row(codes.astype(np.min_scalar_type(-len(codes) - 1)), -1)
         return pd.Categorical.from_codes(by_row, categories, ordered, validate=False)
 
-    def _without(self, dropped: pa.Array) -> "TextColumn":
+    def _without(self, dropped: pa.Array) -> TextColumn:
         kept = ~dropped.to_numpy(zero_copy_only=False)
         if kept.all():
             return self

@@ -62,7 +62,9 @@ def _write_parquet(batches: Iterator[pa.Table], path: Path) -> None:
         return common_type(types, lambda: (batch[name] for batch in batches_of([name])))
 
     whole = pa.schema({name: type_of(name) for name in schema.names})
-    unified = (pa.table(list(map(converted, batch.columns, whole.types)), schema=whole) for batch in batches_of())
+    unified = (
+        pa.table(list(map(converted, batch.columns, whole.types, strict=True)), schema=whole) for batch in batches_of()
+    )
     _write_parquet_file(unified, whole, path)
 
 

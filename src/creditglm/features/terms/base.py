@@ -37,12 +37,12 @@ class LearnedTerm(Frozen):
     one_unit: ClassVar[str | None] = None  # what a rise of one in its value is, in the words of a report
 
     @classmethod
-    def learn(cls, training: Training, *arguments: Any, **keywords: Any) -> "LearnedTerm":
+    def learn(cls, training: Training, *arguments: Any, **keywords: Any) -> LearnedTerm:
         """Its parameters after `training` are those of the call in a formula."""
         raise NotImplementedError
 
     @classmethod
-    def from_stored(cls, fields: dict[str, Any]) -> "LearnedTerm":
+    def from_stored(cls, fields: dict[str, Any]) -> LearnedTerm:
         return cls.model_validate(fields)
 
     def apply(self, *arguments: Any) -> Value:

@@ -24,7 +24,7 @@ class BinRule:
     may_turn: bool = False
 
     @classmethod
-    def of_arguments(cls, min_share: Value, monotone: Value, max_bins: Value) -> "BinRule":
+    def of_arguments(cls, min_share: Value, monotone: Value, max_bins: Value) -> BinRule:
         if min_share is not None and not 0 <= number_list([min_share], "min_share")[0] <= 0.5:
             raise FormulaError("min_share is the smallest bin's share of the rows, from 0 to 0.5.")
         if monotone is not None and not (isinstance(monotone, str | bool) and monotone in _DIRECTIONS):

@@ -66,10 +66,12 @@ def log_likelihood(rows: Floats, defaults: Floats) -> Floats:
         return np.where(rows > 0, rows * (xlogy(rate, rate) + xlogy(1 - rate, 1 - rate)), 0.0)
 
 
-def gain_of_standing_apart(rows: Floats, defaults: Floats, all_rows: Floats, all_defaults: Floats) -> Floats:
+def gain_of_standing_apart(
+    rows: Floats, defaults: Floats, all_rows: Floats | float, all_defaults: Floats | float
+) -> Floats:
     """In log-likelihood, if a group has another default rate than the rest of some larger group."""
     apart = log_likelihood(rows, defaults) + log_likelihood(all_rows - rows, all_defaults - defaults)
-    return apart - log_likelihood(all_rows, all_defaults)
+    return apart - log_likelihood(np.asarray(all_rows), np.asarray(all_defaults))
 
 
 def jumps_after(rows: Floats, defaults: Floats, near: float) -> list[int]:

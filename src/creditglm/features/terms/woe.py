@@ -63,7 +63,7 @@ class Woe(LearnedTerm):
         monotone: Value = None,
         max_bins: Value = None,
         groups: Value = None,
-    ) -> "Woe":
+    ) -> Woe:
         if monotone is None and not isinstance(x, Factor):
             monotone = training.direction
         rule = BinRule.of_arguments(min_share, monotone, max_bins)
@@ -82,7 +82,7 @@ class Woe(LearnedTerm):
         return _bins_of_numbers(column_of_numbers(x), training, rule, _finite_numbers(edges, "edges"), codes)
 
     @classmethod
-    def from_stored(cls, fields: dict[str, Any]) -> "Woe":
+    def from_stored(cls, fields: dict[str, Any]) -> Woe:
         return (WoeOfLevels if "groups" in fields else WoeOfNumbers).model_validate(fields)
 
     def steps(self) -> dict[str, float]:
