@@ -14,7 +14,7 @@ from typing import Any
 
 from creditglm.errors import StoreError
 from creditglm.files import private_folder, remove_abandoned
-from creditglm.parts import Task, Value, as_it_is
+from creditglm.parts import Task, as_it_is
 from creditglm.threads import side_by_side
 from creditglm.workspace import Workspace
 
@@ -81,7 +81,7 @@ class Threads:
     def can_run(self, test: Callable[[], bool]) -> bool:
         return True
 
-    def handed_over(self, value: Value) -> Callable[[], Value]:
+    def handed_over[Value](self, value: Value) -> Callable[[], Value]:
         return partial(as_it_is, value)
 
     def _kept(self, held: Held, is_used_often: bool) -> Held | _OnDisk:

@@ -8,7 +8,17 @@ import pytest
 
 from creditglm.study.loading import load_study
 from creditglm.training.stages import Stages
-from open_book import BEHAVIOURAL, ENDINGS, OWN_HISTORY, WITH_HISTORY, day_in, month_of, open_book, outcomes_of, study_of
+from open_book import (
+    BEHAVIOURAL,
+    ENDINGS,
+    OWN_HISTORY,
+    WITH_HISTORY,
+    day_in,
+    month_of,
+    open_book,
+    outcomes_of,
+    study_of,
+)
 from support import cli
 
 BOOK = open_book()

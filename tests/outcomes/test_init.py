@@ -18,7 +18,9 @@ def drafted(folder, data, *options):
     return folder / "study.yaml"
 
 
-@pytest.mark.parametrize("options", [[], ["--exclude", "Current"], ["--non-event", "Current", "--non-event", "Fully Paid"]])
+@pytest.mark.parametrize(
+    "options", [[], ["--exclude", "Current"], ["--non-event", "Current", "--non-event", "Fully Paid"]]
+)
 def test_from_a_status_and_dates(tmp_path, options):
     run = BOOK.loans.ended_on.fillna(day_in(39)).map(month_of) - BOOK.loans.made_on.map(month_of)
     planned = BOOK.loans.made_on.map(lambda day: day_in(month_of(day) + 36))

@@ -41,7 +41,9 @@ def monitored(study, rows):
 
 def assert_outcomes(found, expected):
     """The filter of training rows mistakes about one new row in a hundred for one."""
-    [rate] = [one["value"] for one in found["readings"] if one["measure"] == "default_rate" and "book" in one["subject"]]
+    [rate] = [
+        one["value"] for one in found["readings"] if one["measure"] == "default_rate" and "book" in one["subject"]
+    ]
     assert found["rows_with_outcomes"] == pytest.approx(len(expected), rel=0.02)
     assert rate == pytest.approx(sum(expected.values()) / len(expected), abs=0.005)
 

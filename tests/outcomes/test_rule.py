@@ -13,7 +13,16 @@ from creditglm.data.outcomes.loan_numbers import LoanNumbers, keys_of
 from creditglm.study.loading import load_study
 from creditglm.training.stages import Stages
 from open_book import (
-    BEHAVIOURAL, ENDINGS, OWN_HISTORY, WITH_HISTORY, behavioural_outcomes_of, day_in, month_of, open_book, outcomes_of, study_of,
+    BEHAVIOURAL,
+    ENDINGS,
+    OWN_HISTORY,
+    WITH_HISTORY,
+    behavioural_outcomes_of,
+    day_in,
+    month_of,
+    open_book,
+    outcomes_of,
+    study_of,
 )
 
 BOOK = open_book()

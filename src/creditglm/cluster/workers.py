@@ -40,7 +40,7 @@ class DaskWorkers:
     def can_run(self, test: Callable[[], bool]) -> bool:
         return all(self._client.run(test).values())
 
-    def handed_over(self, value: Value) -> Callable[[], Value]:
+    def handed_over[Value](self, value: Value) -> Callable[[], Value]:
         """Through the storage, where it outlasts any worker."""
         self._folder.save(name := f"{HANDED_OVER}/{uuid.uuid4().hex}", value)
         return partial(self._folder.load, name)

@@ -1,5 +1,6 @@
 """Which of a table's columns plays which part in a study."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,9 +15,9 @@ from creditglm.errors import FormulaError
 from creditglm.formula.terms import Formula, expand
 from creditglm.formula.tree import Node
 from creditglm.names import Headers
-from creditglm.study.data import ColumnRule
+from creditglm.study.data import AtLeast, ColumnRule
 from creditglm.study.decisions import ReasonWording
-from creditglm.study.options import EncodingOptions
+from creditglm.study.options import EncodingOptions, ValueRule
 from creditglm.study.schema import Study
 
 SMALLEST_GROUP = 5  # the coefficient or rate of fewer borrowers would tell how each of them paid
@@ -158,7 +159,7 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
             headers.find(name) or name: sign if study.target.event_is == "bad" else _OPPOSITE[sign]
             for name, sign in study.gates.signs.items()
         },
-        screens={column: rule.screen() for column, rule in rules.items()},
+        screens={column: rule.screen() for column, rule in rules.items()} | _short_of_default(study, target, rules),
     )
     return Roles(
         target=target,
@@ -190,3 +191,12 @@ def assign_roles(study: Study, frame: pd.DataFrame) -> Roles:
         formula_errors=tuple(errors),
         options=options,
     )
+
+
+def _short_of_default(study: Study, arrears: str, rules: dict[str, ColumnRule]) -> dict[str, ValueRule]:
+    """Return the rule by which a behavioural model gives no PD to a loan that is in default already."""
+    if not (study.target.is_behavioural and isinstance(study.target.event, AtLeast)):
+        return {}
+    default, own = study.target.event.at_least, rules.get(arrears, ColumnRule()).screen()
+    most = default - 1 if default.is_integer() and default > 1 else math.nextafter(default, -math.inf)
+    return {arrears: own.model_copy(update={"max": min(most, most if own.max is None else own.max), "on_fail": "fail"})}

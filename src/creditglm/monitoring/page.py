@@ -38,6 +38,7 @@ def backtest_page(registry: Registry, version: int | None) -> str:
         title="backtest",
         version=model.version,
         variant=model.variant,
+        default=model.record.outcome.wording,
         today=f"{datetime.now(UTC):%Y-%m-%d}",
         backtest=backtest,
         periods=periods,
