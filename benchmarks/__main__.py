@@ -2,7 +2,18 @@
 
 import sys
 
-from benchmarks import accuracy, binning, fitting, large, predicting, selection, smooth, steadiness, whole_runs
+from benchmarks import (
+    accuracy,
+    binning,
+    fitting,
+    large,
+    outcomes,
+    predicting,
+    selection,
+    smooth,
+    steadiness,
+    whole_runs,
+)
 
 PARTS = {
     "fit": fitting.measure,
@@ -10,6 +21,7 @@ PARTS = {
     "bins": binning.measure,
     "smooth": smooth.measure,
     "select": selection.measure,
+    "outcomes": outcomes.measure,
     "run": whole_runs.small,
     "run-1m": whole_runs.large,
     "run-10m": whole_runs.huge,

@@ -13,6 +13,9 @@ import pytest
 import sqlalchemy
 
 import creditglm
+from creditglm import workers
+from creditglm.data import repeats, sides
+from creditglm.data.tables import parted
 from creditglm.pipelines import running
 from creditglm.pipelines.instance import dagster_home
 from creditglm.report.canvas import Canvas
@@ -167,3 +170,17 @@ def webhook(monkeypatch):
         monkeypatch.setenv("HOOK", f"http://127.0.0.1:{server.server_port}/secret-token")
         yield heard
         server.shutdown()
+
+
+@pytest.fixture
+def in_parts(monkeypatch):
+    """Make any table of over 100 rows a large one, of which most parts wait on disk."""
+
+    def set_sizes(rows, sample=10**6):
+        monkeypatch.setattr(parted, "MOST_ROWS_OF_ONE_PART", 100)
+        monkeypatch.setattr(parted, "PART_ROWS", rows)
+        monkeypatch.setattr(sides, "SAMPLE_ROWS", sample)
+        monkeypatch.setattr(repeats, "ROWS_AT_A_TIME", 3 * rows)
+        monkeypatch.setattr(workers, "MOST_BYTES_IN_MEMORY", 100_000)
+
+    return set_sizes

@@ -29,9 +29,9 @@ def test_it_is_documented_and_its_examples_run(public, tmp_path, monkeypatch):
     for one in documented:
         assert ">>> " in one.__doc__
         if inspect.isroutine(one):
-            described, _ = one.__doc__.split("Returns\n")
+            described, _ = inspect.getdoc(one).split("Returns\n")
             for name in set(inspect.signature(one).parameters) - {"self"}:
-                assert re.search(rf"^ +(\w+, )*{name}\b", described, re.MULTILINE), f"{one.__qualname__} lacks {name}"
+                assert re.search(rf"^(\w+, )*{name}\b", described, re.MULTILINE), f"{one.__qualname__} lacks {name}"
     text = "\n\n".join(inspect.getdoc(one) for one in documented)
     examples = doctest.DocTestParser().get_doctest(text, {}, public.__name__, None, 0)
     assert doctest.DocTestRunner().run(examples).failed == 0

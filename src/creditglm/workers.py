@@ -73,7 +73,7 @@ class Threads:
         remove_abandoned(self._home)
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
-        return side_by_side(result_of, tasks)
+        yield from side_by_side(result_of, tasks)  # a generator keeps this object, and so its folder, until it ends
 
     def hold(self, tasks: Iterable[Task], is_used_often: bool) -> Iterator[object]:
         return side_by_side(lambda task: self._kept(Held(result_of(task)), is_used_often), tasks)

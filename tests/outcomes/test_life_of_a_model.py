@@ -11,6 +11,7 @@ import creditglm
 from creditglm.monitoring.batches import Batch
 from creditglm.monitoring.recording import monitor
 from creditglm.registry.registry import Registry
+from creditglm.scoring.sql.query import model_sql
 from creditglm.study.data import Source
 from open_book import BEHAVIOURAL, ENDINGS, WITH_HISTORY, day_in, open_book, study_of
 from support import cli, edit, make_champion, store_of
@@ -75,7 +76,7 @@ def test_every_output_says_what_the_model_predicts(champion, tmp_path):
 def test_a_label_cannot_break_out_of_the_sql_header():
     label = "bad\nDROP TABLE applicants; -- */"
     loans = BOOK.loans.assign(status=BOOK.loans.status.where(BOOK.loans.status == "Current", label))
-    query = creditglm.glm("status ~ score", loans, event=label).to_sql()
+    query = model_sql(creditglm.glm("status ~ score", loans, event=label))
     database = duckdb.connect()
     database.sql("CREATE TABLE applicants AS SELECT 0.5 AS score")
     assert len(database.sql(query).fetchall()) == 1

@@ -184,9 +184,8 @@ def test_the_definitions(tmp_path):
     other, broken = write_study(tmp_path / "b", name="cards"), write_study(tmp_path / "c", name="c", schedule="weekly")
     definitions = build_definitions([good, broken, other])
     keys = {key.to_user_string() for key in definitions.resolve_all_asset_keys()}
-    stages = (
-        "raw_data validated_data split encoding fit/small_logit fit/full_logit evaluation comparison registered_model"
-    )
+    stages = "raw_data validated_data outcomes split encoding fit/small_logit fit/full_logit"
+    stages += " evaluation comparison registered_model"
     assert keys == {f"{name}/{stage}" for name in ("book", "cards") for stage in stages.split()} | {"book/monitoring"}
     assert {job.name for job in definitions.jobs} >= {"train_book", "approve_book", "promote_book", "monitor_book"}
     weekly = definitions.resolve_schedule_def("retrain_book")

@@ -15,7 +15,7 @@ from distributed import Client, Future, KilledWorker, wait
 from creditglm.cluster.connection import PATIENCE_SECONDS
 from creditglm.cluster.storage import RunFolder
 from creditglm.errors import ServerError
-from creditglm.parts import Task, Value
+from creditglm.parts import Task
 from creditglm.workers import Held, result_of
 
 HANDED_OVER = "parts"

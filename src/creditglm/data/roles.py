@@ -10,7 +10,7 @@ from creditglm.arrays import Mask
 from creditglm.data.borrowers import borrower_columns
 from creditglm.data.identifiers import not_predictors, numbers_the_rows
 from creditglm.data.labels import holds_dates
-from creditglm.data.outcomes.timelines import outcome_column
+from creditglm.data.outcomes.definition import outcome_column
 from creditglm.errors import FormulaError
 from creditglm.formula.terms import Formula, expand
 from creditglm.formula.tree import Node

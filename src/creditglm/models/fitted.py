@@ -178,7 +178,7 @@ class FittedModel(Model):
         z = self.params / errors
         return pd.DataFrame({"estimate": self.params, "std_error": errors, "z": z, "p_value": two_sided_p(z)})
 
-    def to_statsmodels(self) -> GLMResults:
+    def to_statsmodels(self) -> "GLMResults":  # noqa: UP037  (unquoted, inspect.signature would fail on it)
         """The same fit in statsmodels, for its influence measures and other diagnostics.
 
         Returns

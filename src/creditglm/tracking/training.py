@@ -148,7 +148,7 @@ def _parent_tags(assessment: Assessment) -> dict[str, str]:
     return {
         "winner": assessment.comparison.winner.variant.name,
         "mlflow.note.content": "\n\n".join(
-            [*map(markdown_text, [meaning, assessment.comparison.why_it_won]), code_block(board)]
+            [*map(markdown_text, [assessment.comparison.why_it_won, meaning]), code_block(board)]
         ),
         CHAMPION_TAG: str(assessment.champion_version or ""),
     }

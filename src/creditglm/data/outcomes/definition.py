@@ -6,6 +6,7 @@ from creditglm.data.labels import folded, label_of
 from creditglm.data.naming import mentions
 from creditglm.errors import counted
 from creditglm.frozen import Frozen
+from creditglm.names import Headers
 from creditglm.study.data import AtLeast, Target
 
 
@@ -41,6 +42,13 @@ class Definition(Frozen):
         event = self.target.event
         default = event if isinstance(event, AtLeast) else {folded(label_of(label)) for label in event}
         return default, self.horizon_months, self.is_behavioural, self.target.ended_on_is
+
+
+def outcome_column(target: Target, headers: Headers) -> str:
+    """Return the name for a worked-out outcome, such as default_12m. It is never that of a column of the table."""
+    assert target.window is not None
+    name = f"default_{target.window.months}m"
+    return f"{name}_worked_out" if headers.find(name) else name
 
 
 def default_in_words(target: Target) -> str:

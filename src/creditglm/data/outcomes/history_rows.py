@@ -130,6 +130,6 @@ def _coded(target: Target, raw: RawRows) -> HistoryRows:
 def _dictionary(column: pa.ChunkedArray) -> Coded:
     if not pa.types.is_primitive(column.type):
         column = as_text(column)
-    encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+    encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
     code_type = np.uint8 if len(encoded.dictionary) <= 2**8 else np.int32
     return Coded(encoded.dictionary, encoded.indices.to_numpy().astype(code_type))

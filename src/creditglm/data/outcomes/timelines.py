@@ -155,13 +155,6 @@ class Timelines:
         return Timeline(started, started, defaulted, last, unusable)
 
 
-def outcome_column(target: Target, headers: Headers) -> str:
-    """Return the name for a worked-out outcome, such as default_12m. It is never that of a column of the table."""
-    assert target.window is not None
-    name = f"default_{target.window.months}m"
-    return f"{name}_worked_out" if headers.find(name) else name
-
-
 def with_outcomes(column: str, table: Table, found: Integers) -> Table:
     """Return a part with the column added: 1 for a bad row, 0 for a good one, and blank for a row that is left out."""
     outcomes = pd.Categorical.from_codes(np.where(found <= Verdict.BAD, found, -1), ["0", "1"])
