@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from creditglm.data.outcomes.loan_numbers import LoanNumbers, keys_of
+from creditglm.data.outcomes.numbering import Numbering, keys_of
 from creditglm.study.loading import load_study
 from creditglm.training.stages import Stages
 from open_book import (
@@ -194,7 +194,7 @@ def test_a_test_file_has_its_outcomes_worked_out_too(tmp_path):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_loans_are_numbered_as_pandas_numbers_them(seed):
-    rng, numbers = np.random.default_rng(seed), LoanNumbers()
+    rng, numbers = np.random.default_rng(seed), Numbering()
     ids = np.repeat(rng.integers(-9000, 9000, 20_000) * [1, 2**20, 10**14][seed], rng.integers(1, 3, 20_000))
     found = [numbers.add(keys_of(pa.chunked_array([batch]))) for batch in np.array_split(ids, 7)]
     codes, distinct = pd.factorize(ids)

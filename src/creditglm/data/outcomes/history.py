@@ -13,8 +13,8 @@ from creditglm.data.outcomes import history_grid
 from creditglm.data.outcomes.faults import Fault
 from creditglm.data.outcomes.history_rows import Coded, HistoryRows, rows_of_source, rows_of_table
 from creditglm.data.outcomes.history_values import DEFAULT, FIRST_BUCKET, NO_ROW, NOT_KNOWN, read_periods, read_states
-from creditglm.data.outcomes.loan_numbers import LoanNumbers
 from creditglm.data.outcomes.months import NEVER, latest_month
+from creditglm.data.outcomes.numbering import Numbering
 from creditglm.data.tables.reading import Reader
 from creditglm.data.tables.table import Origin, Table
 from creditglm.errors import DataError, listing
@@ -39,7 +39,7 @@ class History:
 
     name: str
     rows: int
-    numbers: LoanNumbers
+    numbers: Numbering
     first: Integers
     last: Integers
     defaulted: Integers  # NEVER if the loan has not defaulted
@@ -54,7 +54,7 @@ class History:
     @property
     def fingerprint(self) -> str:
         """A hash of what the history says. It does not depend on the order of the rows or the kind of file."""
-        hashes = self.numbers.keys()
+        hashes = self.numbers.keys().view(np.uint64)
         for months in (self.first, self.last, self.defaulted):
             hashes = pd.util.hash_array(hashes + months.astype(np.uint64), categorize=False)
         return hashlib.sha256(hashes.sum().tobytes() + self.moves.to_numpy().tobytes()).hexdigest()[:16]
@@ -63,7 +63,7 @@ class History:
 def read_history(reader: Reader, target: Target, own_table: Parts[Table]) -> History:
     """Read the target's history from its source, or from `own_table` if it names none."""
     assert target.history is not None
-    numbers = LoanNumbers()
+    numbers = Numbering()
     if target.history.data is None:
         return _Grid(rows_of_table(own_table, target, numbers), numbers, reader, target).history()
     return _Grid(rows_of_source(reader, target.history.data, target, numbers), numbers, reader, target).history()
@@ -72,7 +72,7 @@ def read_history(reader: Reader, target: Target, own_table: Parts[Table]) -> His
 class _Grid:
     """Checks the rows of a history while it lays them out by loan and period."""
 
-    def __init__(self, batches: list[HistoryRows], numbers: LoanNumbers, reader: Reader, target: Target) -> None:
+    def __init__(self, batches: list[HistoryRows], numbers: Numbering, reader: Reader, target: Target) -> None:
         assert target.history is not None
         self._batches, self._numbers, self._target, self._keys = batches, numbers, target, target.history
         self._files = {name: place for place, name in enumerate(dict.fromkeys(one.heading.name for one in batches))}

@@ -14,13 +14,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from creditglm.arrays import Integers, Keys
-from creditglm.data.outcomes.loan_numbers import LoanNumbers, keys_of
+from creditglm.arrays import Integers
+from creditglm.data.outcomes.numbering import Numbering, keys_of
 from creditglm.data.tables.locations import states_of
 from creditglm.data.tables.parquet import ParquetFile, changed_error
 from creditglm.data.tables.raw import MOST_ROWS, RawRows, refuse_above
 from creditglm.data.tables.reading import Reader
-from creditglm.data.tables.sources import parquet_files, read_parquet_file
+from creditglm.data.tables.sources import explaining_damage, parquet_files
 from creditglm.data.tables.table import Table
 from creditglm.data.tables.text import as_text
 from creditglm.names import Headers
@@ -45,7 +45,7 @@ class HistoryRows:
     """Some neighbouring rows of one file of a history."""
 
     heading: RawRows  # it has no cells; its lines are the rows', or only the first row's if they count up from there
-    loans: Keys | Integers  # keys as they are read, and then the loans' numbers
+    loans: Integers  # keys as they are read, and then the loans' numbers
     periods: Coded
     states: Coded
 
@@ -58,7 +58,7 @@ class HistoryRows:
         return lines[rows] if len(lines) == len(self) else lines[0] + rows
 
 
-def rows_of_source(reader: Reader, source: Source, target: Target, numbers: LoanNumbers) -> list[HistoryRows]:
+def rows_of_source(reader: Reader, source: Source, target: Target, numbers: Numbering) -> list[HistoryRows]:
     """Read a history from a file or a query, and add its loans to `numbers`."""
     before = states_of(source, reader.folder)
     if files := parquet_files(source, reader.folder):
@@ -73,7 +73,7 @@ def rows_of_source(reader: Reader, source: Source, target: Target, numbers: Loan
     return found
 
 
-def rows_of_table(parts: Parts[Table], target: Target, numbers: LoanNumbers) -> list[HistoryRows]:
+def rows_of_table(parts: Parts[Table], target: Target, numbers: Numbering) -> list[HistoryRows]:
     """Take a history from a table that has been read already, and add its loans to `numbers`."""
     return _numbered(chain.from_iterable(parts.each(partial(_of_part, target), _DOING)), numbers, sum(parts.rows))
 
@@ -83,13 +83,13 @@ def _columns(target: Target) -> tuple[str, str, str]:
     return target.history.loan, target.history.period, target.column
 
 
-def _numbered(batches: Iterable[HistoryRows], numbers: LoanNumbers, total: int | None) -> list[HistoryRows]:
+def _numbered(batches: Iterable[HistoryRows], numbers: Numbering, total: int | None) -> list[HistoryRows]:
     sizes: list[int] = []
 
     def numbering() -> Iterator[HistoryRows]:
         for batch in batches:
             sizes.append(len(batch))
-            yield replace(batch, loans=numbers.add(np.asarray(batch.loans, np.uint64)))
+            yield replace(batch, loans=numbers.add(batch.loans))
 
     found = list(with_progress(numbering(), sizes, total, _DOING))
     return [batch for batch in found if len(batch)] or found[:1]
@@ -104,7 +104,10 @@ def _whole_row_groups(file: ParquetFile) -> Iterator[range]:
 
 
 def _of_parquet(target: Target, task: tuple[ParquetFile, range]) -> list[HistoryRows]:
-    return [_coded(target, raw) for raw in read_parquet_file(*task, _columns(target))]
+    file, rows = task
+    with explaining_damage(file.file):
+        batches = file.batches(rows, _columns(target))
+        return [_coded(target, RawRows(file.file.name, cells, np.array([start + 1]))) for start, cells in batches]
 
 
 def _of_part(target: Target, table: Table) -> list[HistoryRows]:
@@ -128,8 +131,18 @@ def _coded(target: Target, raw: RawRows) -> HistoryRows:
 
 
 def _dictionary(column: pa.ChunkedArray) -> Coded:
-    if not pa.types.is_primitive(column.type):
-        column = as_text(column)
+    kind = column.type
+    if pa.types.is_signed_integer(kind) or pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        # For the few values of such a column, this is several times as quick as Arrow.
+        numbering, as_integers = Numbering(), pa.type_for_alias(f"int{kind.bit_width}")
+        codes = numbering.add(keys_of(pa.chunked_array([one.view(as_integers) for one in column.chunks], as_integers)))
+        if codes.min(initial=0) >= 0:  # there is no blank
+            values = pa.array(numbering.keys()).cast(as_integers).view(kind)
+            return _in_few_bytes(values, codes)
+    column = column if pa.types.is_primitive(kind) and kind != pa.float16() else as_text(column)
     encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-    code_type = np.uint8 if len(encoded.dictionary) <= 2**8 else np.int32
-    return Coded(encoded.dictionary, encoded.indices.to_numpy().astype(code_type))
+    return _in_few_bytes(encoded.dictionary, encoded.indices.to_numpy())
+
+
+def _in_few_bytes(values: pa.Array, codes: Integers) -> Coded:
+    return Coded(values, codes.astype(np.uint8 if len(values) <= 2**8 else np.int32))

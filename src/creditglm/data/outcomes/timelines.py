@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from creditglm.arrays import Integers, Keys
+from creditglm.arrays import Integers
 from creditglm.data.labels import rows_labelled
 from creditglm.data.outcomes import endings
 from creditglm.data.outcomes.months import NEVER, last_day_of, last_whole_month, latest_month, months_of
@@ -163,11 +163,11 @@ def with_outcomes(column: str, table: Table, found: Integers) -> Table:
 
 def _keys_and_months(
     loan: str | None, date: str | None, status: str | None, excluded: tuple[str, ...], table: Table
-) -> tuple[Keys, Integers, np.ndarray]:
-    from creditglm.data.outcomes.loan_numbers import keys_of  # it imports Numba, which only a history needs
+) -> tuple[Integers, Integers, np.ndarray]:
+    from creditglm.data.outcomes.numbering import keys_of  # it imports Numba, which only a history needs
 
     frame = table.frame
-    keys = keys_of(pa.table({"id": pa.array(frame[loan])})["id"]) if loan else np.empty(0, np.uint64)
+    keys = keys_of(pa.table({"id": pa.array(frame[loan])})["id"]) if loan else np.empty(0, np.int64)
     made = months_of(frame[date]) if date else np.broadcast_to(np.int32(NEVER), len(frame))
     return (
         keys,

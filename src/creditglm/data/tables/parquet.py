@@ -20,6 +20,7 @@ from creditglm.data.tables.locations import PARQUET, DataFile
 from creditglm.data.tables.raw import MOST_COLUMNS, RawRows, refuse_above
 from creditglm.errors import DataError
 from creditglm.names import Headers
+from creditglm.threads import thread_count
 
 FOLDER_CURE = "A folder must hold Parquet files only; for others use a glob, such as *.csv."
 _BATCH_ROWS = 262_144
@@ -115,8 +116,13 @@ class ParquetFile:
             pieces = -(-rows // most_rows)
             yield from (range(start + rows * at // pieces, start + rows * (at + 1) // pieces) for at in range(pieces))
 
-    def read(self, rows: range | None = None, columns: Sequence[str] | None = None) -> Iterator[RawRows]:
-        """Yield all rows and columns, or some. The first batch has no rows and every column."""
+    def read(self, rows: range | None = None) -> Iterator[RawRows]:
+        """Yield all its rows, or some. The first batch is empty, so that there always is one."""
+        for start, cells in self.batches(rows):
+            yield RawRows(self.file.name, cells, np.arange(start + 1, start + 1 + len(cells)))
+
+    def batches(self, rows: range | None, columns: Sequence[str] | None = None) -> Iterator[tuple[int, pa.Table]]:
+        """Yield some rows and columns, each batch after the position of its first row. The first has every column."""
         name = self.file.name
         with _opened(self.file) as content:
             schema = content.schema_arrow
@@ -129,13 +135,13 @@ class ParquetFile:
             for cells in chain([schema.empty_table()], _gathered(_batches(content, rows, wanted))):
                 for column in set(intervals) & set(cells.column_names):
                     cells = cells.set_column(cells.column_names.index(column), column, _interval_texts(cells[column]))
-                places = np.arange(len(cells)) + count
                 if index:
+                    places = np.arange(len(cells)) + count
                     cells = cells.add_column(0, index["name"], pa.array(index["start"] + index["step"] * places))
                 for column, value in (self.added or {}).items():
                     if column not in cells.column_names:
                         cells = cells.append_column(column, pa.repeat(value, len(cells)))
-                yield RawRows(name, cells.replace_schema_metadata(), places + 1)
+                yield count, cells.replace_schema_metadata()
                 count += len(cells)
 
 
@@ -202,7 +208,7 @@ def _batches(
     for group, (start, end) in enumerate(pairwise(accumulate(_row_groups(content), initial=0))):
         if max(start, rows.start) >= min(end, rows.stop):
             continue
-        for batch in content.iter_batches(_BATCH_ROWS, [group], columns):
+        for batch in content.iter_batches(_BATCH_ROWS, [group], columns, use_threads=thread_count() > 1):
             if start + len(batch) > rows.start:
                 yield batch[max(rows.start - start, 0) : rows.stop - start]
             start += len(batch)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -32,10 +32,17 @@ class PartedTable:
     parts: Parts[Table]
     first: Table  # its types and its origin's files are those of the whole
     rows_by_file: Integers
-    fingerprint: str  # of the contents, so it is the same however they were saved
 
     def __len__(self) -> int:
         return sum(self.parts.rows)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the contents, which is the same however they were saved."""
+        digest = hashlib.sha256("\0".join(self.first.frame.columns).encode())
+        for hashes in self.parts.each(_hashes, "Taking the fingerprint"):
+            digest.update(hashes.tobytes())
+        return digest.hexdigest()[:16]
 
     def glimpsing(self, run: int = 1) -> Callable[[Table], Table]:
         """It takes from a part some runs of lines, drawn by lot and missing no file. A small table stays whole."""
@@ -64,7 +71,7 @@ def read_table(reader: Reader, source: Source, workers: Workers) -> PartedTable:
         raise parquet.changed_error("The data")
     parts = parts.viewed(agreement.conforming(), np.cumsum([0, *parts.rows[:-1]]).tolist())
     [first] = parts.first().values("Reading")
-    return PartedTable(parts, first, agreement.rows_by_file, _fingerprint(parts, first))
+    return PartedTable(parts, first, agreement.rows_by_file)
 
 
 def _parts(reader: Reader, source: Source, workers: Workers) -> Parts[Table]:
@@ -144,13 +151,6 @@ def _read_ranges(reader: Reader, heading: RawRows, ranges: Sequence[tuple[parque
         raise
     parquet.refuse_changed(file for file, _ in ranges)
     return table
-
-
-def _fingerprint(parts: Parts[Table], first: Table) -> str:
-    digest = hashlib.sha256("\0".join(first.frame.columns).encode())
-    for hashes in parts.each(_hashes, "Taking the fingerprint"):
-        digest.update(hashes.tobytes())
-    return digest.hexdigest()[:16]
 
 
 def _hashes(table: Table) -> np.ndarray:

@@ -4,7 +4,7 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
@@ -40,11 +40,11 @@ def raw_rows(source: Source, folder: Path, reading: ReadOptions) -> Iterator[Raw
         yield from read_query(source.query, source.url_env)
     files = _files_of(source, folder)
     if partitioned := parquet.partitions_among(files):
-        with _explaining_damage(partitioned[0]):
+        with explaining_damage(partitioned[0]):
             yield from parquet.read_folder(partitioned[0], None, partitioned[1])
         return
     for file in files:
-        with _explaining_damage(file):
+        with explaining_damage(file):
             yield from _read_archive(file, source, reading) if _is_an_archive(file) else _read(file, source, reading)
 
 
@@ -55,17 +55,15 @@ def parquet_files(source: Source, folder: Path) -> list[parquet.ParquetFile]:
         return []
     partitioned = parquet.partitions_among(files)
     for file, paths in [partitioned] if partitioned else zip(files, repeat(None)):
-        with _explaining_damage(file):
+        with explaining_damage(file):
             within = parquet.files_in(file, paths) if file.is_folder else [parquet.ParquetFile(file)]
             found += [one.measured() for one in within]
     return [one for one in found if sum(one.row_groups)]
 
 
-def read_parquet_file(
-    file: parquet.ParquetFile, rows: range, columns: Sequence[str] | None = None
-) -> Iterator[RawRows]:
-    with _explaining_damage(file.file):
-        yield from file.read(rows, columns)
+def read_parquet_file(file: parquet.ParquetFile, rows: range) -> Iterator[RawRows]:
+    with explaining_damage(file.file):
+        yield from file.read(rows)
 
 
 def _files_of(source: Source, folder: Path) -> list[DataFile]:
@@ -83,7 +81,8 @@ def parquet_parts(path: str) -> list[FolderPart]:
 
 
 @contextmanager
-def _explaining_damage(file: DataFile) -> Iterator[None]:
+def explaining_damage(file: DataFile) -> Iterator[None]:
+    """Turn the errors of reading a damaged file into a `DataError` that names it."""
     try:
         yield
     except _DAMAGE as error:
@@ -138,5 +137,5 @@ def _read_archive(file: DataFile, source: Source, reading: ReadOptions) -> Itera
             return
         for path in paths:
             member = DataFile(system, path, False, f"{file.name}/{path}" if paths[1:] else file.name)
-            with _explaining_damage(member):
+            with explaining_damage(member):
                 yield from _read(member, source, reading)
