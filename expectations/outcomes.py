@@ -29,7 +29,7 @@ _DOING = "Working out outcomes"
 
 
 def work_out_outcomes(validation: Validation) -> Validation:
-    """Return a validation that passed, completed: every row that it keeps has an outcome."""
+    """Take a validation that passed. Return it with an outcome for every kept row, and with this stage's findings."""
     main = validation.tables[0]
     if main.timelines is None:
         biases = [one for table in validation.tables for one in _findings(_biases_as_recorded(table), table)]

@@ -25,6 +25,7 @@ _LEAST_TEST_ROWS, _LEAST_TEST_CLASS = 4, 2
 def size_rules(rows: int, events: int, outcome: Outcome, is_test_file: bool) -> Iterator[Rule]:
     least, each = (_LEAST_TEST_ROWS, _LEAST_TEST_CLASS) if is_test_file else (LEAST_ROWS, LEAST_OF_EACH_CLASS)
     cure = "Add rows, or loosen the rules that leave some out."
+    cure += " If many loans are too young, shorten target.window." if outcome.definition else ""
     cause = f"{rows:,} rows can be used, and at least {least} are needed"
     yield count_rule("size", rows, cause, cure, within=(least, None))
     for of_event, count in ((True, events), (False, rows - events)) if rows >= least else ():

@@ -107,7 +107,7 @@ def _cures(timelines: Timelines) -> dict[Verdict, str]:
 
 
 def _doubts_about_dates(timelines: Timelines) -> Iterator[Fault]:
-    """Yield the fault of ends in which the day cannot be told from the month."""
+    """Yield a fault if `ended_on` has dates such as 01/02/2024, which could be read with the day or the month first."""
     assert timelines.ended_on is not None
     found = filter(None, timelines.table.parts.each(partial(_ambiguity, timelines.ended_on), _DOING))
     if fault := next(found, None):

@@ -107,7 +107,7 @@ def test_every_row_that_is_left_out_is_counted_with_its_cause(tmp_path):
     made, said = made[:-5], cli("check", study)
     has_history = made.index.isin(history.loan_id)
     expected = {
-        "are of loans that are not in the history": (~has_history).sum(),
+        "have no rows in the history": (~has_history).sum(),
         "are of loans whose first months came before the history begins": (has_history & (made < 3)).sum(),
         "have a window that had not ended by 2023-04-30": (made > 27).sum(),
     }
@@ -190,6 +190,27 @@ def test_so_is_an_extract_of_only_finished_loans_and_a_history_that_hides_open_o
     ages = BOOK.history.assign(month=BOOK.history.groupby("loan_id").cumcount())
     undated = BOOK.applications.drop(columns="made_on")
     assert "seems to count months on book" in biases(study_of(tmp_path, undated, WITH_HISTORY, ages))
+
+
+def test_so_is_an_extract_that_is_dated_too_late_or_has_lost_loans(tmp_path):
+    book = large_book()
+    late = ENDINGS | {"window": {"months": 12, "as_of": "2025-06-30"}}
+    assert "Loans stop ending in 2024-12" in biases(study_of(tmp_path, book.loans, late))
+    closed_long_ago = book.loans.loan_id[book.loans.ended_on.fillna(day_in(99)) < day_in(42)]
+    purged = book.history[~book.history.loan_id.isin(closed_long_ago)]
+    assert "closed loans had been removed" in biases(study_of(tmp_path, book.applications, WITH_HISTORY, purged))
+    declined = book.history[book.history.loan_id % 3 > 0]
+    assert not biases(study_of(tmp_path, book.applications, WITH_HISTORY, declined))
+
+    defaults = BOOK.history[BOOK.history.dpd >= 90].groupby("loan_id").month.min()[::2]
+    moved = BOOK.history[~(BOOK.history.month > BOOK.history.loan_id.map(defaults).fillna(day_in(99)))]
+    moved = moved.assign(dpd=moved.dpd.mask(moved.loan_id.isin(defaults.index) & (moved.dpd == 90), 60))
+    assert '"60 to 89" have no next period' in biases(study_of(tmp_path, BOOK.applications, WITH_HISTORY, moved))
+
+
+def test_a_month_that_no_loan_has_is_named(tmp_path):
+    study = study_of(tmp_path, BOOK.applications, WITH_HISTORY, BOOK.history[BOOK.history.month != day_in(17)])
+    assert "No loan has a row for 2021-06." in cli("check", study)
 
 
 def test_sound_books_pass(tmp_path):

@@ -31,6 +31,20 @@ def test_from_a_status_and_dates(tmp_path, options):
     assert outcomes_of(study) == BOOK.outcomes()
 
 
+def test_the_start_is_the_latest_date_before_the_end(tmp_path):
+    loans = BOOK.loans.rename(columns={"made_on": "T1"})
+    loans.insert(0, "T0", loans.T1.map(lambda day: day_in(month_of(day) - 30)))
+    assert outcomes_of(drafted(tmp_path, loans, "--target", "status", "--event", "Charged Off")) == BOOK.outcomes()
+
+
+def test_a_word_among_the_arrears_is_named(tmp_path):
+    BOOK.history.assign(dpd=BOOK.history.dpd.astype(str).mask(BOOK.history.index % 200 == 1, "XX")).to_csv(
+        tmp_path / "h.csv", index=False
+    )
+    study = drafted(tmp_path, BOOK.applications, "--history", tmp_path / "h.csv", "--target", "dpd", "--at-least", 90)
+    assert load_study(study).target.non_event == ("XX",)
+
+
 def test_from_a_flag_and_dates_that_are_numbers(tmp_path):
     loans = BOOK.loans[["loan_id", "score"]].assign(bad=BOOK.loans.status == "Charged Off")
     loans["orig_month"] = BOOK.loans.made_on.map("{:%Y%m}".format)

@@ -116,7 +116,7 @@ def test_monitoring_uses_the_definition_of_the_version_and_not_todays(champion, 
         assert any(young in note for note in found["notes"])
     cli("monitor", champion, "--report", tmp_path / "backtest.html")
     assert WORDING in (tmp_path / "backtest.html").read_text()
-    assert any("not in the history" in note for note in monitored(champion, LATER.applications)["notes"])
+    assert any("no rows in the history" in note for note in monitored(champion, LATER.applications)["notes"])
 
 
 def test_monitoring_of_ended_loans_and_of_new_applications(tmp_path):

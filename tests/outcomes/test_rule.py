@@ -99,6 +99,14 @@ def test_periods_that_count_months_on_book_are_placed_by_the_date_of_the_loan(tm
     assert outcomes_of(study_of(tmp_path, BOOK.applications, WITH_HISTORY, history)) == BOOK.outcomes()
 
 
+@pytest.mark.parametrize("pattern", ["{0}Q{1}", "Q{1} {0}", "{0}-q{1}", "{0}{1}"])
+def test_quarters_of_the_calendar(tmp_path, pattern):
+    quarters = BOOK.history.month.map(month_of).map(lambda number: pattern.format(2010 + number // 4, number % 4 + 1))
+    study = study_of(tmp_path, BOOK.history.assign(month=quarters), with_window(BEHAVIOURAL, months=36))
+    rows, expected = behavioural_outcomes_of(study, month=lambda quarter: quarter), BOOK.behavioural_outcomes(12)
+    assert list(rows.values()) == list(expected.values())
+
+
 def test_numbered_quarters(tmp_path):
     history = BOOK.history.assign(month=BOOK.history.month.map(month_of))
     target = BEHAVIOURAL | {"history": OWN_HISTORY | {"period_months": 3}, "window": {"months": 36}}

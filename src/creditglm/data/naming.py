@@ -31,11 +31,15 @@ _STILL_OPEN = (
     r"current|open|active|live|running|ongoing|outstanding|performing|issued|late|overdue|delinquent|arrears|grace"
     r"|past due|in (progress|repayment)|up to date|laufend|offen|aktiv|vigente|en cours"
 )
-_DEFAULTED = r"default(ed)?|(charged?|written|write) ?off|foreclos\w*|repossess\w*|bankrupt\w*|ausgefallen|ausfall"
+_DEFAULTED = (
+    r"default(ed)?|(charged?|written|write) ?off|foreclos\w*|repossess\w*|bankrupt\w*"
+    r"|ausgefallen|ausfall|inkasso|castigad[oa]"
+)
 _NEGATIONS = r"not|non|no|never"
 _LOAN_MADE = (
     r"issued?|orig(inat\w*)?|made|opened|(loan|account) (start|date)|appl(ied|ication)|disburs\w*|funded|funding"
-    r"|booked|booking|granted|approv\w*|vintage|decision|^(start )?date$"
+    r"|booked|booking|granted|approv\w*|vintage|decision|^(start )?date$|draw ?down"
+    r"|auszahlung\w*|antrag\w*|desembolso|concesi[oó]n|apertura|octroi|d[eé]blocage"
 )
 _AGE_OF_A_LOAN = r"age|mob|yob|on books?|seasoning|since|inst?all?ment"
 _PLACES = r"state|zip\w*|postcode|postal|county|tract|neighbou?rhood"

@@ -19,15 +19,32 @@ _MONTHS_TO_CHARGE_OFF = 5  # after the last payment; a loan is usually charged o
 _NEARLY_ALL = 0.9
 _LAST_PAYMENT = r"(last|latest|final) (pymnt|pmt|pay\w*|repayment|paid|inst?all?ment)"
 _ENDED = r"end(ed)?|clos(e|ed|ing|ure)|terminat\w*|settled|exit|paid off|pay ?off|resol\w*|finish\w*|status|outcome"
+_ENDED += r"|ende|beendet|fin|cierre|cl[oô]ture"
 _NOT_AN_END = r"birth|dob|next|first|matur\w*|due|pull|snapshot|as of|extract\w*|report\w*|updated?|plan\w*|sched\w*"
 _REPAID = r"(pre|re)?paid|closed|settled|matured|completed|finished|good"
 
 
 def day_of_the_loan(dates: pd.DataFrame) -> str | None:
     """Return the column of dates that seems to say when each loan was made."""
-    not_a_start = f"{_ENDED}|birth|dob|last|next|earliest|matur\\w*"
-    usable = [name for name, column in dates.items() if column.notna().all() and not mentions(name, not_a_start)]
+    usable = _possible_starts(dates)
     return next(filter(sounds_like_the_day_of_the_loan, usable), next(iter(usable), None))
+
+
+def start_and_end(dates: pd.DataFrame, is_default: Mask) -> tuple[str, str] | None:
+    """Return the columns that say when each loan was made and when it ended, if the table seems to have both.
+
+    Unless a name tells, the start is the latest date that comes before the end. Earlier ones are about the customer.
+    """
+    starts = sorted(_possible_starts(dates), key=lambda name: dates[name].median(), reverse=True)
+    for start in list(filter(sounds_like_the_day_of_the_loan, _possible_starts(dates))) or starts:
+        if end := _column_of_ends(dates, start, is_default):
+            return start, end
+    return None
+
+
+def _possible_starts(dates: pd.DataFrame) -> list[str]:
+    not_a_start = f"{_ENDED}|birth|dob|last|next|earliest|matur\\w*"
+    return [name for name, column in dates.items() if column.notna().all() and not mentions(name, not_a_start)]
 
 
 def dates_in(table: Table) -> pd.DataFrame:
@@ -42,7 +59,7 @@ def dates_in(table: Table) -> pd.DataFrame:
     return pd.DataFrame(dates, table.frame.index)
 
 
-def column_of_ends(dates: pd.DataFrame, made_on: str, is_default: Mask) -> str | None:
+def _column_of_ends(dates: pd.DataFrame, made_on: str, is_default: Mask) -> str | None:
     """Return the column of dates that seems to say when each loan defaulted, or failing that its last payment."""
     started, ranks = months_of(dates[made_on]), dict[str, tuple[bool, ...]]()
     for name in dates.columns.drop(made_on):
@@ -57,7 +74,7 @@ def column_of_ends(dates: pd.DataFrame, made_on: str, is_default: Mask) -> str |
 
 
 def target_with_endings(recorded: Target, status: pd.Series, ends: pd.Series) -> tuple[Target, dict[str, str]]:
-    """Return the target with `ended_on`, a window and its statuses sorted; and by key, what was assumed."""
+    """Return the target with `ended_on`, a window and a meaning for each status; and the comments on its keys."""
     is_the_last_payment = mentions(str(ends.name), _LAST_PAYMENT)
     factor, months = to_factor(status), months_of(ends)
     latest = months[months != NEVER].max()
@@ -78,7 +95,7 @@ def target_with_endings(recorded: Target, status: pd.Series, ends: pd.Series) ->
     repaid += left if len(left) == 1 and not repaid else [label for label in left if mentions(label, _REPAID)]
 
     assumed = {
-        "ended_on": "Assumed: the day on which the loan defaulted or was repaid.",
+        "ended_on": "Assumed: for a loan that defaulted, this is the day of its default.",
         "window": WINDOW_COMMENT,
         **({"event": f"Assumed: these are defaults too: {listing(defaults)}."} if defaults else {}),
         **(

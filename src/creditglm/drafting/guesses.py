@@ -145,7 +145,7 @@ class Guesses:
         column = self._frame[name]
         distinct = column.nunique()
         if distinct + column.isna().any() < 2:
-            return "the same in every row"
+            return "the same in every row" + (" that has an outcome" if self.target.is_worked_out else "")
         if name in self._codes and evidence.is_a_date_as_a_number(column.mask(column.isin([99999999, 999999]))):
             return "a calendar date, which no later applicant will share; use an age made from it"
         if self.group == (name,) or identifies_rows(self._table.frame[name]) or evidence.is_a_serial_number(column):

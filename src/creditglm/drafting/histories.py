@@ -8,7 +8,7 @@ import pandas as pd
 
 from creditglm.data.identifiers import identifies_rows
 from creditglm.data.labels import BLANK, holds_dates, holds_numbers, label_of, numbers_of, to_factor
-from creditglm.data.naming import mentions, sounds_like_months_on_book
+from creditglm.data.naming import mentions, sounds_defaulted, sounds_like_months_on_book
 from creditglm.data.tables.reading import Reader
 from creditglm.data.tables.table import Table
 from creditglm.drafting.endings import USUAL_WINDOW, WINDOW_COMMENT
@@ -49,10 +49,10 @@ def target_with_history(
     if holds_numbers(frame[period]) and frame[period].max() < 10_000:
         months = next((length for words, length in _MONTHS_OF_A_PERIOD.items() if mentions(period, words)), 1)
         keys["period_months"] = months  # type: ignore[assignment]
-        assumed["history"] += f" Its periods are numbers, each of {months} month{'s' * (months > 1)} (period_months)."
+        assumed["history"] += " Its periods are numbers. Check period_months, which says how long each one is."
     if source is None:
         assumed["history"] += " Each row is scored, and a loan's rows stay on one side of the split."
-    event, assumed["event"] = _event(history.frame[column], given)
+    event, assumed["event"] = _event(history.with_strays()[column], given)
     keys_of_target = {"column": column, "exclude": given.exclude, "history": keys, "window": USUAL_WINDOW}
     return validated(Target, keys_of_target | event), assumed
 
@@ -68,7 +68,8 @@ def _period_columns(history: pd.DataFrame, loan: str) -> Iterator[str]:
     dates = [name for name in history if holds_dates(history[name])]
     numbers = [name for name in history if holds_numbers(history[name]) and (history[name].dropna() % 1 == 0).all()]
     ages = list(filter(sounds_like_months_on_book, numbers))
-    named = [name for name in numbers if mentions(name, _PERIOD) and name not in ages]
+    labels = [name for name in history if not holds_dates(history[name]) and not holds_numbers(history[name])]
+    named = [name for name in (*numbers, *labels) if mentions(name, _PERIOD) and name not in ages]
     for name in (*sorted(dates, key=lambda name: not mentions(name, _PERIOD)), *named, *ages):
         if name != loan and history.duplicated([loan, name]).mean() < 1 - _NEARLY_ALL:
             yield name
@@ -89,6 +90,10 @@ def _event(states: pd.Series, given: Given) -> tuple[dict[str, object], str]:
     words = [label for label, number in zip(labels, numbers_of(labels), strict=True) if np.isinf(number)]
     comment = "A loan defaults in the first period in which its arrears reach this."
     if words and not given.non_event:
-        comment += " Assumed: the labels under non_event are no default."
-    non_event = list(given.non_event) or [word for word in words if word not in given.exclude]
+        comment += (
+            " Assumed: the labels under non_event are no default. If one is, list all labels of default as event."
+        )
+    non_event = list(given.non_event) or [
+        word for word in words if word not in given.exclude and not sounds_defaulted(word)
+    ]
     return {"event": {"at_least": at_least}, "non_event": non_event}, comment

@@ -26,7 +26,7 @@ from creditglm.study.data import Source, Target
 
 @dataclass(frozen=True)
 class DraftedOutcomes:
-    """A drafted target, with the outcomes that it gives to the rows of a glimpse."""
+    """A drafted target, with the outcomes that it gives to the rows that `init` looks at."""
 
     target: Target
     table: Table
@@ -55,8 +55,8 @@ def draft_outcomes(glimpse: Glimpse, given: Given) -> DraftedOutcomes:
     status = table.frame[Headers(table.frame.columns).require(given.target, table.origin.name)]
     target = target_as_recorded(str(status.name), to_factor(status).levels, given)
     is_event, dates = rows_labelled(status, target.event_labels), endings.dates_in(table)
-    made_on = endings.day_of_the_loan(dates)
-    if made_on and target.event_is == "bad" and (ended_on := endings.column_of_ends(dates, made_on, is_event)):
+    if target.event_is == "bad" and (found := endings.start_and_end(dates, is_event)):
+        made_on, ended_on = found
         target, assumptions = endings.target_with_endings(target, status, dates[ended_on])
         glimpse = glimpse.read_again([made_on, ended_on], "date")
         return _worked_out(glimpse, target, assumptions, made_on, None, _unlisted(status, target))

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from creditglm.data.labels import BLANK
-from creditglm.data.naming import sounds_like_a_place
+from creditglm.data.naming import sounds_like_a_place, sounds_open
 from creditglm.data.tables.raw import ASSUMED_ENCODING
 from creditglm.drafting.guesses import Guesses
 from creditglm.drafting.outcomes import DraftedOutcomes
@@ -21,6 +21,8 @@ from creditglm.study.options import ReadOptions
 
 _PAIRS, _COLUMNS_OF_A_CARD = 10, 12
 _NO_OUTCOME = "rows with no outcome yet"
+_START_OF_THE_WINDOW = "assumed: the day on which the loan was made, and its window starts"
+_SPLIT_BY_DATE = "to test on the latest loans, name it under split.date"
 
 
 def draft_study(
@@ -41,7 +43,7 @@ def draft_study(
     _put(study, "read", _reading(guesses, reading))
     _put(study, "target", _target(guesses.outcomes, folder))
     _put(study, "id", None if guesses.target.is_behavioural else guesses.id)
-    _put(study, "date", guesses.date, "to test on the latest loans, name it under split.date")
+    _put(study, "date", guesses.date, _START_OF_THE_WINDOW if guesses.target.is_worked_out else _SPLIT_BY_DATE)
     _put(study, "weights", guesses.weights, "it looks like a weight")
     _put(study, "weights_are", guesses.weights_are, "sampling undoes a draw from the book; counts are observed loans")
     _put(study, "split", _split(guesses))
@@ -101,11 +103,14 @@ def _target(outcomes: DraftedOutcomes, folder: Path) -> CommentedMap:
     _put(section, "ended_on_is", target.ended_on_is != "end" and target.ended_on_is)
     if history := target.history:
         data = {"data": _seen_from(folder, history.data.path)} if history.data and history.data.path else {}
-        _put(section, "history", data | history.model_dump(exclude={"data"}, exclude_defaults=True))
+        _put(section, "history", data | history.model_dump(exclude={"data"}, exclude_unset=True))
     _put(section, "window", target.window and target.window.model_dump(exclude_defaults=True))
     if outcomes.unsorted:
         groups = "event, non_event and open" if target.ended_on else "event, non_event and exclude"
-        comments = comments | {list(section)[-1]: f"Sort these into {groups}: {listing(outcomes.unsorted, 12)}"}
+        advice = f"Sort these into {groups}: {listing(outcomes.unsorted, 12)}"
+        if not target.ended_on and any(map(sounds_open, outcomes.unsorted)):
+            advice += ". Open loans fit none of these. For them, add ended_on or history, with a window."
+        comments = comments | {list(section)[-1]: advice}
     for key, comment in comments.items():
         section.yaml_set_comment_before_after_key(key, before=textwrap.fill(comment, 116), indent=2)
     return section
@@ -129,7 +134,7 @@ def _notes(guesses: Guesses) -> str:
         "Prohibited columns are guessed from their names and labels. Check every column against your own law, age too."
     ]
     if places := list(filter(sounds_like_a_place, guesses.predictors)):
-        lines.append(f"Places can stand in for them: {listing(places)}")
+        lines.append(f"Places can stand in for protected characteristics: {listing(places)}")
     lines += [f"Left out: {name} ({why})" for name, why in guesses.left_out.items()]
     return "\n".join([*lines, "In a formula, . stands for these. Each must be known when the loan is decided."])
 

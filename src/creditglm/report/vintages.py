@@ -19,7 +19,7 @@ def vintage_chart(vintages: Vintages) -> Chart:
         "Cumulative default rate of each vintage",
         "Months on book",
         "Share of loans in default",
-        "upper left",
+        "lower right",
         x_names=list(map(str, ages)),
         x_places=ages,
         x_names_are_short=True,

@@ -25,7 +25,7 @@ class Definition(Frozen):
         within = f"within {counted(target.window.months, 'month')}"
         wording = f"{default_in_words(target)} {within}"
         if target.ended_on_is == "last_payment":
-            wording = f"a last payment {within}, and then {default_in_words(target)}"
+            wording = f"{default_in_words(target)} after payments stop {within}"
         window = target.window.model_copy(update={"as_of": None})
         return cls(
             wording=wording + (" of the period that is scored" if target.is_behavioural else ""),

@@ -28,7 +28,7 @@ class EndingColumns(NamedTuple):
 
 
 def with_label_of_repayment(parts: Parts[Table], columns: EndingColumns, target: Target) -> Target:
-    """Return the target with its `non_event`, which by default is the commonest other label that has an end."""
+    """Return the target with its status for repaid loans. By default that is the commonest among ended, good loans."""
     if target.non_event:
         return target
     rows_by_label = parts.total(partial(_labels_of_repayment, columns, target), _DOING)
@@ -61,7 +61,7 @@ def timeline_of_endings(columns: EndingColumns, target: Target, table: Table) ->
 
 
 def month_of_the_extract(parts: Parts[Table], columns: EndingColumns, target: Target) -> int:
-    """Return the latest whole month that the table's own dates vouch for."""
+    """Return the last complete month that the table's dates cover, for a study that gives no `as_of`."""
     starts, defaults, repayments, open_loans = parts.total(partial(_rows_by_day, columns, target), _DOING)
     # If no loan is open, the ends of the good loans may be planned ones, which lie in the future.
     ends = Counter(defaults) + Counter(repayments if open_loans else {})

@@ -13,7 +13,7 @@ from creditglm.data.outcomes import history_grid
 from creditglm.data.outcomes.faults import Fault
 from creditglm.data.outcomes.history_rows import Coded, HistoryRows, rows_of_source, rows_of_table
 from creditglm.data.outcomes.history_values import DEFAULT, FIRST_BUCKET, NO_ROW, NOT_KNOWN, read_periods, read_states
-from creditglm.data.outcomes.months import NEVER, latest_month
+from creditglm.data.outcomes.months import NEVER, last_day_of, latest_month
 from creditglm.data.outcomes.numbering import Numbering
 from creditglm.data.tables.reading import Reader
 from creditglm.data.tables.table import Origin, Table
@@ -22,6 +22,9 @@ from creditglm.parts import Parts
 from creditglm.study.data import AtLeast, Target
 
 _MOST_CELLS_FOR_A_ROW = 50  # the grid has a cell for every period between a loan's first and its last
+_HOW_TO_WRITE_PERIODS = (
+    "Write each as a date, a month (2024-03, Mar-2024, 202403), a quarter (2024Q1) or a whole number."
+)
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,11 @@ class _Grid:
         repeats, is_repeated = self._fill(cells, origins, periods)
 
         latest = latest_month(rows_by_month)
+        gaps = self._gaps(cells, origins, periods, first // step)
+        if self._periods.are_dates and (
+            absent := [one for one in range(months[0], latest, step) if one not in rows_by_month]
+        ):
+            gaps.cure = f"No loan has a row for {listing(f'{last_day_of(one):%Y-%m}' for one in absent)}. {gaps.cure}"
         to_default, moves, unknown = history_grid.follow_loans(
             cells, starts, last < latest, FIRST_BUCKET + len(self._states.buckets)
         )
@@ -116,7 +124,7 @@ class _Grid:
             latest=latest,
             unknown_share=unknown / moves[:, NOT_KNOWN:].sum(),
             moves=self._table_of_moves(moves),
-            faults=[*faults, *repeats, self._gaps(cells, origins, periods, first // step)],
+            faults=[*faults, *repeats, gaps],
             own_rows=self._own_rows(is_repeated) if self._target.is_behavioural else None,
         )
 
@@ -125,8 +133,7 @@ class _Grid:
         for batch in self._batches:
             self._count(no_id, batch, batch.loans < 0)
         yield no_id
-        cure = "Write each period as a month, such as 2024-03, Mar-2024 or 202403; as a date; or as a whole number."
-        no_period = Fault(self._keys.period, "are blank, or are not a period", cure)
+        no_period = Fault(self._keys.period, "are blank, or are not a period", _HOW_TO_WRITE_PERIODS)
         yield self._with_values(no_period, self._periods.months == NEVER, self._period_columns)
         if ambiguity := self._periods.ambiguity:
             is_in_doubt = np.isin(np.arange(len(self._periods.months)), ambiguity.rows)
@@ -135,7 +142,10 @@ class _Grid:
 
         is_unknown, is_blank = self._states.codes == NOT_KNOWN, self._states.is_blank
         cause = "are not a number" if isinstance(self._target.event, AtLeast) else "have a label that is not listed"
-        cure = "Correct them. If a label is no default, list it under target.non_event."
+        cure = (
+            "Correct them, or list them under target.non_event if they are no default. "
+            "If one is a default, list every label of default under target.event."
+        )
         yield self._with_values(Fault(self._target.column, cause, cure), is_unknown & ~is_blank, self._state_columns)
         cure = 'A default in such a period is missed. If a blank means no arrears, add "(blank)" to target.non_event.'
         no_state = Fault(self._target.column, "are blank", cure, is_fatal=False)
@@ -152,8 +162,7 @@ class _Grid:
                 rows_by_month[month] += count
         if not rows_by_month:
             raise DataError(
-                f'{self._name}, column "{self._keys.period}": no value is a period. Write each as a month, such as '
-                "2024-03, Mar-2024 or 202403; as a date; or as a whole number."
+                f'{self._name}, column "{self._keys.period}": no value is a period. {_HOW_TO_WRITE_PERIODS}'
             )
         return first, last, rows_by_month
 
@@ -177,7 +186,7 @@ class _Grid:
         return [contradictions, *([] if self._target.is_behavioural else [repeats])], is_repeated
 
     def _gaps(self, cells: Integers, origins: Integers, periods: list[Integers], first_periods: Integers) -> Fault:
-        cure = "A default that began and was cured within a gap is missed. Add the missing periods if you have them."
+        cure = "A default within a gap is missed or dated late. Add the missing periods if you have them."
         gaps = Fault(self._keys.period, "come after a gap in their loan's history", cure, is_fatal=False)
         for batch, own_periods in zip(self._batches, periods, strict=True) if not cells.all() else ():
             period = own_periods.take(batch.periods.codes)
@@ -197,7 +206,7 @@ class _Grid:
         return OwnRows(loans, np.concatenate(months), np.concatenate(is_repeated))
 
     def _with_values(self, fault: Fault, is_at_fault: Mask, columns: Sequence[Coded]) -> Fault:
-        """Count the rows that have one of the values at fault."""
+        """Add to the fault every row whose value is marked. `is_at_fault` marks the `Coded.values` of all batches."""
         for batch, column, own in zip(self._batches, columns, _by_batch(is_at_fault, columns), strict=True):
             if own.any():
                 self._count(fault, batch, own.take(column.codes))
@@ -211,5 +220,5 @@ class _Grid:
 
 
 def _by_batch(by_value: np.ndarray, columns: Sequence[Coded]) -> list[np.ndarray]:
-    """Cut an array that has an entry for each value of each batch into one array for each batch."""
+    """Split an array that follows the `Coded.values` of all batches, so that each batch's codes can index its piece."""
     return np.split(by_value, np.cumsum([len(column.values) for column in columns[:-1]], dtype=np.intp))

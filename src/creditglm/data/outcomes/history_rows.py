@@ -44,8 +44,8 @@ class Coded:
 class HistoryRows:
     """Some neighbouring rows of one file of a history."""
 
-    heading: RawRows  # it has no cells; its lines are the rows', or only the first row's if they count up from there
-    loans: Integers  # keys as they are read, and then the loans' numbers
+    heading: RawRows  # the file's name and notation; if the line numbers are consecutive, it keeps only the first
+    loans: Integers  # each id's key, which `_numbered` replaces by the loan's number
     periods: Coded
     states: Coded
 

@@ -27,7 +27,7 @@ _DAYS_OF_A_BUCKET = 30
 
 @dataclass(frozen=True)
 class Periods:
-    """The month of each different period, for one batch of rows after the other."""
+    """What the periods mean. The arrays follow the `Coded.values` of all batches, laid end to end."""
 
     months: Integers  # NEVER for a value that is no period
     are_dates: bool
@@ -36,7 +36,7 @@ class Periods:
 
 @dataclass(frozen=True)
 class States:
-    """The code of each different state, for one batch of rows after the other."""
+    """What the states mean. The arrays follow the `Coded.values` of all batches, laid end to end."""
 
     codes: Integers
     buckets: list[str]  # the names of the codes from FIRST_BUCKET on
@@ -44,8 +44,10 @@ class States:
 
 
 def read_periods(batches: Sequence[HistoryRows], reader: Reader, period_months: int) -> Periods:
-    """Read the periods as dates or as whole numbers, whichever suits more of them."""
+    """Read the periods as quarters if all are, and else as dates or as whole numbers, whichever suits more of them."""
     columns = [batch.periods for batch in batches]
+    if (quarters := _ends_of_quarters(_typed(batches, columns, reader, "text").frame["value"])) is not None:
+        return Periods(quarters, True, None)
     as_dates = _typed(batches, columns, reader, "date")
     months = months_of(as_dates.frame["value"])
     numbers = _typed(batches, columns, reader, "number").frame["value"].to_numpy()
@@ -81,6 +83,15 @@ def read_states(batches: Sequence[HistoryRows], reader: Reader, target: Target) 
     places = pd.Index(buckets, dtype=object).get_indexer(names)
     codes = np.select([is_default, places >= 0], [DEFAULT, FIRST_BUCKET + places], NOT_KNOWN)
     return States(codes.astype(np.uint8), buckets, factor.is_level(BLANK))
+
+
+def _ends_of_quarters(labels: pd.Series) -> Integers | None:
+    """Return the last month of each quarter such as 2024Q1, Q1 2024 or 20241, or None unless all labels are such."""
+    texts = labels.astype("str").str.replace(r"(?i)^Q([1-4])\W*(\d{4})$", r"\2Q\1", regex=True)
+    parts = texts.str.extract(r"(?i)^((?:19|20)\d\d)(?:\W*Q)?([1-4])$").astype(float)
+    if not 0 < parts[0].count() == labels.count():
+        return None
+    return ((parts[0] - 1970) * 12 + parts[1] * 3 - 1).fillna(NEVER).to_numpy(np.int32)
 
 
 def _arrears_buckets(arrears: Floats, default: float) -> list[str]:

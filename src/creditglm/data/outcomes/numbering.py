@@ -64,7 +64,10 @@ class Numbering:
 
 @compiled
 def _look_up(slots: Keys, keys: Integers, numbers: Integers, count: int, adds: bool) -> tuple[int, int]:
-    """Fill `numbers` until the table is half full. Return how many keys it holds, and how many keys were done."""
+    """Write each key's number into `numbers`, and stop early if the table becomes half full and must grow.
+
+    Return the new count of different keys, and the number of rows that were done.
+    """
     last_slot, shift = len(slots) - 1, np.uint64(64 - round(np.log2(len(slots))))
     previous, number = NO_ID, -1
     for row in range(len(keys)):

@@ -42,7 +42,7 @@ CAUSES = {  # each follows "5 rows"
     Verdict.UNREADABLE_END: "have an end that is not a date",
     Verdict.UNDATED_DEFAULT: "are defaults that have no date",
     Verdict.ENDS_BEFORE_IT_STARTS: "are of loans that end or default before they start",
-    Verdict.NO_HISTORY: "are of loans that are not in the history",
+    Verdict.NO_HISTORY: "have no rows in the history",
     Verdict.OLDER_THAN_THE_HISTORY: "are of loans whose first months came before the history begins",
     Verdict.REPEATED: "repeat an earlier row, which counts once",
     Verdict.IN_DEFAULT: "come at or after their loan's first default",

@@ -22,7 +22,7 @@ from creditglm.study.data import Target
 if TYPE_CHECKING:
     from creditglm.data.outcomes.history import History
 
-MATERIAL_SHARE = 0.05  # of the loans; what befalls fewer cannot move the default rate by more than about a twentieth
+MATERIAL_SHARE = 0.05  # the checks of outcomes pass over what affects a smaller share of the loans or of the defaults
 _DOING = "Working out outcomes"
 
 
@@ -122,7 +122,7 @@ class Timelines:
 
     @cached_property
     def _rows_in_history(self) -> list[tuple[Integers, Integers, np.ndarray, slice]]:
-        """For each part: its rows' loans, the months of their dates, which are excluded, and its place in the table."""
+        """For each part: the rows' loan numbers, the months of their dates, a mask of exclusions, and its slice."""
         assert self.history is not None
         own, found, start = self.history.own_rows, [], 0
         read = partial(_keys_and_months, None if own else self.loan, self.date, self.status, self.target.exclude)

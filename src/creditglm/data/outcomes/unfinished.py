@@ -9,14 +9,14 @@ import pandas as pd
 
 from creditglm.data.labels import rows_labelled, to_factor
 from creditglm.data.naming import sounds_like_months_on_book, sounds_like_the_day_of_the_loan, sounds_open
-from creditglm.data.outcomes.months import NEVER, last_day_of
-from creditglm.data.outcomes.rule import Verdict
+from creditglm.data.outcomes.months import NEVER, last_day_of, last_whole_month, latest_month
+from creditglm.data.outcomes.rule import Timeline, Verdict
 from creditglm.data.outcomes.timelines import MATERIAL_SHARE, Timelines
 from creditglm.data.tables.parted import PartedTable
 from creditglm.data.tables.table import Table
 from creditglm.data.target import Outcome
 from creditglm.errors import listing
-from creditglm.study.data import Target
+from creditglm.study.data import AtLeast, Target
 
 _BEYOND_CHANCE = 3.5  # standard errors
 # A flag of default so far gives the newest loans a far lower rate than the oldest, and one that is still falling.
@@ -67,6 +67,7 @@ def biases_of_timelines(timelines: Timelines) -> Iterator[Bias]:
             yield from found
             return
     yield from _only_finished_loans(timelines)
+    yield from _extract_dated_too_late(timelines)
 
 
 def _open_loans_left_out(counts: pd.DataFrame, target: Target, cure: str) -> Iterator[Bias]:
@@ -74,7 +75,8 @@ def _open_loans_left_out(counts: pd.DataFrame, target: Target, cure: str) -> Ite
     has_outcomes = counts.drop(columns=excluded).any(axis="columns")
     if not has_outcomes.any():
         return
-    counts = counts[: has_outcomes[has_outcomes].index.max()]  # to leave out all loans after some day is no bias
+    # Outcomes may be blank for all loans made after some day. That biases nothing, so those loans are not counted.
+    counts = counts[: has_outcomes[has_outcomes].index.max()]
     still_open = [label for label in excluded if sounds_open(label) or _rises_with_time(counts, label)]
     others = [label for label in excluded if label not in still_open]
     if (share := _share(counts.drop(columns=others), still_open)) > MATERIAL_SHARE:
@@ -96,11 +98,8 @@ def _young_loans_counted_as_good(counts: pd.DataFrame, bad: list[str]) -> Iterat
 
 def _only_finished_loans(timelines: Timelines) -> Iterator[Bias]:
     """Find an extract from which the open loans were removed: its newer loans had no time to run as long as others."""
-    starts, ends = [], []
-    for timeline, verdicts in zip(timelines, timelines.verdicts, strict=True):
-        starts.append(timeline.started[verdicts <= Verdict.BAD])
-        ends.append(timeline.ended[verdicts <= Verdict.BAD])
-    started, ended = np.concatenate(starts), np.concatenate(ends)
+    used = Timeline.joined(list(timelines)).take(np.flatnonzero(np.concatenate(timelines.verdicts) <= Verdict.BAD))
+    started, ended = used.started, used.ended
     if not len(ended) or (ended == NEVER).any():
         return
     is_old = started <= np.median(started)
@@ -113,14 +112,71 @@ def _only_finished_loans(timelines: Timelines) -> Iterator[Bias]:
         )
 
 
+def _extract_dated_too_late(timelines: Timelines) -> Iterator[Bias]:
+    """Find an `as_of` that lies after the data's end: loans are open, and yet none has ended for months."""
+    if timelines.window.as_of is None:
+        return
+    loans = Timeline.joined(list(timelines))
+    ends, stated = loans.ended[loans.ended != NEVER], last_whole_month(timelines.window.as_of)
+    if not 0 < len(ends) < len(loans.ended):
+        return
+    latest = latest_month(pd.Series(ends).value_counts().to_dict())
+    expected_ends = (stated - latest) * np.count_nonzero(ends > latest - 12) / 12
+    used = loans.started[np.concatenate(timelines.verdicts) <= Verdict.BAD]
+    if expected_ends > _BEYOND_CHANCE**2 and (used + timelines.window.months > latest).any():
+        yield Bias(
+            f"Loans stop ending in {last_day_of(latest):%Y-%m}, but the extract is said to be of "
+            f"{timelines.window.as_of}. Young loans then count as good.",
+            "Set target.window.as_of to the day on which the extract was taken, or remove it.",
+        )
+
+
+def _old_loans_purged(timelines: Timelines) -> Iterator[Bias]:
+    """Find a history that has lost its closed loans. Applications that never became loans would be of every age."""
+    verdicts = np.concatenate(timelines.verdicts)
+    started = np.concatenate([timeline.started for timeline in timelines])
+    is_missing = verdicts == Verdict.NO_HISTORY
+    rows = (verdicts <= Verdict.BAD) | is_missing
+    if not is_missing.any() or not (used := started[verdicts <= Verdict.BAD]).size:
+        return
+    rows &= (used.min() <= started) & (started <= used.max())
+    counts = pd.DataFrame({"missing": is_missing[rows], "present": ~is_missing[rows]}).groupby(started[rows]).sum()
+    older, newer = _between(counts, 0, 0.5), _between(counts, 0.5, 1)
+    if _share(counts, ["missing"]) > MATERIAL_SHARE and _is_higher(older, newer, ["missing"]):
+        yield Bias(
+            f"The history lacks {_share(older, ['missing']):.0%} of the older loans and "
+            f"{_share(newer, ['missing']):.0%} of the newer ones, as if closed loans had been removed from it.",
+            "Take a history that has the closed loans too, or use only the vintages for which it is complete.",
+        )
+
+
+def _defaults_that_leave_the_history(moves: pd.DataFrame) -> Iterator[Bias]:
+    """Find histories that stop in deep arrears, as they do if a defaulted loan is moved to another system."""
+    buckets = [name for name in moves.index if name.lstrip("-")[0].isdigit()]
+    if len(buckets) < 2:
+        return
+    best, worst = moves.loc[buckets[:1]], moves.loc[buckets[-1:]]
+    excess = (_share(worst, ["(closed)"]) - _share(best, ["(closed)"])) * worst.to_numpy().sum()
+    if excess > MATERIAL_SHARE * moves["(default)"].sum() and _is_higher(worst, best, ["(closed)"]):
+        yield Bias(
+            f'{_share(worst, ["(closed)"]):.0%} of the loans in the arrears bucket "{buckets[-1]}" have no next '
+            "period. They count as repaid, but have probably defaulted.",
+            "Add the period in which each of them defaulted, or lower target.event.at_least.",
+        )
+
+
 def _biases_of_a_history(timelines: Timelines) -> Iterator[Bias]:
     history, keys = timelines.history, timelines.target.history
     assert history is not None
     assert keys is not None
+    if isinstance(timelines.target.event, AtLeast):
+        yield from _defaults_that_leave_the_history(history.moves)
+    if timelines.date and timelines.are_dates and not timelines.target.is_behavioural:
+        yield from _old_loans_purged(timelines)
     if history.unknown_share > MATERIAL_SHARE:
         yield Bias(
             f"Its history has no state for {history.unknown_share:.0%} of the periods, which may hide defaults.",
-            "Give it a row with a state for every period in which a loan is open.",
+            f'Give it a row for every period in which a loan is open, and check how "{keys.period}" is written.',
         )
     if timelines.loans_start_together and not timelines.periods_are_ages:
         stops_early = ((history.last < history.latest) & (history.defaulted == NEVER)).mean()
@@ -149,7 +205,7 @@ def _among(counts: pd.DataFrame, labels: tuple[str, ...]) -> list[str]:
 
 
 def _between(counts: pd.DataFrame, start: float, end: float) -> pd.DataFrame:
-    """Return the days on which the loans between two shares of the book were made. A day is never cut in two."""
+    """Return a slice of the book in order of time, such as its newest tenth for 0.9 and 1, in whole days or months."""
     rows = counts.sum(axis="columns")
     reached = rows.cumsum() / max(rows.sum(), 1)
     return counts[(reached > start) & (reached <= end)]
@@ -164,7 +220,7 @@ def _rises_with_time(counts: pd.DataFrame, label: str) -> bool:
 
 
 def _is_higher(one: pd.DataFrame, other: pd.DataFrame, labels: list[str]) -> bool:
-    """Return whether the labels have a larger share in the first, by the two-sample test of proportions."""
+    """Return whether the labels have a larger share in `one` than in `other`, by the two-sample test of proportions."""
     sizes, pooled = np.array([one.to_numpy().sum(), other.to_numpy().sum()]), _share(pd.concat([one, other]), labels)
     if not sizes.all():
         return False

@@ -32,7 +32,7 @@ class Vintages:
 
     @classmethod
     def of(cls, timelines: Timelines, parts: Iterable[tuple[Timeline, Mask, Floats | None]]) -> Self:
-        """Count the loans. Each part comes with the rows that stand for a loan, and with their weights."""
+        """Count the loans. Each part is a timeline, a mask that picks one row for each loan, and the rows' weights."""
         counts = pd.concat(_counts(*part, timelines.known_until) for part in parts)
         history, keys = timelines.history, timelines.target.history
         return cls(
@@ -105,15 +105,20 @@ class Vintages:
         longest = len(curve) - 1
         is_still_rising = curve.iloc[-1] - curve.get(longest - 12, 0) > MATERIAL_SHARE * curve.iloc[-1]
         return (
-            f"The {months}-month window catches {self.share_caught:.0%} of the eventual defaults: "
-            f"{curve[months]:.1%} of the loans default within {counted(months, 'month')}, and {curve.iloc[-1]:.1%} "
-            f"within {longest}, which is as long as enough of them have been followed."
-            + (" Loans were still defaulting by then, so the true share may be lower." if is_still_rising else "")
+            f"The {months}-month window catches {'at most ' if is_still_rising else ''}{self.share_caught:.0%} of the "
+            f"eventual defaults. With young loans counted as far as they have run, {curve[months]:.1%} of the loans "
+            f"default within {counted(months, 'month')} and {curve.iloc[-1]:.1%} within {longest} months. "
+            + (
+                "Loans were still defaulting at that age, and few are older."
+                if is_still_rising
+                else "Few loans are older."
+            )
         )
 
     def _name(self, first_month: int, size: int) -> str:
         if self.period_months:
             first, last = -(-first_month // self.period_months), (first_month + size - 1) // self.period_months
+            last = min(last, self.known_until // self.period_months)
             return f"period {first}" if first == last else f"periods {first} to {last}"
         year, month = 1970 + first_month // 12, first_month % 12
         return {1: f"{year}-{month + 1:02d}", 3: f"{year} Q{month // 3 + 1}", 12: str(year)}[size]
