@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 
 import dagster as dg
+import pandas as pd
 
 from creditglm.assets.common import Metadata, stage, table_metadata
 from creditglm.markdown import markdown_text
@@ -40,11 +41,17 @@ def fit_asset(study: Study, variant: Variant) -> dg.AssetsDefinition:
 
 def _metadata(fit: Fit) -> Metadata:
     model = fit.model
+    coefficients = model.coefficient_table()[["estimate", "std_error", "z", "p_value"]][model.record.is_ordinary()]
+    smooths = pd.DataFrame(
+        [(one.label, one.strength, one.edf, one.movement) for one in model.record.smooths],
+        columns=["term", "strength", "degrees_of_freedom", "effect_on_the_pd"],
+    )
     return {
         "status": "fitted",
         "estimator": model.record.estimator,
         "residual_deviance": model.deviance,
         "mcfadden_r2": model.metrics["mcfadden_r2"],
         "seconds": round(fit.seconds, 3),
-        "coefficients": table_metadata(model.coefficient_table()[["estimate", "std_error", "z", "p_value"]]),
+        "coefficients": table_metadata(coefficients),
+        **({"smooth_terms": table_metadata(smooths.set_index("term"))} if len(smooths) else {}),
     }

@@ -16,6 +16,8 @@ SCRIPT = """
 import signal, sys, time, weakref
 from creditglm.cli.app import app, main
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores Ctrl-C
+
 @app.command()
 def wait():
     weakref.finalize(lambda: None, signal.raise_signal, signal.SIGINT)

@@ -45,7 +45,7 @@ def test_rates_and_ratios_are_fairlearns(is_weighted):
             ["b", table["approval_rate"].idxmax()], [True, "All"]
         ]
         interval = stats.contingency.relative_risk(*counts.to_numpy().ravel()).confidence_interval()
-        np.testing.assert_allclose(table.loc["b", ["impact_lower", "impact_upper"]], interval, atol=0.002)
+        np.testing.assert_allclose(table.loc["b", ["impact_lower", "impact_upper"]], interval, atol=0.004)  # Katz's
         own = groups == "c"
         assert table["calibration_p"]["c"] == pytest.approx(
             stats.binomtest(bad[own].sum(), own.sum(), pds[own].mean()).pvalue

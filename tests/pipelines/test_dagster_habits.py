@@ -11,7 +11,7 @@ from creditglm.assets.resources import StoreResource
 from creditglm.errors import StoreError
 from creditglm.pipelines import build_definitions
 from creditglm.pipelines.new_data import MOST_TRIES
-from support import book, cli, edit, history, store_of, stored_bytes, write_study
+from support import book, cli, edit, history, store_of, stored_bytes, training_job, write_study
 
 
 @pytest.fixture
@@ -176,3 +176,18 @@ def test_the_standing_and_a_broken_study_show_in_dagster(live, instance):
     assert (check.passed, "logit" in check.metadata["problem"].value) == (False, True)
     edit(live, links=["logit"])
     assert [check.passed for check in sensor.tick().asset_events] == [True]
+
+
+def test_a_smooth_fit_shows_one_row_for_each_term(tmp_path):
+    study = write_study(tmp_path, formulas={"smooth": "default ~ s(rate) + s(age) + home"})
+    result = training_job(study).execute_in_process()
+    [metadata] = [
+        event.materialization.metadata
+        for event in result.get_asset_materialization_events()
+        if event.asset_key.path[1] == "fit"
+    ]
+    first_cells = {
+        key: [line.split(" | ")[0][2:] for line in metadata[key].value.splitlines()[2:]]
+        for key in ("coefficients", "smooth_terms")
+    }
+    assert (len(first_cells["coefficients"]), len(first_cells["smooth_terms"])) == (3, 2)

@@ -54,7 +54,7 @@ def test_a_report_that_needs_rows_which_are_gone_says_so(trained):
     assert "is version 2" in cli("register", trained, "small-logit")
     assert "needs its run's rows" in cli("report", trained, "--version", 2, "-o", trained.with_name("r.html"), code=1)
     edit(trained, data="archive.csv", cutoff=0.5)
-    assert "small-logit passed all" in report(trained, "--version", 2)
+    assert "<b>small-logit passed" in report(trained, "--version", 2)
 
 
 @pytest.mark.parametrize("split", [{"seed": 3}, {"test_data": "test.csv"}])

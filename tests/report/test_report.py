@@ -35,7 +35,8 @@ def page(tmp_path_factory):
 
 
 def test_it_opens_with_the_verdict_and_has_every_section(page):
-    assert page.index("is recommended for approval") < page.index("<h2>")
+    assert page.index("automatic checks") < page.index("Left for a person to judge") < page.index("<h2>")
+    assert "recommend" not in page
     assert re.findall("<h2>(.*)</h2>", page) == [
         *("Data and exclusions", "Screening", "Variants", "What the model says", "Bins", "Cutoff strategy"),
         "Discrimination",
@@ -100,8 +101,8 @@ def test_it_has_the_fit_and_the_confusion_figures_as_numbers(trained):
 
     cli("reject", trained, 1, "--by", "validator", "--reason", "no")
     cli("report", trained, "-o", trained.with_name("report.html"))
-    assert "recommended for approval" in page
-    assert "recommended for approval" not in trained.with_name("report.html").read_text()
+    assert "automatic checks" in page
+    assert "automatic checks" not in trained.with_name("report.html").read_text()
 
 
 def test_groups_that_are_too_small_are_counted():

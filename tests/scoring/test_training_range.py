@@ -7,11 +7,15 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model as MlflowModel
+from mlflow.pyfunc import PyFuncModel, scoring_server
 from sklearn.model_selection import train_test_split
 
 import creditglm
 from creditglm import GLMClassifier, glm
 from creditglm.data.tables import delimited
+from creditglm.tracking.pyfunc import Scorer
 from support import cli, edit, fitted, lender, read, scored, store_of, write_study
 
 RISKY = {"income": 21_000, "years": 2, "dti": 58.5, "flag": 1, "region": "10"}
@@ -104,7 +108,10 @@ def test_a_file_on_another_scale_is_refused_unless_it_is_meant(lending, column, 
     assert f'column "{column}": the values are about' in refusal
     assert f"--accept-scale {column}" in refusal
     model = creditglm.load(lending, 1)
-    assert model.score(applicants)["probability"].isna().all()
+    with pytest.warns(UserWarning, match=f'"{column}" is about'):
+        together = model.score(applicants)
+    alone = pd.concat(model.score(applicants[row : row + 1]) for row in range(4))
+    np.testing.assert_array_equal(together["probability"][:4], alone["probability"])
     meant = scored(lending, "new.csv", "--accept-scale", column.upper())
     np.testing.assert_allclose(meant["probability"], model.score(applicants, accept_scale=[column])["probability"])
     edit(lending, accept_scale=[column])
@@ -121,6 +128,7 @@ def test_each_file_is_judged_alone_and_to_its_end(lending, monkeypatch):
     assert 'month-2.csv, column "dti"' in scored(lending, "month-*.csv", code=1)
 
 
+@pytest.mark.filterwarnings("error:.*than in training throughout")
 @pytest.mark.parametrize("rows", [1, 2, 3, 5, 20, 300])
 def test_files_from_the_same_book_are_not_taken_for_another_scale(lending, rows):
     model = creditglm.load(lending, 1)
@@ -191,5 +199,14 @@ def test_a_small_percentage_that_arrives_as_a_fraction_is_far_outside():
 def test_a_rule_that_blanks_values_does_not_hide_another_scale():
     loans = lender()
     fit = fitted("default ~ dti", loans, screens={"dti": {"max": 100, "on_fail": "blank"}}, median_for=["dti"])
-    statuses = fit.changed(extrapolates=False).score(loans.assign(dti=loans["dti"] * 100))["status"]
-    assert statuses.str.contains("100 times larger").all()
+    with pytest.warns(UserWarning, match="100 times larger"):
+        fit.changed(extrapolates=False).score(loans.assign(dti=loans["dti"] * 100))
+
+
+def test_a_rest_request_that_lacks_a_column_is_told_which(lending):
+    served = PyFuncModel(MlflowModel(), Scorer(creditglm.load(lending, 1), is_served=False))
+    served._model_impl._is_served = True  # without replacing this process's reader of CSV
+    request = json.dumps({"dataframe_records": [{key: value for key, value in RISKY.items() if key != "dti"}]})
+    with pytest.raises(MlflowException) as refusal:
+        scoring_server.invocations(request, "application/json", served, None)
+    assert 'There is no column "dti"' in refusal.value.message

@@ -94,7 +94,7 @@ def test_the_record_opens_and_a_newer_one_is_refused(trained):
         "validator",
         "modeller",
     )
-    ledger.store.client.log_param(ledger.opened(), "event 00004", '{"format_version": 2}')
+    ledger.store.client.log_param(ledger.opened(), "event 00004", '{"format_version": 3}')
     with pytest.raises(creditglm.CreditGLMError, match="newer creditglm"):
         ledger.history()
 

@@ -43,7 +43,7 @@ def fairness_table(totals: pd.DataFrame) -> pd.DataFrame:
 
     That group is picked by the data, so the test's p-value is multiplied by the number of pairs of groups.
     """
-    from statsmodels.stats.proportion import binom_test, confint_proportions_2indep, test_proportions_2indep
+    from statsmodels.stats.proportion import binom_test
 
     table = pd.DataFrame({"rows": totals["rows"], "approval_rate": totals["approved"] / totals["applicants"]})
     table[["impact_ratio", "impact_lower", "impact_upper", "impact_p"]] = np.nan
@@ -53,10 +53,8 @@ def fairness_table(totals: pd.DataFrame) -> pd.DataFrame:
         table.loc[judged.index, "impact_ratio"] = rates / rates.max()
         for name in judged.index.drop(reference := rates.idxmax()):
             counts = judged.loc[[name, reference], ["approved", "applicants"]].to_numpy().ravel()
-            with np.errstate(all="ignore"):
-                p_value = test_proportions_2indep(*counts, compare="ratio", method="log-adjusted").pvalue
-                interval = confint_proportions_2indep(*counts, compare="ratio", method="log-adjusted")
-            adjusted = min(np.nan_to_num(p_value, nan=1.0) * special.comb(len(judged), 2), 1.0)
+            *interval, p_value = _ratio_of_rates(*counts)
+            adjusted = min(p_value * special.comb(len(judged), 2), 1.0)
             table.loc[name, ["impact_lower", "impact_upper", "impact_p"]] = [*interval, adjusted]
 
     loans, defaults = totals["loans"].where(totals["loans"] > 0), totals["defaults"]
@@ -68,6 +66,29 @@ def fairness_table(totals: pd.DataFrame) -> pd.DataFrame:
     table["goods_declined"] = totals["goods_declined"] / (loans - defaults).where(lambda goods: goods > 1e-9)
     table["bads_approved"] = totals["bads_approved"] / defaults.where(defaults > 0)
     return table
+
+
+def _ratio_of_rates(
+    approved: float, rows: float, other_approved: float, other_rows: float
+) -> tuple[float, float, float]:
+    """Return the 95% interval of one approval rate over another, and the p-value of their being equal.
+
+    Both come from Koopman's score statistic (Biometrics, 1984), which holds where nobody or everybody is approved.
+    """
+    from scipy.optimize import brentq
+
+    def z_score(ratio: float) -> float:
+        # The other group's most likely rate, given this ratio, is the smaller root of a quadratic.
+        a, b = ratio * (rows + other_rows), ratio * (rows + other_approved) + approved + other_rows
+        other_rate = 2 * (approved + other_approved) / (b + np.sqrt(max(b**2 - 4 * a * (approved + other_approved), 0)))
+        rate = ratio * other_rate
+        variance = rate * (1 - rate) / rows + ratio**2 * other_rate * (1 - other_rate) / other_rows
+        return float((approved / rows - ratio * other_approved / other_rows) / np.sqrt(max(variance, 1e-300)))
+
+    estimate, z = (approved / rows) / (other_approved / other_rows), special.ndtri(1 - SIGNIFICANT / 2)
+    lower = brentq(lambda ratio: z_score(ratio) - z, estimate * 1e-9, estimate) if approved else 0.0
+    upper = brentq(lambda ratio: z_score(ratio) + z, max(estimate, 1e-12), 1e6)
+    return lower, upper, float(2 * special.ndtr(-abs(z_score(1.0))))
 
 
 def by_group(scored: Scored, approved: Mask, groups: Factor) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from creditglm.errors import FitError, StoreError, StudyError, UnscoredRowsWarni
 from creditglm.features.rows import EncodedRows
 from creditglm.metrics.normal import normal_quantile, two_sided_p
 from creditglm.models.collinearity import variance_inflation
-from creditglm.models.predictor import Prediction, predict_rows, scale_faults
+from creditglm.models.predictor import Prediction, predict_rows, warn_of_other_scales
 from creditglm.models.record import FORMAT_VERSION, Choice, ModelRecord
 from creditglm.models.smooth_terms import smooth_terms
 from creditglm.models.summary import Summary, summarise
@@ -372,8 +372,8 @@ class Model:
     ) -> pd.DataFrame:
         """Decide on each applicant, and say why.
 
-        A row gets no probability if it has a level, a blank or a far-out number unlike any in training. A model from a
-        run scores no row if a whole column is on another scale than in training.
+        A row gets no probability if it has a level, a blank or a far-out number unlike any in training. Each row's
+        result depends on that row alone. A model from a run warns if a whole column seems to be in other units.
 
         Parameters
         ----------
@@ -382,7 +382,7 @@ class Model:
         cutoff : float, optional
             A model from a run has its own. Without any, there are no decisions.
         accept_scale : iterable of str
-            Columns that are meant as they are, on whatever scale.
+            Columns that are meant as they are, and need no such warning.
 
         Returns
         -------
@@ -514,10 +514,9 @@ class Model:
         return cutoff
 
     def _checked_for_scale(self, prediction: Prediction, accepted: Iterable[str] = ()) -> Prediction:
-        """A fit from `glm` is often tried on a grid of values, which is like no book."""
-        return (
-            prediction if self.record.extrapolates else prediction.with_faults(scale_faults(prediction.rows, accepted))
-        )
+        if not self.record.extrapolates:  # a fit from `glm` is often tried on a grid of values, which is like no book
+            warn_of_other_scales(prediction.rows, accepted)
+        return prediction
 
     def _prediction_with_warning(self, applicants: Applicants) -> Prediction:
         prediction = self._checked_for_scale(self.prediction(applicants, self.record.extrapolates))

@@ -1,5 +1,6 @@
 """The one way from rows to their probabilities, which folds and every interface share."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -77,14 +78,14 @@ def scaled_quantities(rows: EncodedRows, accepted: Iterable[str] = ()) -> dict[s
     }
 
 
-def scale_faults(rows: EncodedRows, accepted: Iterable[str] = ()) -> list[Fault]:
-    """A fault of every row, for each column that is in other units as a whole."""
-    faults = []
-    if len(rows) >= _FEWEST_ROWS_WITH_A_SCALE:
-        for name, (scale, numbers) in scaled_quantities(rows, accepted).items():
-            if difference := scale.difference(numbers):
-                cause = (
-                    f'"{name}" is {difference} than in training throughout these rows; convert it, or set accept_scale'
-                )
-                faults.append(Fault(np.ones(len(rows), dtype=bool), cause))
-    return faults
+def warn_of_other_scales(rows: EncodedRows, accepted: Iterable[str] = ()) -> None:
+    """Warn of each column that seems to be in other units. It changes no result, which must depend on the row alone."""
+    for name, (scale, numbers) in (
+        scaled_quantities(rows, accepted).items() if len(rows) >= _FEWEST_ROWS_WITH_A_SCALE else ()
+    ):
+        if difference := scale.difference(numbers):
+            warnings.warn(
+                f'"{name}" is {difference} than in training throughout these rows. If it is in other units, their PDs '
+                "are wrong: convert it. If it is meant, name it in accept_scale.",
+                stacklevel=4,
+            )

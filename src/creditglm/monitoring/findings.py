@@ -11,6 +11,7 @@ from creditglm.errors import counted, listing
 from creditglm.metrics import fairness
 from creditglm.metrics.discrimination import auc
 from creditglm.metrics.grades import grade_tests
+from creditglm.metrics.materiality import LEAST_OF_EACH_OUTCOME
 from creditglm.metrics.scored import Scored
 from creditglm.metrics.segments import groups_of, note_on_small_groups
 from creditglm.metrics.stability import SCORE, Profile
@@ -33,7 +34,6 @@ from creditglm.scoring.contributions import column_effects
 from creditglm.study.decisions import PointsScale
 from creditglm.study.schema import Study
 
-_LEAST_OF_EACH_CLASS = 10
 _FEWEST_ROWS_OF_A_NAMED_LABEL = 5
 FEW_ROWS = 100  # fewer cannot fill the ten bins of a PSI
 
@@ -62,10 +62,10 @@ def findings_of(totals: Totals, model: Model, study: Study, looks: int = 1) -> F
         tested = grade_tests(known, grades)
         sums = tested.assign(expected=(tested["rows"] * tested["mean_pd"]).fillna(0))[GRADE_TOTALS]
         by_grade = dict(zip(grades, sums.to_numpy().tolist(), strict=True))
-    if min(known.count(known.event), known.count(~known.event)) >= _LEAST_OF_EACH_CLASS:
+    if min(known.count(known.event), known.count(~known.event)) >= LEAST_OF_EACH_OUTCOME:
         readings += [limits.auc(area := auc(known), profile), *limits.grades(tested, record.statistics.rows, tolerance)]
     elif len(known):
-        notes.append(f"AUC and grades are not judged: they need {_LEAST_OF_EACH_CLASS} new loans of each outcome.")
+        notes.append(f"AUC and grades are not judged: they need {LEAST_OF_EACH_OUTCOME} new loans of each outcome.")
     else:
         lack = "no new, scored loan has an outcome yet" if target else f'there is no column "{record.outcome.column}"'
         notes.append(f"AUC and default rates are not judged: {lack}.")

@@ -11,6 +11,7 @@ from creditglm.data.validated import Finding
 from creditglm.errors import listing
 from creditglm.metrics import fairness, groups
 from creditglm.metrics.calibration import Calibration
+from creditglm.metrics.materiality import LEAST_OF_EACH_OUTCOME, Result, judged, worst_of
 from creditglm.models.confirmation import Confirmation
 from creditglm.models.effects import rise_across
 from creditglm.models.model import Model
@@ -32,7 +33,8 @@ class Gate(ABC):
     name: ClassVar[str]
 
     @abstractmethod
-    def passes(self) -> bool: ...
+    def judge(self) -> Result:
+        """Return whether it passed, failed or could not be assessed. Only a failure blocks approval."""
 
     @abstractmethod
     def figure(self) -> str: ...
@@ -42,19 +44,30 @@ class Gate(ABC):
 
     def result(self) -> GateResult:
         figure, threshold = self.figure()[:_MOST_CHARACTERS], self.threshold()[:_MOST_CHARACTERS]
-        return GateResult(name=self.name, passed=bool(self.passes()), figure=figure, threshold=threshold)
+        found = self.judge()
+        return GateResult(
+            name=self.name,
+            passed=found != "failed",
+            assessed=found != "not assessed",
+            figure=figure,
+            threshold=threshold,
+        )
 
 
 def own_gates(result: VariantResult, held_out: HeldOut, rules: GateRules) -> list[Gate]:
     """The gates that do not depend on the champion."""
     model, metrics, split = result.model, result.metrics, held_out.split
+    rarer = min(result.test.count(result.test.bad), result.test.count(~result.test.bad))
     gates = [
         VerifiedFit(result.fit.confirmation, model.record.separated, result.out_of_fold is not None),
         ProhibitedColumns(model.columns, split.data.roles.prohibited),
         Leaks({one.suspect: one.leak for one in split.data.findings if one.leak and one.suspect in model.columns}),
-        Outcomes([one for one in split.data.findings if one.check == "bias"]),
+        Outcomes(
+            [one for one in split.data.findings if one.check == "bias"],
+            bool(split.data.roles.date or split.data.outcome.definition),
+        ),
         Auc(metrics["test_auc"], metrics.get("test_auc_lower", 0.0), metrics.get("test_auc_upper", 1.0), rules.min_auc),
-        Calibrated(result.calibration, rules.calibration_tolerance, model.record.odds_factor != 1),
+        Calibrated(result.calibration, rules.calibration_tolerance, model.record.odds_factor != 1, rarer),
         Groups(held_out.worst_group(result.fit)),
     ]
     if rules.signs:
@@ -71,8 +84,9 @@ class VerifiedFit(Gate):
     separated: Separated | None
     fits_every_fold: bool
 
-    def passes(self) -> bool:
-        return self._agrees() and self.fits_every_fold and not (self.separated and self.separated.complete)
+    def judge(self) -> Result:
+        is_sound = self._agrees() and self.fits_every_fold and not (self.separated and self.separated.complete)
+        return "passed" if is_sound else "failed"
 
     def figure(self) -> str:
         if self.separated and self.separated.complete:
@@ -105,13 +119,13 @@ class ProhibitedColumns(Gate):
     def used(self) -> list[str]:
         return list(filter(None, map(Headers(self.columns).find, self.prohibited)))
 
-    def passes(self) -> bool:
-        return not self.used
+    def judge(self) -> Result:
+        return "failed" if self.used else "passed" if self.prohibited else "not assessed"
 
     def figure(self) -> str:
         if self.used:
             return f"uses {listing(self.used)}"
-        return f"does not use {listing(self.prohibited)}" if self.prohibited else "none is listed"
+        return f"does not use {listing(self.prohibited)}" if self.prohibited else "the study lists no prohibited column"
 
     def threshold(self) -> str:
         return "no prohibited column in any term"
@@ -124,8 +138,8 @@ class Leaks(Gate):
     name = "leaks"
     signs: dict[str, str]  # by column
 
-    def passes(self) -> bool:
-        return not self.signs
+    def judge(self) -> Result:
+        return "failed" if self.signs else "passed"
 
     def figure(self) -> str:
         if len(self.signs) > 2:  # the record has no room for each one's sign, which validation reports
@@ -142,12 +156,17 @@ class Outcomes(Gate):
 
     name = "outcomes"
     biases: list[Finding]
+    has_dates: bool  # or a payment history; most signs of an unfinished book need them
 
-    def passes(self) -> bool:
-        return not self.biases
+    def judge(self) -> Result:
+        return "failed" if self.biases else "passed" if self.has_dates else "not assessed"
 
     def figure(self) -> str:
-        return " ".join(f"{one.problem} {one.cure}" for one in self.biases) or "no sign of an unfinished book"
+        return " ".join(f"{one.problem} {one.cure}" for one in self.biases) or (
+            "no sign of an unfinished book"
+            if self.has_dates
+            else "the study names no date, so young loans cannot be told from old ones"
+        )
 
     def threshold(self) -> str:
         return "open loans are not left out, and young loans do not count as good"
@@ -161,8 +180,8 @@ class Auc(Gate):
     upper: float
     least: float | None
 
-    def passes(self) -> bool:
-        return self.lower > 0.5 and self.area >= (self.least or 0)
+    def judge(self) -> Result:
+        return "passed" if self.lower > 0.5 and self.area >= (self.least or 0) else "failed"
 
     def figure(self) -> str:
         return f"test AUC {self.area:.4f}, 95% interval {self.lower:.4f} to {self.upper:.4f}"
@@ -173,17 +192,22 @@ class Auc(Gate):
 
 @dataclass(frozen=True)
 class Calibrated(Gate):
-    """It fails only if a whole interval is outside the tolerance, so noise and trifles both pass."""
+    """This gate judges the PDs' level and slope. Each fails if it is outside the tolerance, beyond chance."""
 
     name = "calibration"
     found: Calibration
     tolerance: float  # a factor
     is_recalibrated: bool
+    rarer_outcomes: int  # among the test rows
 
-    def passes(self) -> bool:
+    def judge(self) -> Result:
         factor, level, slope = self.tolerance, self.found.intercept, self.found.slope
-        slope_is_off = slope.lower > factor or slope.upper < 1 / factor
-        return level.lower <= math.log(factor) and level.upper >= -math.log(factor) and not slope_is_off
+        results = [judged(not abs(level.value) <= math.log(factor), level.lower > 0 or level.upper < 0)]
+        if not math.isnan(slope.value):  # PDs that do not vary have no slope
+            results.append(judged(not 1 / factor <= slope.value <= factor, slope.lower > 1 or slope.upper < 1))
+        if self.rarer_outcomes < LEAST_OF_EACH_OUTCOME:
+            results.append("not assessed")
+        return worst_of(results)
 
     def figure(self) -> str:
         level, slope = self.found.intercept, self.found.slope
@@ -192,10 +216,11 @@ class Calibrated(Gate):
             f"({math.exp(level.lower):.2f} to {math.exp(min(level.upper, 99)):.2f}), "
             f"slope {slope.value:.2f} ({slope.lower:.2f} to {slope.upper:.2f})"
         )
-        return f"{figure}, before the long-run recalibration" if self.is_recalibrated else figure
+        figure += ", before the long-run recalibration" if self.is_recalibrated else ""
+        return figure + ("; the test rows are too few to tell" if self.judge() == "not assessed" else "")
 
     def threshold(self) -> str:
-        return f"both 95% intervals reach into {1 / self.tolerance:.2f} to {self.tolerance:.2f}"
+        return f"both from {1 / self.tolerance:.2f} to {self.tolerance:.2f}; a miss fails if its interval excludes 1"
 
 
 @dataclass(frozen=True)
@@ -203,8 +228,8 @@ class Groups(Gate):
     name = "groups"
     worst: groups.MisjudgedGroup | None
 
-    def passes(self) -> bool:
-        return self.worst is None
+    def judge(self) -> Result:
+        return "passed" if self.worst is None else "failed"
 
     def figure(self) -> str:
         if (worst := self.worst) is None:
@@ -218,19 +243,23 @@ class Groups(Gate):
 
 @dataclass(frozen=True)
 class ImpactRatio(Gate):
-    """It fails where nothing can be judged, too, so that it cannot pass for a check."""
+    """The study asks for this gate, so it also fails if there are no groups to compare."""
 
     name = "impact_ratio"
     by_group: dict[str, pd.DataFrame]
     least: float
 
-    def passes(self) -> bool:
-        return not (math.isnan(self._lowest) or fairness.groups_below(self.by_group, self.least))
+    def judge(self) -> Result:
+        if math.isnan(self._lowest):
+            return "failed"
+        return judged(self._lowest < self.least, bool(fairness.groups_below(self.by_group, self.least)))
 
     def figure(self) -> str:
         if math.isnan(self._lowest):
             return f"no prohibited column has two groups of {fairness.ROWS_TO_JUDGE} test rows"
-        return "; ".join(fairness.groups_below(self.by_group, self.least)) or f"the lowest ratio is {self._lowest:.2f}"
+        doubt = ", but the test rows are too few to tell that from chance" if self._lowest < self.least else ""
+        below = "; ".join(fairness.groups_below(self.by_group, self.least))
+        return below or f"the lowest ratio is {self._lowest:.2f}{doubt}"
 
     def threshold(self) -> str:
         return f"no group's ratio both below {self.least:g} and different from one at 5%"
@@ -246,10 +275,11 @@ class AgainstChampion(Gate):
     found: ChampionComparison | str | None  # or why there is no comparison; None if there is no champion or incumbent
     level: float
 
-    def passes(self) -> bool:
+    def judge(self) -> Result:
         if not isinstance(self.found, ChampionComparison):
-            return self.found is None
-        return not (self.found.difference.value < 0 and self.found.difference.p_value < self.level)
+            return "not assessed" if self.found is None else "failed"
+        is_worse = self.found.difference.value < 0 and self.found.difference.p_value < self.level
+        return "failed" if is_worse else "passed"
 
     def figure(self) -> str:
         if not isinstance(found := self.found, ChampionComparison):
@@ -269,8 +299,8 @@ class Signs(Gate):
     expected: dict[str, str]
     wrong: list[str]
 
-    def passes(self) -> bool:
-        return not self.wrong
+    def judge(self) -> Result:
+        return "failed" if self.wrong else "passed"
 
     def figure(self) -> str:
         return listing(self.wrong) or f"all {len(self.expected)} as expected"

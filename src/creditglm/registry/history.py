@@ -9,24 +9,27 @@ from creditglm.errors import StoreError, listing
 from creditglm.frozen import Frozen
 from creditglm.workspace import system_user
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no gate that is not assessed
 Action = Literal["registered", "gates redone", "approved", "rejected", "promoted", "rolled back"]
 
 
 class GateResult(Frozen):
+    """What a gate found. It has passed, has failed, or could not be assessed; only a failure blocks approval."""
+
     name: str
-    passed: bool
+    passed: bool  # false only for a failure
+    assessed: bool = True
     figure: str
     threshold: str
 
     @property
     def verdict(self) -> str:
-        return "passed" if self.passed else "FAILED"
+        return "FAILED" if not self.passed else "passed" if self.assessed else "not assessed"
 
     @property
     def line(self) -> str:
         """For a terminal, where only a failure needs its threshold."""
-        return f"{self.name} passed: {self.figure}" if self.passed else f"{self.name} {self}"
+        return f"{self.name} {self.verdict}: {self.figure}" if self.passed else f"{self.name} {self}"
 
     def __str__(self) -> str:
         return f"{self.verdict}: {self.figure} (required: {self.threshold})"
@@ -84,7 +87,15 @@ class Version:
     @property
     def gates_in_words(self) -> str:
         failed = ", ".join(gate.name for gate in self.failed_gates)
-        return f"It failed these gates: {failed}." if failed else "It passed its gates."
+        others = ", ".join(gate.name for gate in self.gates.values() if not gate.assessed)
+        lead = (
+            f"It failed these gates: {failed}."
+            if failed
+            else "It failed no gate."
+            if others
+            else "It passed its gates."
+        )
+        return lead + (f" These were not assessed: {others}." if others else "")
 
     @property
     def is_approved(self) -> bool:

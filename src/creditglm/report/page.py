@@ -106,7 +106,7 @@ def finished_report(assessment: Assessment, made: Provenance) -> str:
 
 
 def with_standing(stored: str, study_name: str, lines: list[str], is_a_warning: bool) -> str:
-    """The body of a stored report, under these lines. A warning takes the place of its recommendation."""
+    """The body of a stored report, under these lines. A warning takes the place of its opening verdict."""
     body = stored[stored.index("<body>") + len("<body>") : stored.rindex("</body>")]
     if is_a_warning:
         before, _, lead = body.partition('<p class="lead">')

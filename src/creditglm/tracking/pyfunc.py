@@ -6,6 +6,7 @@ from typing import Any, Self
 import pandas as pd
 
 from creditglm.data.tables.text import blank_spellings
+from creditglm.errors import CreditGLMError
 from creditglm.models.model import Model
 
 
@@ -24,7 +25,14 @@ class Scorer:
     def predict(self, applicants: Any, params: object = None) -> pd.DataFrame:
         is_one = isinstance(applicants, dict) and not any(map(pd.api.types.is_list_like, applicants.values()))
         model = self.model
-        scores = model.score(pd.DataFrame([applicants] if is_one else applicants))
+        try:
+            scores = model.score(pd.DataFrame([applicants] if is_one else applicants))
+        except CreditGLMError as refusal:
+            if not self._is_served:
+                raise
+            from mlflow.exceptions import MlflowException  # the server answers with the text of no other error
+
+            raise MlflowException.invalid_parameter_value(str(refusal)) from None
         if version := getattr(model, "version", None):
             scores["model_version"] = version
         # The server would write NaN, which is not JSON.

@@ -85,8 +85,11 @@ def _remote_files(url: str) -> list[DataFile]:
         cause = "there is no file there, or no access to it"
     except ImportError as error:
         files, cause = [], str(error).rstrip(".")
-    except (OSError, ValueError) as error:
+    except Exception as error:  # each storage library has errors of its own, and their texts can hold the URL
         files, cause = [], f"it gave {type(error).__name__}"
     if not files:
-        raise DataError(f"The {url.partition('://')[0]} URL of the data cannot be opened: {cause}. Check the URL.")
+        raise DataError(
+            f"The {url.partition('://')[0]} URL of the data cannot be opened: {cause}. "
+            "Check the URL, the credentials in the environment, and that the service is running."
+        )
     return files
