@@ -143,7 +143,7 @@ def test_on_the_same_population_the_tests_hold_their_size(study):
     """Outcomes are drawn from the model itself, so that it is right."""
     model, rng = creditglm.load(study), np.random.default_rng(0)
     loans = pd.concat(
-        [month_of(f"{2030 + month // 12}-{month % 12 + 1:02d}", 400) for month in range(60)], ignore_index=True
+        [month_of(f"{2020 + month // 12}-{month % 12 + 1:02d}", 400) for month in range(60)], ignore_index=True
     )
     monitored(study, loans.assign(default=(rng.logistic(size=len(loans)) < special.logit(model.predict(loans))) * 1))
     backtest, lights = backtest_of(study)

@@ -13,11 +13,12 @@ import pandas as pd
 from creditglm.arrays import Integers
 from creditglm.data.loading import types_for_outcomes
 from creditglm.data.maturity import outcomes_read_on
+from creditglm.data.outcomes.faults import Fault
 from creditglm.data.repeats import Keyed
 from creditglm.data.sides import share_to_sample
 from creditglm.data.tables.parted import PartedTable, read_table
 from creditglm.data.tables.reading import Reader
-from creditglm.data.tables.table import Table, row_hashes
+from creditglm.data.tables.table import Origin, Table, row_hashes
 from creditglm.errors import DataError, StudyError, counted, listing
 from creditglm.metrics.grades import grade_places
 from creditglm.models.model import Model
@@ -103,6 +104,9 @@ def observe(champion: Champion, study: Study, batch: Batch) -> MonitoringResult:
     table = _read(champion.model, study, batch, reader)
     first, notes = table.first, list(filter(None, [table.first.origin.encoding_note]))
     dates = Headers(first.frame.columns).find(study.date_column) if study.date_column else None
+    table = _without_future_dates(table, dates, study, notes) if dates else table
+    if not champion.footprint.tells_rows_apart:
+        notes.append("The study has no id, and new rows look like training rows, so every row counts as a new loan.")
     if target:
         history_reader = replace(reader, folder=batch.folder if batch.history else study.file.parent)
         table = with_worked_out_outcomes(table, target, champion.model.record, dates, history_reader, notes)
@@ -131,6 +135,26 @@ def observe(champion: Champion, study: Study, batch: Batch) -> MonitoringResult:
     return MonitoringResult(
         champion.version, first.origin.name, table.fingerprint, whole, found, [*whole.notes, *notes]
     )
+
+
+def _without_future_dates(table: PartedTable, dates: str, study: Study, notes: list[str]) -> PartedTable:
+    """Return the batch with future dates made blank, or one would be the latest period. It adds to `notes`."""
+    today = pd.Timestamp(datetime.datetime.now(ZoneInfo(study.timezone)).date())
+    fault = Fault(dates, "are dated in the future", "Their dates are set aside. Correct them.")
+    for origin in table.parts.each(partial(_dated_after, today, dates), "Checking dates"):
+        fault.add(origin, np.arange(len(origin.lines)))
+    if not fault.rows:
+        return table
+    notes.append(f"{fault.problem(len(table))} {fault.cure}")
+    return replace(table, parts=table.parts.viewed(partial(_undated_after, today, dates)))
+
+
+def _dated_after(day: pd.Timestamp, dates: str, table: Table) -> Origin:
+    return table.origin.take(np.flatnonzero(table.frame[dates] > day))
+
+
+def _undated_after(day: pd.Timestamp, dates: str, table: Table) -> Table:
+    return replace(table, frame=table.frame.assign(**{dates: table.frame[dates].mask(table.frame[dates] > day)}))
 
 
 def _months(table: Table, dates: str | None) -> Integers:

@@ -14,6 +14,10 @@ from creditglm.registry.champion import Champion
 from creditglm.study.schema import Study
 
 _BY_ROW = ("event", "weights", "counts")
+_TRAINED_ON = (
+    "The outcomes of {} do not count, since the version seems to have been trained on them. "
+    "About one new loan in a hundred is mistaken for such a loan."
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ def outcomes_of(frame: pd.DataFrame, champion: Champion, study: Study, read_on: 
     if CAUSE in frame:
         left_out = {note: (frame[CAUSE] == note).to_numpy() for note in frame[CAUSE].cat.categories}
     if known.any() and (trained_on := champion.footprint.holds(frame)) is not None:
+        left_out[_TRAINED_ON] = known & trained_on
         known &= ~trained_on
     if known.any() and (window := study.target.window) and study.date_column and not outcome.definition:
         dates = frame.get(headers.find(study.date_column), pd.Series(pd.NaT, frame.index, "datetime64[s]"))

@@ -56,6 +56,6 @@ def assess(
         champion,
         against[comparison.subject.variant.name],
         outside.get(comparison.subject.variant.name),
-        Footprint.of(split.training, split.data.roles),
+        Footprint.of(split),
         boosted_benchmark(comparison, study.split.seed) if study.benchmark else None,
     )

@@ -46,7 +46,7 @@ class Evidence:
         stages = stages_as_before(then, now, self.training.data.params["data_fingerprint"])
         train, test, counts = stages.split.training, stages.split.testing, self.training.data.metrics
         footprint = Footprint.model_validate_json(self.store.artifact(self.training.info.run_id, artifacts.FOOTPRINT))
-        known = footprint.holds(train.sample.frame)
+        known = footprint.contains(train.sample.frame)
         if (len(train), len(test)) != (counts["train_rows"], counts["test_rows"]) or known is None or not known.all():
             raise DataError(
                 "The data is no longer cleaned and split as it was in that run. "

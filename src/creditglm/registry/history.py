@@ -18,7 +18,7 @@ class GateResult(Frozen):
 
     name: str
     passed: bool  # false only for a failure
-    assessed: bool = True
+    assessed: bool = Field(default=True, exclude_if=bool)  # written only if false, so older events print as they did
     figure: str
     threshold: str
 
