@@ -34,7 +34,7 @@ def awkward(rows=1500):
 
 def is_confirmed(model, record=None):
     root = None if model.spec.penalty else model.covariance_root
-    return VerifiedFit(confirm(Model(record or model.record), Fitter(model.spec), root), None, True).passes()
+    return VerifiedFit(confirm(Model(record or model.record), Fitter(model.spec), root), None, True).result().passed
 
 
 def with_coefficient(model, **fields):

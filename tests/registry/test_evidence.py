@@ -98,7 +98,7 @@ def test_what_the_gates_let_through_is_pointed_out(live):
         'never saw: "E"',
     ):
         assert expected in caveats
-    assert "To weigh" in report(live)
+    assert "<li>The test rows have only" in report(live)
 
 
 def test_a_sign_holds_for_a_binned_column_and_fails_if_that_leaves_it_no_effect(tmp_path):
