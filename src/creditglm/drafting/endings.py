@@ -18,8 +18,10 @@ WINDOW_COMMENT = "Assumed: a 12-month PD. Younger loans are left out. creditglm 
 _MONTHS_TO_CHARGE_OFF = 5  # after the last payment; a loan is usually charged off at 120 days past due
 _NEARLY_ALL = 0.9
 _LAST_PAYMENT = r"(last|latest|final) (pymnt|pmt|pay\w*|repayment|paid|inst?all?ment)"
-_ENDED = r"end(ed)?|clos(e|ed|ing|ure)|terminat\w*|settled|exit|paid off|pay ?off|resol\w*|finish\w*|status|outcome"
-_ENDED += r"|ende|beendet|fin|cierre|cl[oô]ture"
+_ENDED = (
+    r"end(ed)?|clos(e|ed|ing|ure)|terminat\w*|settled|exit|paid off|pay ?off|resol\w*|finish\w*|status|outcome"
+    r"|ende|beendet|fin|cierre|cl[oô]ture"
+)
 _NOT_AN_END = r"birth|dob|next|first|matur\w*|due|pull|snapshot|as of|extract\w*|report\w*|updated?|plan\w*|sched\w*"
 _REPAID = r"(pre|re)?paid|closed|settled|matured|completed|finished|good"
 
@@ -35,8 +37,9 @@ def start_and_end(dates: pd.DataFrame, is_default: Mask) -> tuple[str, str] | No
 
     Unless a name tells, the start is the latest date that comes before the end. Earlier ones are about the customer.
     """
-    starts = sorted(_possible_starts(dates), key=lambda name: dates[name].median(), reverse=True)
-    for start in list(filter(sounds_like_the_day_of_the_loan, _possible_starts(dates))) or starts:
+    starts = _possible_starts(dates)
+    latest_first = sorted(starts, key=lambda name: dates[name].median(), reverse=True)
+    for start in list(filter(sounds_like_the_day_of_the_loan, starts)) or latest_first:
         if end := _column_of_ends(dates, start, is_default):
             return start, end
     return None

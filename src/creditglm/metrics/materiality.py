@@ -1,4 +1,4 @@
-"""The one way in which a figure is judged: it fails only if its miss is both material and beyond chance."""
+"""Judge a figure against its threshold. It fails only if its miss is both material and beyond chance."""
 
 from collections.abc import Iterable
 from typing import Literal

@@ -396,7 +396,8 @@ class Model:
         >>> scores.loc[0, ["decision", "reason_1", "status"]].tolist()
         ['decline', 'duration is too high', 'ok']
         """
-        prediction = self._checked_for_scale(self.prediction(applicants), accept_scale)
+        prediction = self.prediction(applicants)
+        self._warn_of_other_scales(prediction, accept_scale)
         cutoff = self.record.cutoff if cutoff is None else self._cutoff(cutoff)
         return as_frame(scores_of(self.record, self.decline_reasons, prediction, cutoff), prediction.rows.frame.index)
 
@@ -513,13 +514,13 @@ class Model:
             raise StudyError("Give a cutoff from 0 to 1; only a model from the pipeline has its own.")
         return cutoff
 
-    def _checked_for_scale(self, prediction: Prediction, accepted: Iterable[str] = ()) -> Prediction:
+    def _warn_of_other_scales(self, prediction: Prediction, accepted: Iterable[str] = ()) -> None:
         if not self.record.extrapolates:  # a fit from `glm` is often tried on a grid of values, which is like no book
             warn_of_other_scales(prediction.rows, accepted)
-        return prediction
 
     def _prediction_with_warning(self, applicants: Applicants) -> Prediction:
-        prediction = self._checked_for_scale(self.prediction(applicants, self.record.extrapolates))
+        prediction = self.prediction(applicants, self.record.extrapolates)
+        self._warn_of_other_scales(prediction)
         if prediction.faults:
             unscored = counted(np.count_nonzero(np.isnan(prediction.eta)), "row")
             message = f"No probability for {unscored}: {prediction.faults[0].cause}. score() gives each reason."

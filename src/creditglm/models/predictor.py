@@ -80,9 +80,9 @@ def scaled_quantities(rows: EncodedRows, accepted: Iterable[str] = ()) -> dict[s
 
 def warn_of_other_scales(rows: EncodedRows, accepted: Iterable[str] = ()) -> None:
     """Warn of each column that seems to be in other units. It changes no result, which must depend on the row alone."""
-    for name, (scale, numbers) in (
-        scaled_quantities(rows, accepted).items() if len(rows) >= _FEWEST_ROWS_WITH_A_SCALE else ()
-    ):
+    if len(rows) < _FEWEST_ROWS_WITH_A_SCALE:
+        return
+    for name, (scale, numbers) in scaled_quantities(rows, accepted).items():
         if difference := scale.difference(numbers):
             warnings.warn(
                 f'"{name}" is {difference} than in training throughout these rows. If it is in other units, their PDs '

@@ -21,8 +21,10 @@ from creditglm.names import Headers
 _BITS_PER_ROW = 10
 _PROBES = 7
 _MOST_MISTAKES = 0.05  # of new rows that look like training rows; with more, rows cannot be told apart
-_FIRST_ROWS, _BITS_PER_FIRST_ROW, _COLUMNS_COMPARED = 2_000, 64, 3  # so many bits make mistakes negligible
-_LEAST_AGREEMENT = 0.8
+_FIRST_ROWS = 2_000  # ids that restart do so from the beginning, so the first rows are the ones to compare
+_BITS_PER_FIRST_ROW = 64  # about one mistake in ten million, so that a large batch's mistakes cannot outnumber them
+_COLUMNS_COMPARED = 3
+_LEAST_AGREEMENT = 0.8  # the same loans agree in nearly every row, but for corrections and cleaning
 _FEWEST_ROWS_TO_COMPARE = 20
 
 

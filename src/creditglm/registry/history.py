@@ -88,14 +88,10 @@ class Version:
     def gates_in_words(self) -> str:
         failed = ", ".join(gate.name for gate in self.failed_gates)
         others = ", ".join(gate.name for gate in self.gates.values() if not gate.assessed)
-        lead = (
-            f"It failed these gates: {failed}."
-            if failed
-            else "It failed no gate."
-            if others
-            else "It passed its gates."
-        )
-        return lead + (f" These were not assessed: {others}." if others else "")
+        if not (failed or others):
+            return "It passed its gates."
+        lead = f"It failed these gates: {failed}." if failed else "It failed no gate."
+        return f"{lead} These were not assessed: {others}." if others else lead
 
     @property
     def is_approved(self) -> bool:

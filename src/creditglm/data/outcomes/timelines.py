@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from creditglm.arrays import Integers
+from creditglm.arrays import Integers, Mask
 from creditglm.data.labels import rows_labelled
 from creditglm.data.outcomes import endings
 from creditglm.data.outcomes.months import NEVER, last_day_of, last_whole_month, latest_month, months_of
@@ -24,6 +24,15 @@ if TYPE_CHECKING:
 
 MATERIAL_SHARE = 0.05  # the checks of outcomes pass over what affects a smaller share of the loans or of the defaults
 _DOING = "Working out outcomes"
+
+
+class _JoinedPart(NamedTuple):
+    """The rows of one part of a table, matched to their loans in the history."""
+
+    loans: Integers  # each row's loan number, or -1 if the history lacks its loan
+    made: Integers  # the month of each row's date, or NEVER
+    is_excluded: Mask
+    rows: slice  # where the part lies in the whole table
 
 
 class Timelines:
@@ -50,7 +59,7 @@ class Timelines:
         """Yield the timeline of each part of the table."""
         if self.history is None:
             return self.table.parts.each(partial(endings.timeline_of_endings, self._columns, self.target), _DOING)
-        return (self._timeline_in_history(self.history, *rows) for rows in self._rows_in_history)
+        return (self._timeline_in_history(self.history, part) for part in self._joined_parts)
 
     @property
     def are_dates(self) -> bool:
@@ -99,7 +108,8 @@ class Timelines:
         """
         if self.history is None or self.date is None or not self.loans_start_together:
             return False
-        loans, made = (np.concatenate([rows[place] for rows in self._rows_in_history]) for place in (0, 1))
+        loans = np.concatenate([part.loans for part in self._joined_parts])
+        made = np.concatenate([part.made for part in self._joined_parts])
         is_usable = (loans >= 0) & (made != NEVER)
         loans, made = loans[is_usable], made[is_usable]
         return bool(len(loans)) and bool(self.history.last[loans[made == made.max()]].max() < self.history.latest)
@@ -116,24 +126,24 @@ class Timelines:
         """How many loans of the history the table lacks."""
         assert self.history is not None
         is_in_the_table = np.zeros(self.history.numbers.count + 1, dtype=bool)
-        for loans, *_ in self._rows_in_history:
-            is_in_the_table[loans] = True
+        for part in self._joined_parts:
+            is_in_the_table[part.loans] = True
         return int(np.count_nonzero(~is_in_the_table[:-1]))
 
     @cached_property
-    def _rows_in_history(self) -> list[tuple[Integers, Integers, np.ndarray, slice]]:
-        """For each part: the rows' loan numbers, the months of their dates, a mask of exclusions, and its slice."""
+    def _joined_parts(self) -> list[_JoinedPart]:
+        """The table's parts, with each row matched to its loan in the history."""
         assert self.history is not None
         own, found, start = self.history.own_rows, [], 0
         read = partial(_keys_and_months, None if own else self.loan, self.date, self.status, self.target.exclude)
         for keys, made, is_excluded in self.table.parts.each(read, _DOING):
             rows = slice(start, start := start + len(made))
-            found.append((own.loans[rows] if own else self.history.numbers.find(keys), made, is_excluded, rows))
+            loans = own.loans[rows] if own else self.history.numbers.find(keys)
+            found.append(_JoinedPart(loans, made, is_excluded, rows))
         return found
 
-    def _timeline_in_history(
-        self, history: History, loans: Integers, made: Integers, is_excluded: np.ndarray, rows: slice
-    ) -> Timeline:
+    def _timeline_in_history(self, history: History, part: _JoinedPart) -> Timeline:
+        loans, made, is_excluded, rows = part
         first, last, defaulted = (months.take(loans) for months in (history.first, history.last, history.defaulted))
         own = history.own_rows
         is_dated = self.periods_are_ages or (self.date is not None and history.are_dates and own is None)
