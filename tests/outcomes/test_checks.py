@@ -208,6 +208,11 @@ def test_so_is_an_extract_that_is_dated_too_late_or_has_lost_loans(tmp_path):
     assert '"60 to 89" have no next period' in biases(study_of(tmp_path, BOOK.applications, WITH_HISTORY, moved))
 
 
+def test_the_length_of_a_numbered_period_is_stated(tmp_path):
+    study = study_of(tmp_path, BOOK.history.assign(month=BOOK.history.month.map(month_of)), BEHAVIOURAL)
+    assert "by period 39, with each period taken as 1 month" in cli("check", study)
+
+
 def test_a_month_that_no_loan_has_is_named(tmp_path):
     study = study_of(tmp_path, BOOK.applications, WITH_HISTORY, BOOK.history[BOOK.history.month != day_in(17)])
     assert "No loan has a row for 2021-06." in cli("check", study)

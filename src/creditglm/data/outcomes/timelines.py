@@ -16,6 +16,7 @@ from creditglm.data.outcomes.months import NEVER, last_day_of, last_whole_month,
 from creditglm.data.outcomes.rule import CAUSES, Timeline, Verdict, verdicts
 from creditglm.data.tables.parted import PartedTable
 from creditglm.data.tables.table import Table
+from creditglm.errors import counted
 from creditglm.names import Headers
 from creditglm.study.data import Target
 
@@ -94,7 +95,8 @@ class Timelines:
             return CAUSES[verdict]
         if not self.are_dates:
             assert self.target.history is not None
-            until = f"period {self.known_until // self.target.history.period_months}"
+            months = self.target.history.period_months
+            until = f"period {self.known_until // months}, with each period taken as {counted(months, 'month')}"
         else:
             until = f"{last_day_of(self.known_until):%Y-%m-%d}" if self.known_until > -NEVER else "any date in the data"
         lag = f", which allows {self.window.lag} months for a default to show" if self.window.lag else ""
